@@ -1,0 +1,17 @@
+//! Keeps a PostgreSQL disaster-recovery replica of IBM i tables by applying their journal.
+
+#[doc(hidden)]
+pub mod cli;
+#[doc(hidden)]
+pub mod demo;
+mod error;
+mod journal;
+mod name;
+mod pipeline;
+mod reader;
+mod replica;
+mod schema;
+mod source;
+mod transformer;
+
+pub use error::{Error, ErrorKind};

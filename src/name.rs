@@ -1,0 +1,169 @@
+//! IBM i system names, which both journal entries and maps carry.
+
+use std::fmt::{self, Write};
+use std::hash::{Hash, Hasher};
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+const WIDTH: usize = 10;
+const BLANK: u16 = b' ' as u16;
+
+/// A system name: up to ten characters, kept as blank-padded UTF-16 so that it needs no allocation.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Name([u16; WIDTH]);
+
+impl Name {
+    pub const BLANK: Self = Self([BLANK; WIDTH]);
+
+    /// Takes the first ten units. A NUL reads as a blank: fields that a journal does not collect hold either.
+    pub fn from_units(units: impl IntoIterator<Item = u16>) -> Self {
+        let mut name = Self::BLANK;
+        for (slot, unit) in name.0.iter_mut().zip(units) {
+            *slot = if unit == 0 { BLANK } else { unit };
+        }
+        name
+    }
+
+    /// The name's UTF-16 units, without the padding.
+    pub fn units(&self) -> &[u16] {
+        let length = self.0.iter().rposition(|&unit| unit != BLANK).map_or(0, |last| last + 1);
+        &self.0[..length]
+    }
+
+    pub fn is_blank(&self) -> bool {
+        *self == Self::BLANK
+    }
+
+    /// A name as a person types it: upper case unless it is in quotes, as on the IBM i.
+    pub fn typed(text: &str) -> Result<Self, String> {
+        match text.trim() {
+            "" => Err("a system name cannot be empty".to_owned()),
+            quoted if quoted.starts_with('"') => quoted.parse(),
+            plain => plain.to_ascii_uppercase().parse(),
+        }
+    }
+}
+
+impl Default for Name {
+    fn default() -> Self {
+        Self::BLANK
+    }
+}
+
+impl Hash for Name {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        u16::hash_slice(&self.0, state);
+    }
+}
+
+/// Keeps the letter case; see [`Name::typed`] for what people write.
+impl FromStr for Name {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim_end_matches(' ');
+        if text.encode_utf16().count() > WIDTH {
+            return Err(format!("{text:?} is not a system name, which has at most {WIDTH} characters"));
+        }
+        Ok(Self::from_units(text.encode_utf16()))
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&String::from_utf16_lossy(self.units()))
+    }
+}
+
+/// A library and an object in it: a table, a journal or a receiver. Written `LIB/OBJECT`.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct ObjectName {
+    pub library: Name,
+    pub name: Name,
+}
+
+impl ObjectName {
+    /// `LIB/OBJECT` as a person types it.
+    pub fn typed(text: &str) -> Result<Self, String> {
+        let (library, name) = split(text)?;
+        Ok(Self { library: Name::typed(library)?, name: Name::typed(name)? })
+    }
+
+    /// `None` for the blank name of an entry that names no object.
+    pub fn known(self) -> Option<Self> {
+        (!self.name.is_blank()).then_some(self)
+    }
+}
+
+fn split(text: &str) -> Result<(&str, &str), String> {
+    // A quoted library may hold a slash of its own.
+    let quoted = text.find("\"/").filter(|_| text.starts_with('"')).map(|quote| quote + 1);
+    let slash = quoted.or_else(|| text.find('/'));
+    let slash = slash.ok_or_else(|| format!("{text:?} has no library: write it as LIBRARY/NAME"))?;
+    Ok((&text[..slash], &text[slash + 1..]))
+}
+
+/// Keeps the letter case; see [`ObjectName::typed`] for what people write.
+impl FromStr for ObjectName {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (library, name) = split(text)?;
+        Ok(Self { library: library.parse()?, name: name.parse()? })
+    }
+}
+
+impl fmt::Display for ObjectName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut text = String::new();
+        write!(text, "{}/{}", self.library, self.name)?;
+        f.pad(&text)
+    }
+}
+
+macro_rules! as_text {
+    ($($name:ty),*) => {$(
+        impl fmt::Debug for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.to_string().fmt(f)
+            }
+        }
+
+        impl From<$name> for String {
+            fn from(name: $name) -> Self {
+                name.to_string()
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = String;
+
+            fn try_from(text: String) -> Result<Self, String> {
+                text.parse()
+            }
+        }
+    )*};
+}
+as_text!(Name, ObjectName);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn typed_names_are_upper_case_unless_quoted() {
+        assert_eq!(ObjectName::typed("prodlib/ord#1").unwrap().to_string(), "PRODLIB/ORD#1");
+        let quoted = ObjectName::typed("\"a/b\"/\"Mixed\"").unwrap();
+        assert_eq!((quoted.library.to_string(), quoted.name.to_string()), ("\"a/b\"".into(), "\"Mixed\"".into()));
+    }
+
+    #[test]
+    fn long_empty_and_unqualified_names_are_refused() {
+        assert!(Name::typed("ELEVENCHARS").unwrap_err().contains("at most 10"));
+        assert!(ObjectName::typed("LIB/").unwrap_err().contains("empty"));
+        assert!(ObjectName::typed("ORDERS").unwrap_err().contains("LIBRARY/NAME"));
+    }
+}

@@ -1,0 +1,1 @@
+//! The wiring of catch-up, sync, load and verify.

@@ -1,0 +1,1 @@
+//! Entries to committed transactions, and what is new, replayed or missing.

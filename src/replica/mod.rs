@@ -1,0 +1,1 @@
+//! All SQL: connecting, the applier, stored state, faults and the change feed.

@@ -1,0 +1,1 @@
+//! Maps, column types, and record images as values.

@@ -1,0 +1,1 @@
+//! Bytes to entries and rows: outfiles, CSV exports, a watched folder, a live host.

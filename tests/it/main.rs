@@ -1,0 +1,2 @@
+//! Tests through the real binary and a real PostgreSQL.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
