@@ -1,5 +1,94 @@
 //! One file a command: arguments in, words out.
 
-pub fn main() -> std::process::ExitCode {
-    std::process::ExitCode::from(2)
+mod completions;
+mod logs;
+mod manual;
+mod output;
+mod settings;
+mod shared;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::error::{Error, Result};
+
+const EXIT_CODES: &str = "\
+Exit codes:
+  0  done
+  1  verify found differences
+  2  wrong usage, map or configuration
+  3  input refused, nothing of it applied
+  4  source or replica unreachable, or the subscription is in use
+  5  an operator must act; all before that point is applied";
+
+/// Keeps a PostgreSQL disaster-recovery replica of IBM i tables by applying their journal
+///
+/// A flag such as --log-level can also come from the variable JRNSYNC_LOG_LEVEL or from the file that --config names,
+/// unless it overrides a refusal or destroys data.
+#[derive(Parser)]
+#[command(name = "jrnsync", bin_name = "jrnsync", version, max_term_width = 120, after_long_help = EXIT_CODES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+
+    /// A TOML file of flags, with lines such as maps = "/etc/jrnsync/maps"
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Global options")]
+    config: Option<PathBuf>,
+
+    #[command(flatten)]
+    logs: logs::Args,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print a script that completes commands and flags in a shell
+    Completions(completions::Args),
+    /// Print the man page, or the command reference as Markdown
+    Manual(manual::Args),
+}
+
+impl Command {
+    async fn run(self) -> Result<ExitCode> {
+        match self {
+            Self::Completions(args) => completions::run(args).await,
+            Self::Manual(args) => manual::run(args).await,
+        }
+    }
+}
+
+pub fn main() -> ExitCode {
+    let mut words: Vec<OsString> = std::env::args_os().collect();
+    let parsed = settings::parse(&Cli::command(), &mut words, |name| std::env::var_os(name))
+        .and_then(|matches| Ok(Cli::from_arg_matches(&matches)?));
+    let (format, outcome) = match parsed {
+        Ok(cli) => (cli.logs.start(), run(cli.command)),
+        Err(settings::Stop::Help(help)) => return ExitCode::from(help.print().map_or(2, |()| help.exit_code() as u8)),
+        Err(settings::Stop::Wrong(error)) => (logs::Format::Text, Err(error)),
+    };
+    outcome.unwrap_or_else(|error| {
+        format.report(&settings::without_passwords(&error.to_string(), &words), error.kind());
+        ExitCode::from(error.kind().exit_code())
+    })
+}
+
+fn run(command: Command) -> Result<ExitCode> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|error| Error::usage(format!("cannot start: {error}")))?;
+    let outcome = runtime.block_on(command.run());
+    // A name lookup or a read that still blocks must not keep the process alive.
+    runtime.shutdown_background();
+    outcome.and_then(|code| output::finish().map(|()| code))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_definition_of_the_command_line_is_consistent() {
+        Cli::command().debug_assert();
+    }
 }

@@ -1,2 +1,6 @@
 //! Tests through the real binary and a real PostgreSQL.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod command_line;
+mod server;
+mod support;

@@ -1,0 +1,30 @@
+//! What the tests share: a database, a folder, the real binary, and waiting.
+
+mod folder;
+mod process;
+mod replica;
+
+use std::time::{Duration, Instant};
+
+pub use folder::Folder;
+pub use process::{Background, Jrnsync, Outcome, Signal, jrnsync};
+pub use replica::Replica;
+
+/// Long enough for a machine under load; only a failing test waits it out.
+const DEADLINE: Duration = Duration::from_secs(120);
+
+#[track_caller]
+pub fn wait_until(what: &str, condition: impl FnMut() -> bool) {
+    assert!(comes_true(condition), "gave up waiting until {what}");
+}
+
+fn comes_true(mut condition: impl FnMut() -> bool) -> bool {
+    let start = Instant::now();
+    while !condition() {
+        if start.elapsed() > DEADLINE {
+            return false;
+        }
+        std::thread::sleep((start.elapsed() / 10).clamp(Duration::from_millis(2), Duration::from_millis(200)));
+    }
+    true
+}
