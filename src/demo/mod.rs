@@ -6,3 +6,4 @@ mod server;
 #[cfg(test)]
 pub(crate) use server::test_database;
 pub use server::{Server, ServerOptions};
+pub mod writer;
