@@ -4,6 +4,9 @@ use std::path::PathBuf;
 
 use clap::builder::NonEmptyStringValueParser;
 
+use crate::error::{Error, Result};
+use crate::replica::Target;
+
 #[derive(clap::Args)]
 pub struct ReplicaArgs {
     /// The replica, as postgres://USER@HOST/DATABASE or key=value pairs; the PG* variables fill in what it leaves out
@@ -13,6 +16,22 @@ pub struct ReplicaArgs {
     /// The name of one journal's stream; a database can hold several
     #[arg(long, value_name = "NAME", default_value = "default", value_parser = NonEmptyStringValueParser::new())]
     pub subscription: String,
+}
+
+impl ReplicaArgs {
+    pub fn target(&self) -> Result<Target> {
+        let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+        let text = self.target.as_deref().unwrap_or_default();
+        if text.trim().is_empty()
+            && !["PGHOST", "PGHOSTADDR", "PGPORT", "PGDATABASE", "PGUSER", "PGSERVICE"].into_iter().any(is_set)
+        {
+            return Err(Error::usage(
+                "no replica is named: give --target postgres://USER@HOST/DATABASE, \
+                 or set JRNSYNC_TARGET, or PGHOST and PGDATABASE",
+            ));
+        }
+        Target::parse(text)
+    }
 }
 
 #[derive(clap::Args)]
