@@ -131,7 +131,7 @@ mod tests {
     #[test]
     fn digits_are_grouped_in_threes() {
         assert_eq!([0, 999, 1000, -123_456].map(thousands), ["0", "999", "1,000", "-123,456"]);
-        assert_eq!(thousands(1_234_567.1234), "1,234,567.1234");
+        assert_eq!(thousands("1234567.1234"), "1,234,567.1234");
     }
 
     #[test]

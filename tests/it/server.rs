@@ -1,6 +1,9 @@
 //! The throwaway PostgreSQL.
 
+use std::io::{BufRead, BufReader};
 use std::net::TcpStream;
+use std::path::Path;
+use std::process::{Command, Stdio};
 
 use jrnsync::demo::{Server, ServerOptions};
 
@@ -31,4 +34,26 @@ fn commits_outlast_a_crash_and_reach_a_standby_and_nothing_is_left_behind() {
     let (folder, port) = (standby.folder().to_owned(), standby.port());
     drop(standby);
     assert!(!folder.exists() && TcpStream::connect(("127.0.0.1", port)).is_err());
+}
+
+/// Runs a second copy of itself, which owns the server.
+#[test]
+fn a_server_ends_when_its_owner_is_killed() {
+    if std::env::var_os("OWN_A_SERVER").is_some() {
+        let server = Server::shared().unwrap();
+        eprintln!("{} {}", server.port(), server.folder().display());
+        std::io::stdin().read_line(&mut String::new()).unwrap();
+        return;
+    }
+    let mut owner = Command::new(std::env::current_exe().unwrap());
+    owner.args(["--exact", "server::a_server_ends_when_its_owner_is_killed", "--nocapture"]).env("OWN_A_SERVER", "1");
+    let mut owner = owner.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let line = BufReader::new(owner.stderr.take().unwrap()).lines().next().unwrap().unwrap();
+    let (port, folder) = line.split_once(' ').unwrap();
+    let address = format!("127.0.0.1:{port}");
+    TcpStream::connect(&address).unwrap();
+
+    owner.kill().unwrap();
+    owner.wait().unwrap();
+    wait_until("the server is gone", || !Path::new(folder).exists() && TcpStream::connect(&address).is_err());
 }
