@@ -91,15 +91,19 @@ impl Tls {
 
     /// Reads the files anew, so that a renewed certificate needs no restart.
     pub fn connector(&self) -> Result<MakeRustlsConnect> {
-        let builder = ClientConfig::builder();
-        let provider = builder.crypto_provider().clone();
+        #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but is the one provider built in")]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
         let roots = match &self.roots {
             None => None,
             Some(Roots::System) => Some(rustls_native_certs::load_native_certs().certs),
             Some(Roots::File(path)) => Some(certificates("sslrootcert", path)?),
         };
         let verifier = Verifier::new(roots, self.mode == Mode::VerifyFull, provider.signature_verification_algorithms);
-        let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
+        let builder = ClientConfig::builder_with_provider(provider.clone())
+            .with_safe_default_protocol_versions()
+            .map_err(|error| Error::usage(format!("cannot set up TLS: {error}")))?
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(verifier));
         let Some((certificate, path)) = &self.identity else {
             return Ok(MakeRustlsConnect::new(builder.with_no_client_auth()));
         };
