@@ -1,1 +1,25 @@
 //! Maps, column types, and record images as values.
+
+mod calendar;
+mod code_page;
+mod column;
+mod datetime;
+mod datetime_text;
+mod decimal;
+mod encoding;
+mod image;
+mod map_file;
+mod maps;
+mod number_text;
+mod numeric;
+pub mod row;
+mod table_map;
+mod value;
+
+pub use code_page::CodePage;
+pub use column::Column;
+pub use image::{Flaw, Image};
+pub use maps::Maps;
+pub use row::Cell;
+pub use table_map::{Field, Members, TableMap, TargetTable};
+pub use value::ValueType;

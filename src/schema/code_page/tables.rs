@@ -1,0 +1,86 @@
+//! The look-up tables that `scripts/code_pages.py` takes from ICU. Each is unpacked when it is first used.
+
+use std::io::read_to_string;
+use std::sync::{LazyLock, OnceLock};
+
+use flate2::read::GzDecoder;
+
+pub(super) const UNMAPPED: u16 = 0xFFFF;
+const FIRST_PAIR: u16 = 0x4040;
+
+/// The UTF-8 of one code, and its length in the last byte: 0 if the code is unmapped.
+#[derive(Clone, Copy)]
+pub(super) struct Glyph([u8; 8]);
+
+impl Glyph {
+    fn new(text: &str) -> Self {
+        let mut glyph = [0; 8];
+        if text.len() < glyph.len() {
+            glyph[..text.len()].copy_from_slice(text.as_bytes());
+            glyph[7] = text.len() as u8;
+        }
+        Self(glyph)
+    }
+
+    /// `None` if the code is unmapped.
+    #[inline]
+    pub(super) fn write(self, out: &mut Vec<u8>) -> Option<()> {
+        // A copy of fixed size, cut back, is quicker than one of the right size.
+        let end = out.len() + usize::from(self.0[7]);
+        out.extend_from_slice(&self.0);
+        out.truncate(end);
+        (self.0[7] != 0).then_some(())
+    }
+}
+
+pub(super) struct SingleByte {
+    pub(super) units: [u16; 256],
+    pub(super) glyphs: [Glyph; 256],
+    /// Has the top bit set for a byte that is not ASCII.
+    pub(super) ascii: [u8; 256],
+}
+
+impl SingleByte {
+    pub(super) fn get(ccsid: u32) -> Option<&'static Self> {
+        type Line = (u32, &'static str, OnceLock<Box<SingleByte>>);
+        static LINES: LazyLock<Vec<Line>> = LazyLock::new(|| {
+            let lines = include_str!("data/single-byte.txt").lines().filter_map(|line| line.split_once(' '));
+            lines.filter_map(|(ccsid, units)| Some((ccsid.parse().ok()?, units, OnceLock::new()))).collect()
+        });
+        let (_, units, table) = LINES.iter().find(|line| line.0 == ccsid)?;
+        Some(table.get_or_init(|| Box::new(Self::unpack(units))))
+    }
+
+    fn unpack(line: &str) -> Self {
+        let mut words = line.split(' ').filter_map(|unit| u16::from_str_radix(unit, 16).ok());
+        let units = std::array::from_fn(|_| words.next().unwrap_or(UNMAPPED));
+        let glyphs = units.map(|unit| match char::from_u32(unit.into()) {
+            Some(letter) if unit != UNMAPPED => Glyph::new(super::storable(letter).encode_utf8(&mut [0; 4])),
+            _ => Glyph::new(""),
+        });
+        Self { units, glyphs, ascii: glyphs.map(|Glyph(glyph)| if glyph[7] == 1 { glyph[0] } else { 0x80 }) }
+    }
+}
+
+pub(super) struct DoubleByte(Vec<Glyph>);
+
+macro_rules! double_byte_sets {
+    ($($ccsid:literal),*) => {
+        [$(($ccsid, include_bytes!(concat!("data/double-", $ccsid, ".gz")), OnceLock::new())),*]
+    };
+}
+
+impl DoubleByte {
+    pub(super) fn get(ccsid: u32) -> Option<&'static Self> {
+        static SETS: [(u32, &[u8], OnceLock<Option<DoubleByte>>); 8] =
+            double_byte_sets![834, 835, 837, 4396, 4930, 4933, 9027, 16684];
+        let (_, packed, table) = SETS.iter().find(|set| set.0 == ccsid)?;
+        let unpack = || Some(Self(read_to_string(GzDecoder::new(*packed)).ok()?.split('\n').map(Glyph::new).collect()));
+        table.get_or_init(unpack).as_ref()
+    }
+
+    #[inline]
+    pub(super) fn write(&self, pair: [u8; 2], out: &mut Vec<u8>) -> Option<()> {
+        self.0.get(usize::from(u16::from_be_bytes(pair).checked_sub(FIRST_PAIR)?))?.write(out)
+    }
+}

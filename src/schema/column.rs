@@ -1,0 +1,100 @@
+//! A column of a source table, and its values from a CSV export.
+
+use std::ops::Range;
+
+use super::encoding::Encoding;
+use super::number_text::{self, Number};
+use super::{code_page, datetime_text, value};
+
+/// What becomes of bytes that are no value of their column's type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum OnInvalid {
+    Null,
+    Zero,
+    Stop,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Column {
+    /// As the map spells it.
+    pub name: String,
+    pub nullable: bool,
+    pub skip: bool,
+    pub(super) encoding: Encoding,
+    /// Its bytes in a record image.
+    pub(super) place: Range<usize>,
+    pub(super) on_invalid: OnInvalid,
+    pub(super) in_key: bool,
+}
+
+impl Column {
+    /// Appends the value of a field of a CSV export: the bytes that its record image would have given.
+    /// An error quotes the text, and nothing is appended.
+    pub fn parse(&self, text: &str, out: &mut Vec<u8>) -> Result<(), String> {
+        let start = out.len();
+        if let Err(cause) = self.write_parsed(text, out) {
+            out.truncate(start);
+            return Err(value::quoted(text, &cause));
+        }
+        if self.in_key {
+            self.encoding.value_type().normalise(&mut out[start..]);
+        }
+        Ok(())
+    }
+
+    fn write_parsed(&self, text: &str, out: &mut Vec<u8>) -> Result<(), String> {
+        let (value_type, word, start) = (self.encoding.value_type(), text.trim(), out.len());
+        match self.encoding {
+            Encoding::Text(slot, page) => {
+                let text = if slot.varying { text } else { page.trim(text) };
+                // One double-byte code can stand for a letter and its accent.
+                let most = slot.units * slot.unit;
+                if text.len() > most && text.chars().count() > most {
+                    return Err(format!("is longer than the column, which holds {}", slot.units));
+                }
+                code_page::write_text(text, out);
+            }
+            Encoding::Bytes(slot) => {
+                value_type.write_parsed(word, out)?;
+                let (length, room) = (out.len() - start, slot.units * slot.unit);
+                if length > room || (length < room && !slot.varying) {
+                    return Err(format!("is hex for {length} bytes, and the column has {room}"));
+                }
+            }
+            Encoding::Packed(precision) | Encoding::Zoned(precision) => {
+                let plain = exact(word, precision.scale)?;
+                Number::parse(&plain)?
+                    .check_fits((precision.digits - precision.scale).into(), precision.scale.into())?;
+                value_type.write_parsed(&plain, out)?;
+            }
+            Encoding::Integer { scale, .. } => {
+                let plain = exact(word, scale)?;
+                Number::parse(&plain)?;
+                value_type.write_parsed(&plain, out)?;
+            }
+            Encoding::DecFloat { digits } => {
+                let plain = number_text::plain(word, None)?;
+                if Number::parse(&plain).is_ok_and(|number| number.decimal().trimmed().digits.len() > digits.into()) {
+                    return Err(format!("has more than the column's {digits} digits"));
+                }
+                value_type.write_parsed(&plain, out)?;
+            }
+            Encoding::Real | Encoding::Double => value_type.write_parsed(&number_text::plain(word, None)?, out)?,
+            Encoding::Date(format) => out.extend(datetime_text::date(word, format)?.to_be_bytes()),
+            Encoding::Time(_) => out.extend(datetime_text::time(word, 0)?.to_be_bytes()),
+            Encoding::Timestamp { precision } => out.extend(datetime_text::timestamp(word, precision)?.to_be_bytes()),
+            Encoding::Boolean | Encoding::Opaque { .. } => value_type.write_parsed(word, out)?,
+        }
+        Ok(())
+    }
+}
+
+/// The plain spelling of an exact number. No export writes one as 1.23457E+15 unless it has dropped digits.
+fn exact(text: &str, scale: u8) -> Result<std::borrow::Cow<'_, str>, String> {
+    if text.split_once(['e', 'E']).is_some_and(|(_, power)| power.parse::<u16>().is_ok_and(|power| power > 0)) {
+        return Err("has been rounded, as a spreadsheet does to long numbers: export the table again, and do not \
+                    save it from a spreadsheet"
+            .to_owned());
+    }
+    number_text::plain(text, Some(scale))
+}

@@ -1,0 +1,140 @@
+//! Record images as rows.
+
+use std::convert::Infallible;
+use std::fmt;
+
+use super::code_page;
+use super::column::{Column, OnInvalid};
+use super::row::{self, Cell};
+use super::table_map::{Field, Members, TableMap};
+use crate::name::Name;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Image<'a> {
+    pub data: &'a [u8],
+    /// A character a column, in ASCII: `1` for NULL, `9` for not recorded. May be short or empty.
+    pub nulls: &'a [u8],
+    pub member: Name,
+    pub rrn: u64,
+}
+
+/// Bytes that are no value of their column.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Flaw {
+    column: String,
+    cause: &'static str,
+    bytes: Vec<u8>,
+}
+
+impl Flaw {
+    #[cold]
+    fn new(column: &Column, cause: &'static str, bytes: &[u8]) -> Self {
+        Self { column: column.name.clone(), cause, bytes: bytes.to_vec() }
+    }
+}
+
+impl fmt::Display for Flaw {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "column {}: {}", self.column, self.cause)?;
+        if !self.bytes.is_empty() {
+            write!(f, " (hex {})", hex::encode_upper(&self.bytes))?;
+        }
+        Ok(())
+    }
+}
+
+impl TableMap {
+    /// Appends the row of an image, and to `flaws` each value that was replaced. An error appends no row.
+    pub fn decode_row(&self, image: &Image, out: &mut Vec<u8>, flaws: &mut Vec<Flaw>) -> Result<(), Flaw> {
+        let start = out.len();
+        (self.fields.iter())
+            .try_for_each(|field| self.decode_field(field, image, out, |flaw| flaws.push(flaw)))
+            .inspect_err(|_| out.truncate(start))
+    }
+
+    /// Appends the cells that identify the row. They are those that [`Self::decode_row`] gives for these fields.
+    pub fn decode_key(&self, image: &Image, out: &mut Vec<u8>) -> Result<(), Flaw> {
+        let start = out.len();
+        self.key_fields()
+            .try_for_each(|field| self.decode_field(field, image, out, drop))
+            .inspect_err(|_| out.truncate(start))
+    }
+
+    /// A key for people to read: `ORDNO=7, LINE=2`.
+    pub fn describe_key(&self, key: &[u8]) -> String {
+        let parts = self.key_fields().zip(row::cells(key)).map(|(field, cell)| {
+            let name = field.column.map_or(&field.name, |column| &self.columns[column].name);
+            match cell {
+                Cell::Null => format!("{name}=NULL"),
+                Cell::Absent => format!("{name} not recorded"),
+                Cell::Value(value) => match field.value_type.render(value) {
+                    text if text.contains(char::is_control) => format!("{name}={text:?}"),
+                    text => format!("{name}={text}"),
+                },
+            }
+        });
+        parts.collect::<Vec<_>>().join(", ")
+    }
+
+    #[inline]
+    fn decode_field(
+        &self,
+        field: &Field,
+        image: &Image,
+        out: &mut Vec<u8>,
+        replaced: impl FnOnce(Flaw),
+    ) -> Result<(), Flaw> {
+        let Some(index) = field.column else {
+            write_identity(field, image, out);
+            return Ok(());
+        };
+        let column = &self.columns[index];
+        match image.nulls.get(index) {
+            Some(b'1') if column.in_key => return Err(Flaw::new(column, "it is NULL, which a key cannot be", &[])),
+            Some(b'1') => Cell::Null.write(out),
+            Some(b'9') => Cell::Absent.write(out),
+            _ => {
+                let Some(bytes) = image.data.get(column.place.clone()) else {
+                    let part = image.data.get(column.place.start..).unwrap_or_default();
+                    return Err(Flaw::new(column, "the record ends before the column does", part));
+                };
+                let start = out.len();
+                match row::write_value(out, |out| column.encoding.decode(bytes, out)) {
+                    Ok(()) if column.in_key => field.value_type.normalise(&mut out[start + 4..]),
+                    Ok(()) => {}
+                    Err(cause) => replaced(replace(field, column, Flaw::new(column, cause, bytes), out)?),
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Writes `_member` or `_rrn`.
+fn write_identity(field: &Field, image: &Image, out: &mut Vec<u8>) {
+    if field.name != Members::FIELD {
+        return Cell::Value(&image.rrn.to_be_bytes()).write(out);
+    }
+    write_cell(out, |out| {
+        for letter in char::decode_utf16(image.member.units().iter().copied()) {
+            code_page::write_char(letter.unwrap_or(char::REPLACEMENT_CHARACTER), out);
+        }
+    });
+}
+
+#[cold]
+fn replace(field: &Field, column: &Column, flaw: Flaw, out: &mut Vec<u8>) -> Result<Flaw, Flaw> {
+    match column.on_invalid {
+        OnInvalid::Zero => write_cell(out, |out| field.value_type.write_zero(out)),
+        OnInvalid::Null if !column.in_key => Cell::Null.write(out),
+        OnInvalid::Null | OnInvalid::Stop => return Err(flaw),
+    }
+    Ok(flaw)
+}
+
+fn write_cell(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
+    let Ok(()) = row::write_value(out, |out| {
+        write(out);
+        Ok::<_, Infallible>(())
+    });
+}

@@ -1,0 +1,246 @@
+//! A map from its TOML, with every check that needs no other map.
+
+mod column_type;
+mod names;
+mod section;
+
+use std::collections::HashMap;
+
+use section::{Mistake, Parsed, Section, Setting};
+use toml::de::DeTable;
+
+use super::column::{Column, OnInvalid};
+use super::table_map::{Field, Members, TableMap};
+use super::value::ValueType;
+use crate::error::{Error, Result};
+use crate::name::{Name, ObjectName};
+
+const MAP_KEYS: [&str; 8] = ["source", "target", "ccsid", "key", "members", "columns", "indexes", "comment"];
+const COLUMN_KEYS: [&str; 13] = [
+    "name", "type", "target", "ccsid", "nullable", "format", "scale", "length", "skip", "invalid", "default",
+    "identity", "comment",
+];
+const COLUMNS_EXAMPLE: &str = "[{ name = \"ORDNO\", type = \"packed(9,0)\" }]";
+const POLICIES: [(&str, OnInvalid); 3] =
+    [("null", OnInvalid::Null), ("zero", OnInvalid::Zero), ("stop", OnInvalid::Stop)];
+
+/// PostgreSQL's limits on the columns of a table and of an index.
+const MAX_FIELDS: usize = 1600;
+const MAX_INDEX_FIELDS: usize = 32;
+
+impl TableMap {
+    /// `file` is for messages.
+    pub fn parse(text: &str, file: &str) -> Result<Self> {
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+        read_map(text, file).map_err(|Mistake { offset, message }| match offset {
+            Some(offset) => {
+                let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+                Error::usage(message).at(format_args!("{file}, line {line}"))
+            }
+            None => Error::usage(message).at(file),
+        })
+    }
+}
+
+fn read_map(text: &str, file: &str) -> Parsed<TableMap> {
+    let document = DeTable::parse(text).map_err(|error| Mistake {
+        offset: error.span().map(|span| span.start),
+        message: format!("this is not TOML: {}", error.message()),
+    })?;
+    let map = Section::new(document.get_ref(), None, "a map", &MAP_KEYS)?;
+    let source = map.require("source", "\"PRODLIB/ORDERS\"")?;
+    let source = ObjectName::typed(source.text()?).map_err(|cause| source.mistake(cause))?;
+    let members = map.get("members").map_or(Ok(Members::Own), read_members)?;
+    let mut record = Record::read(&map)?;
+    let key = record.read_key(&map, members)?;
+    let indexes = map.get("indexes").map_or(Ok(Vec::new()), |indexes| record.read_indexes(indexes))?;
+    if record.fields.len() > MAX_FIELDS {
+        return Err(map.mistake(format!(
+            "the table would have {} columns, and PostgreSQL allows {MAX_FIELDS}: leave some out with skip = true",
+            record.fields.len()
+        )));
+    }
+    Ok(TableMap {
+        source,
+        target: names::target_table(&map, source)?,
+        members,
+        comment: map.comment()?,
+        indexes,
+        file: file.to_owned(),
+        text: text.to_owned(),
+        key,
+        open_ended: record.unmeasured.is_some(),
+        columns: record.columns,
+        fields: record.fields,
+    })
+}
+
+fn read_members(members: Setting) -> Parsed<Members> {
+    match members.text()?.trim() {
+        all if all.trim_start_matches('*').eq_ignore_ascii_case("all") => Ok(Members::All),
+        special if special.starts_with('*') => Err(members.must_be("\"all\" or the name of a member")),
+        one => Name::typed(one).map(Members::One).map_err(|cause| members.mistake(cause)),
+    }
+}
+
+/// The columns read so far, and the fields that they make.
+#[derive(Default)]
+struct Record {
+    columns: Vec<Column>,
+    fields: Vec<Field>,
+    /// The position in `fields` of each column, by its name in upper case; `None` if it is skipped.
+    positions: HashMap<String, Option<usize>>,
+    /// The column that has taken each name in PostgreSQL.
+    owners: HashMap<String, String>,
+    /// The first column of unknown width. No later one can be found.
+    unmeasured: Option<String>,
+}
+
+impl Record {
+    fn read(map: &Section) -> Parsed<Self> {
+        let ccsid = map.get("ccsid");
+        ccsid.map(column_type::code_page).transpose()?;
+        let mut record = Self::default();
+        let columns = map.require("columns", COLUMNS_EXAMPLE)?;
+        for column in columns.list(COLUMNS_EXAMPLE)? {
+            let column = column.section("a column", &COLUMN_KEYS, COLUMNS_EXAMPLE)?;
+            let name = column.require("name", "\"ORDNO\"")?.text()?.trim();
+            record.add_column(name, &column, ccsid).map_err(|Mistake { offset, message }| Mistake {
+                offset,
+                message: format!("column {}: {message}", name.escape_debug()),
+            })?;
+        }
+        if record.fields.is_empty() {
+            return Err(columns.mistake("no column is replicated: list the table's columns, and do not skip them all"));
+        }
+        Ok(record)
+    }
+
+    fn add_column(&mut self, name: &str, section: &Section, ccsid: Option<Setting>) -> Parsed<()> {
+        let offset = self.columns.last().map_or(0, |last| last.place.end);
+        let encoding = column_type::encoding(section, ccsid, offset)?;
+        let column = Column {
+            name: name.to_owned(),
+            nullable: section.flag("nullable")?,
+            skip: section.flag("skip")?,
+            encoding,
+            place: offset..offset + encoding.width(),
+            on_invalid: section.get("invalid").map_or(Ok(OnInvalid::Null), |policy| policy.choice(&POLICIES))?,
+            in_key: false,
+        };
+        if self.positions.insert(name.to_uppercase(), (!column.skip).then_some(self.fields.len())).is_some() {
+            return Err(section.mistake("it is listed twice: remove or rename one"));
+        }
+        if !column.skip {
+            self.add_field(&column, section)?;
+        } else if column.place.is_empty() {
+            self.unmeasured.get_or_insert_with(|| column.name.clone());
+        }
+        self.columns.push(column);
+        Ok(())
+    }
+
+    fn add_field(&mut self, column: &Column, section: &Section) -> Parsed<()> {
+        if let Some(unmeasured) = &self.unmeasured {
+            return Err(section.mistake(format!(
+                "it follows {unmeasured}, whose width is not known: give {unmeasured} a `length`, the buffer length \
+                 that DSPFFD shows"
+            )));
+        }
+        let name = names::field_name(section, &column.name)?;
+        if let Some(owner) = self.owners.insert(name.clone(), column.name.clone()) {
+            return Err(section.mistake(format!(
+                "it and {owner} would both be {name:?} in PostgreSQL: give one of them another `target`"
+            )));
+        }
+        let value_type = column.encoding.value_type();
+        let identity = section.flag("identity")?;
+        let whole = matches!(
+            value_type,
+            ValueType::SmallInt | ValueType::Integer | ValueType::BigInt | ValueType::Numeric(Some((_, 0)))
+        );
+        if identity && !whole {
+            return Err(section.mistake("only a whole number can be an identity: remove `identity`"));
+        }
+        let default = section.get("default").map(|default| read_default(default, column)).transpose()?;
+        let column = Some(self.columns.len());
+        self.fields.push(Field { name, value_type, column, comment: section.comment()?, identity, default });
+        Ok(())
+    }
+
+    fn read_key(&mut self, map: &Section, members: Members) -> Parsed<Vec<usize>> {
+        let mut key = Vec::new();
+        if members == Members::All {
+            key.push(self.add_own_field(map, Members::FIELD, ValueType::Text)?);
+        }
+        let named =
+            map.get("key").map(|names| Ok((names, self.read_names(names, "the key", key.len())?))).transpose()?;
+        let Some((names, positions)) = named.filter(|(_, positions)| !positions.is_empty()) else {
+            key.push(self.add_own_field(map, "_rrn", ValueType::BigInt)?);
+            return Ok(key);
+        };
+        for index in positions.iter().filter_map(|&position| self.fields[position].column) {
+            let column = &mut self.columns[index];
+            if column.nullable {
+                return Err(names.mistake(format!(
+                    "the key has the nullable column {}: list these columns under `indexes`, and remove `key` so \
+                     that record numbers identify the rows",
+                    column.name
+                )));
+            }
+            column.in_key = true;
+        }
+        key.extend(positions);
+        Ok(key)
+    }
+
+    fn add_own_field(&mut self, map: &Section, name: &str, value_type: ValueType) -> Parsed<usize> {
+        if let Some(owner) = self.owners.get(name) {
+            return Err(map.mistake(format!(
+                "column {owner}: jrnsync needs the name {name} to tell rows apart: give the column another `target`"
+            )));
+        }
+        let identity = value_type == ValueType::BigInt;
+        self.fields.push(Field { name: name.into(), value_type, column: None, comment: None, identity, default: None });
+        Ok(self.fields.len() - 1)
+    }
+
+    fn read_indexes(&self, indexes: Setting) -> Parsed<Vec<Vec<usize>>> {
+        const EXAMPLE: &str = "[[\"CUSTNO\", \"PLACED\"]]";
+        let read = |names: Setting| match names.list(EXAMPLE)?.len() {
+            0 => Err(names.mistake("an index has no column: name one, or remove the index")),
+            _ => self.read_names(names, "an index", 0),
+        };
+        indexes.list(EXAMPLE)?.map(read).collect()
+    }
+
+    /// The fields of the columns that a key or an index names, beside `others` that it has anyway.
+    fn read_names(&self, names: Setting, what: &str, others: usize) -> Parsed<Vec<usize>> {
+        let list = names.list("[\"ORDNO\", \"LINE\"]")?;
+        if list.len() + others > MAX_INDEX_FIELDS {
+            let cause = format!("{what} has more than the {MAX_INDEX_FIELDS} columns that PostgreSQL can index");
+            return Err(names.mistake(format!("{cause}: remove it")));
+        }
+        let mut positions = Vec::new();
+        for setting in list {
+            let name = setting.text()?.trim();
+            let cause = match self.positions.get(&name.to_uppercase()) {
+                None => ", which is not among the columns: use a column's `name`",
+                Some(None) => ", which is skipped: remove its `skip`",
+                Some(Some(position)) if positions.contains(position) => " twice: remove one",
+                Some(&Some(position)) => {
+                    positions.push(position);
+                    continue;
+                }
+            };
+            return Err(setting.mistake(format!("{what} names {name:?}{cause}")));
+        }
+        Ok(positions)
+    }
+}
+
+fn read_default(default: Setting, column: &Column) -> Parsed<String> {
+    let mut value = Vec::new();
+    column.parse(&default.literal()?, &mut value).map_err(|cause| default.mistake(format!("the default {cause}")))?;
+    Ok(column.encoding.value_type().render(&value))
+}

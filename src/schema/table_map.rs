@@ -1,0 +1,127 @@
+//! The map of one table: its record at the source, and its fields in the replica.
+
+use std::fmt;
+
+use super::column::Column;
+use super::value::ValueType;
+use crate::name::{Name, ObjectName};
+
+/// A journal entry read from an outfile or a table function holds no more of a record than this.
+const LONGEST_IMAGE: usize = 32_766;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TableMap {
+    pub source: ObjectName,
+    pub target: TargetTable,
+    pub members: Members,
+    pub columns: Vec<Column>,
+    pub comment: Option<String>,
+    /// Plain indexes, as positions in `fields`.
+    pub indexes: Vec<Vec<usize>>,
+    pub file: String,
+    /// The TOML, by which the replica remembers a layout.
+    pub text: String,
+    /// The replica's columns: those not skipped, then `_member` and `_rrn` where they are needed.
+    pub fields: Vec<Field>,
+    /// What identifies a row, as positions in `fields`: `_member` if any, then the key or `_rrn`.
+    pub key: Vec<usize>,
+    /// Whether the record ends in skipped columns of unknown width.
+    pub(super) open_ended: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct TargetTable {
+    pub schema: String,
+    pub table: String,
+}
+
+impl fmt::Display for TargetTable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{}.{}", self.schema, self.table))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Members {
+    /// The member named like the file, and no other is expected.
+    Own,
+    All,
+    /// This one, and the others are skipped.
+    One(Name),
+}
+
+impl Members {
+    pub(super) const FIELD: &str = "_member";
+}
+
+/// A column of the replica's table.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Field {
+    pub name: String,
+    pub value_type: ValueType,
+    /// Its position in the map's columns; `None` for `_member` and `_rrn`.
+    pub column: Option<usize>,
+    pub comment: Option<String>,
+    /// Whether it gets a generator when the replica is promoted.
+    pub identity: bool,
+    /// The value of rows older than the column, as PostgreSQL reads it.
+    pub default: Option<String>,
+}
+
+impl TableMap {
+    pub(super) fn key_fields(&self) -> impl Iterator<Item = &Field> {
+        self.key.iter().map(|&position| &self.fields[position])
+    }
+
+    pub fn by_rrn(&self) -> bool {
+        self.key_fields().all(|field| field.column.is_none())
+    }
+
+    /// The record's length.
+    pub fn width(&self) -> usize {
+        self.columns.last().map_or(0, |column| column.place.end)
+    }
+
+    /// The bytes up to the end of the last column that is replicated.
+    pub fn needed_width(&self) -> usize {
+        self.columns.iter().rfind(|column| !column.skip).map_or(0, |column| column.place.end)
+    }
+
+    /// The null indicators up to the last that matters.
+    pub fn needed_indicators(&self) -> usize {
+        self.columns.iter().rposition(|column| column.nullable && !column.skip).map_or(0, |last| last + 1)
+    }
+
+    /// Whether an image of this length can be a record of the table. One that is `padded` to its slot may be longer.
+    pub fn fits(&self, length: usize, padded: bool) -> bool {
+        let width = self.width();
+        if length < width {
+            // The journal cuts a longer record, which does no harm if only skipped columns are lost.
+            length >= self.needed_width() && (length == LONGEST_IMAGE || (padded && length > LONGEST_IMAGE))
+        } else {
+            length == width || padded || self.open_ended
+        }
+    }
+
+    /// Whether both maps make the same rows of the same records.
+    pub fn same_layout(&self, other: &Self) -> bool {
+        self.columns.len() == other.columns.len() && self.starts_with(other)
+    }
+
+    /// Whether this map is the older one with columns added at the end.
+    pub fn extends(&self, older: &Self) -> bool {
+        self.columns.len() > older.columns.len() && self.starts_with(older)
+    }
+
+    fn starts_with(&self, older: &Self) -> bool {
+        let same_column = |(new, old): (&Column, &Column)| {
+            new.name.eq_ignore_ascii_case(&old.name) && new.skip == old.skip && new.encoding == old.encoding
+        };
+        let same_field = |(new, old): (&Field, &Field)| old.column.is_none() || new.name == old.name;
+        self.target == older.target
+            && self.members == older.members
+            && self.key_fields().map(|field| field.column).eq(older.key_fields().map(|field| field.column))
+            && self.columns.iter().zip(&older.columns).all(same_column)
+            && self.fields.iter().zip(&older.fields).all(same_field)
+    }
+}
