@@ -154,6 +154,7 @@ impl Journal {
                 }
                 Undo::Clear { table, last_rrn } => {
                     *self.last_rrn(&table) = last_rrn;
+                    restored.retain(|other: &Table| other.source() != table.source());
                     restored.push(table);
                 }
             }
