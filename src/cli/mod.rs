@@ -4,6 +4,7 @@ mod completions;
 mod logs;
 mod manual;
 mod output;
+mod reading;
 mod settings;
 mod shared;
 

@@ -1,1 +1,19 @@
 //! Bytes to entries and rows: outfiles, CSV exports, a watched folder, a live host.
+
+mod csv_file;
+mod data_names;
+mod date_format;
+mod export;
+mod extract;
+mod options;
+mod outfile;
+mod pinned;
+#[cfg(test)]
+mod tests;
+
+pub use csv_file::{CsvFile, CsvRow, CsvRows};
+pub use data_names::read_data_names;
+pub use date_format::JobDateFormat;
+pub use extract::Extract;
+pub use options::{OutfileType, ReadOptions};
+pub use pinned::PinnedFile;

@@ -1,0 +1,162 @@
+//! One extract of a journal, whatever its format.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::ReadOptions;
+use super::export::Export;
+use super::outfile::{self, Outfile};
+use super::pinned::PinnedFile;
+use crate::error::{Error, Result};
+use crate::journal::{Entries, Entry};
+
+/// Journal entries that can be read many times, with the same result. It holds no open file.
+#[derive(Clone)]
+pub struct Extract {
+    name: Arc<str>,
+    content: Arc<Content>,
+}
+
+enum Content {
+    Empty(PinnedFile),
+    Outfile(PinnedFile, Outfile),
+    Export(PinnedFile, Export),
+    Memory(Arc<Vec<Entry>>),
+}
+
+impl Extract {
+    /// Works out the file's format from its start. Damage further in is found by reading the entries.
+    pub fn open(path: &Path, options: &ReadOptions) -> Result<Self> {
+        options.code_page()?;
+        let name: Arc<str> = path.display().to_string().into();
+        let content = Content::open(path, options).map_err(|error| error.at(&name))?;
+        Ok(Self { name, content: Arc::new(content) })
+    }
+
+    pub fn in_memory(name: String, entries: Vec<Entry>) -> Self {
+        Self { name: name.into(), content: Arc::new(Content::Memory(Arc::new(entries))) }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Bytes on disk, or of entry data in memory.
+    pub fn size(&self) -> u64 {
+        match &*self.content {
+            Content::Empty(file) | Content::Outfile(file, _) | Content::Export(file, _) => file.size(),
+            Content::Memory(entries) => entries.iter().map(|entry| entry.data.len() as u64).sum(),
+        }
+    }
+
+    /// The framing, for people.
+    pub fn format(&self) -> String {
+        let (file, format) = match &*self.content {
+            Content::Empty(file) => (file, "empty file".to_owned()),
+            Content::Outfile(file, outfile) => (file, outfile.to_string()),
+            Content::Export(file, export) => (file, export.to_string()),
+            Content::Memory(_) => return "entries from a live host".to_owned(),
+        };
+        if file.is_gzipped() { format!("gzipped {format}") } else { format }
+    }
+
+    /// What had to be assumed without affecting any row, and the flag that settles it.
+    pub fn doubt(&self) -> Option<String> {
+        let doubt = match &*self.content {
+            Content::Outfile(_, outfile) => outfile.doubt(),
+            Content::Export(_, export) => export.doubt(),
+            _ => None,
+        };
+        doubt.map(|doubt| format!("{}: {doubt}", self.name))
+    }
+
+    /// The entries from the first on. Errors name the file.
+    pub fn entries(&self) -> Result<Box<dyn Entries>> {
+        let name = self.name.clone();
+        let named = |error: Error| error.at(&self.name);
+        Ok(match &*self.content {
+            Content::Empty(_) => Box::new(Held { entries: Arc::default(), next: 0 }),
+            Content::Outfile(file, outfile) => {
+                Box::new(Named { name, entries: outfile.entries(file.content().map_err(named)?) })
+            }
+            Content::Export(_, export) => Box::new(Named { name, entries: export.entries().map_err(named)? }),
+            Content::Memory(entries) => Box::new(Held { entries: entries.clone(), next: 0 }),
+        })
+    }
+
+    /// The most entry data that the format holds; more was cut off. `None` if unlimited.
+    pub fn data_room(&self) -> Option<usize> {
+        match &*self.content {
+            Content::Outfile(_, outfile) => Some(outfile.data_room()),
+            Content::Export(_, export) => Some(export.data_room()),
+            _ => None,
+        }
+    }
+
+    /// The most null indicators that the format holds. `None` if unlimited.
+    pub fn indicator_room(&self) -> Option<usize> {
+        match &*self.content {
+            Content::Outfile(_, outfile) => Some(outfile.indicator_room()),
+            Content::Export(_, export) if !export.has_indicators() => Some(0),
+            _ => None,
+        }
+    }
+
+    /// The way out when [`Self::indicator_room`] is too small.
+    pub fn indicator_advice(&self) -> &'static str {
+        match &*self.content {
+            Content::Outfile(_, outfile) if outfile.indicator_room() == 0 => {
+                "*TYPE1 and *TYPE2 outfiles have no null indicators: extract again with OUTFILFMT(*TYPE5)"
+            }
+            Content::Outfile(..) => "extract again with a NULLINDLEN of at least the number of columns",
+            _ => {
+                "export again with the column NULL_VALUE_INDICATORS, and keep it from spreadsheets, which drop its leading zeros"
+            }
+        }
+    }
+}
+
+impl Content {
+    fn open(path: &Path, options: &ReadOptions) -> Result<Self> {
+        let file = PinnedFile::pin(path)?;
+        let head = file.head(outfile::HEAD_LENGTH)?;
+        let text = head.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&head);
+        if head.len() < outfile::HEAD_LENGTH && text.trim_ascii().is_empty() {
+            Ok(Self::Empty(file))
+        } else if let Some(outfile) = Outfile::recognize(&file, &head, options)? {
+            Ok(Self::Outfile(file, outfile))
+        } else if let Some(export) = Export::recognize(&file, options)? {
+            Ok(Self::Export(file, export))
+        } else {
+            Err(Error::refused(
+                "this is not a journal extract: neither a DSPJRN outfile copied in binary, nor a CSV export of \
+                 DISPLAY_JOURNAL in UTF-8 with a header row (CPYTOIMPF: STMFCCSID(1208) ADDCOLNAM(*SQL))",
+            ))
+        }
+    }
+}
+
+struct Named<E> {
+    name: Arc<str>,
+    entries: E,
+}
+
+impl<E: Entries> Entries for Named<E> {
+    fn read(&mut self, entry: &mut Entry) -> Result<bool> {
+        self.entries.read(entry).map_err(|error| error.at(&self.name))
+    }
+}
+
+struct Held {
+    entries: Arc<Vec<Entry>>,
+    next: usize,
+}
+
+impl Entries for Held {
+    fn read(&mut self, entry: &mut Entry) -> Result<bool> {
+        let Some(held) = self.entries.get(self.next) else { return Ok(false) };
+        entry.clone_from(held);
+        self.next += 1;
+        Ok(true)
+    }
+}
