@@ -1,6 +1,7 @@
 //! One file a command: arguments in, words out.
 
 mod completions;
+mod host;
 mod logs;
 mod manual;
 mod output;

@@ -5,6 +5,7 @@ mod data_names;
 mod date_format;
 mod export;
 mod extract;
+pub mod live;
 mod options;
 mod outfile;
 mod pinned;

@@ -3,4 +3,7 @@
 
 mod command_line;
 mod server;
+mod stand_in;
 mod support;
+
+use jrnsync::demo::writer;

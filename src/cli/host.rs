@@ -1,0 +1,117 @@
+//! The flags that name a live IBM i.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use jiff::SignedDuration;
+
+use crate::error::{Error, Result};
+use crate::name::Name;
+use crate::source::live::{Address, Fingerprint, Host, Login, Password, Trust};
+
+const PASSWORD_VARIABLE: &str = "JRNSYNC_PASSWORD";
+
+/// Only `--host` turns the others on, so that one configuration file can serve commands that read files too.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Live IBM i")]
+pub struct HostArgs {
+    /// An IBM i with a Mapepire server; the port is 8076 unless given
+    #[arg(long, value_name = "HOST[:PORT]")]
+    host: Option<Address>,
+
+    /// The user profile that signs on
+    #[arg(long, value_name = "PROFILE", value_parser = Name::typed)]
+    user: Option<Name>,
+
+    /// A file that holds the password; without it, the variable JRNSYNC_PASSWORD is read
+    #[arg(long, value_name = "FILE")]
+    password_file: Option<PathBuf>,
+
+    /// PEM certificates of the authority that issued the host's, in place of this machine's roots
+    #[arg(long, value_name = "FILE", conflicts_with = "pin")]
+    ca_file: Option<PathBuf>,
+
+    /// Trust only the certificate with this fingerprint; needed for the one that Mapepire makes for itself
+    #[arg(long, value_name = "SHA256")]
+    pin: Option<Fingerprint>,
+
+    /// How long to wait for the connection, and for each reply
+    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = timeout)]
+    source_timeout: Duration,
+}
+
+impl HostArgs {
+    /// `None` without `--host`. Nothing is sent until the host is used.
+    pub fn host(&self) -> Result<Option<Host>> {
+        let Some(address) = self.host.clone() else { return Ok(None) };
+        let user = self.user.ok_or_else(|| Error::usage("--host needs --user, the profile that signs on"))?;
+        let trust = match (self.pin, &self.ca_file) {
+            (Some(pin), _) => Trust::Pin(pin),
+            (_, Some(path)) => Trust::CaFile(path.clone()),
+            _ => Trust::SystemRoots,
+        };
+        Host::new(Login { address, user, password: self.password()?, trust, timeout: self.source_timeout }).map(Some)
+    }
+
+    fn password(&self) -> Result<Password> {
+        let Some(path) = &self.password_file else {
+            let text = std::env::var(PASSWORD_VARIABLE).map_err(|_| {
+                Error::usage(format!("--host needs a password: give --password-file, or set {PASSWORD_VARIABLE}"))
+            })?;
+            return Password::new(&text).map_err(|error| error.at(PASSWORD_VARIABLE));
+        };
+        std::fs::read_to_string(path)
+            .map_err(|error| Error::usage(error.to_string()))
+            .and_then(|text| Password::new(text.trim_start_matches('\u{feff}').trim_end()))
+            .map_err(|error| error.at(format_args!("--password-file {}", path.display())))
+    }
+}
+
+fn timeout(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse::<SignedDuration>().ok().filter(SignedDuration::is_positive);
+    duration.map(SignedDuration::unsigned_abs).ok_or("write a duration such as 90s or 2m")
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+
+    #[derive(Parser)]
+    struct Tool {
+        #[command(flatten)]
+        args: HostArgs,
+    }
+
+    fn host(flags: &str, password: &str) -> Result<Option<Host>, String> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, password).unwrap();
+        let words = format!("tool --password-file FILE {flags}").replace("FILE", &file.path().to_string_lossy());
+        let tool = Tool::try_parse_from(words.split_whitespace()).map_err(|error| error.to_string())?;
+        tool.args.host().map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn there_is_a_host_only_with_its_flag() {
+        assert!(host("--user ann", "").unwrap().is_none());
+        let flags = format!("--host ibmi.invalid --user ann --pin {}AB", "ab:".repeat(31));
+        assert!(host(&flags, "\u{feff}s3cret\r\n\r\n").unwrap().is_some());
+    }
+
+    #[test]
+    fn what_cannot_work_is_named_without_the_password() {
+        for (flags, password, words) in [
+            ("", "s3cret", "needs --user"),
+            ("--user ann", "\n", "is empty"),
+            ("--user ann", "s3cret;", "semicolon"),
+            ("--user ann", "ann\ns3cret", "one line"),
+            ("--user ann --ca-file FILE", "s3cret", "no PEM certificate"),
+            ("--user ann --pin 12", "s3cret", "64 hex digits"),
+            ("--user ann --source-timeout 0s", "s3cret", "such as 90s"),
+        ] {
+            let error = host(&format!("--host ibmi.invalid {flags}"), password).err().unwrap();
+            assert!(error.contains(words) && !error.contains("s3cret"), "{error}");
+        }
+    }
+}

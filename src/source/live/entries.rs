@@ -1,0 +1,215 @@
+//! Entries of one receiver, through `QSYS2.DISPLAY_JOURNAL`.
+
+use super::host::Host;
+use super::reply::{Row, garbled};
+use super::sql::literal;
+use crate::error::Result;
+use crate::journal::{Entry, EntryType, Job, JournalTime, Minimized};
+use crate::name::{Name, ObjectName};
+
+/// `HEX` takes at most 16,336 bytes and a result row about 32,000, so data comes in slices.
+const SLICE: usize = 8000;
+/// Above the longest record, 32,766 bytes. What an entry holds beyond that is LOB content.
+const MAX_IMAGE: usize = 5 * SLICE;
+/// A slice in hex, 8,000 null indicators and the other columns.
+const ROW_BYTES: usize = 2 * SLICE + 9000;
+
+/// How much one poll may return. It goes beyond that only as far as it must to hold one new entry.
+#[derive(Clone, Copy, Debug)]
+pub struct Limit {
+    pub entries: usize,
+    pub bytes: usize,
+}
+
+/// Entries of one receiver. Both bounds are inclusive, and without one the receiver's own end counts.
+#[derive(Clone, Copy)]
+pub(super) struct Span {
+    pub journal: ObjectName,
+    pub receiver: ObjectName,
+    pub from: Option<u64>,
+    pub to: Option<u64>,
+}
+
+impl Span {
+    /// Reads until `is_enough` says so of an entry and its size, or `most` are read.
+    pub async fn read(self, host: &Host, most: usize, mut is_enough: impl FnMut(usize) -> bool) -> Result<Vec<Entry>> {
+        // No filter by journal code: the position may be any entry, and must move over those that are of no use.
+        let sql = format!(
+            "SELECT VARCHAR(SEQUENCE_NUMBER) AS SEQUENCE_NUMBER, JOURNAL_CODE, JOURNAL_ENTRY_TYPE, \
+             VARCHAR(ENTRY_TIMESTAMP) AS ENTRY_TIMESTAMP, VARCHAR(COUNT_OR_RRN) AS COUNT_OR_RRN, \
+             VARCHAR(COMMIT_CYCLE) AS COMMIT_CYCLE, OBJECT, INDICATOR_FLAG, IGNORE_ON_APPLY, MINIMIZED_ENTRY_DATA, \
+             MINIMIZED_ON_FIELD_BOUNDARY, JOB_NUMBER, JOB_USER, JOB_NAME, PROGRAM_NAME, NULL_VALUE_INDICATORS, \
+             VARCHAR(LENGTH(ENTRY_DATA)) AS DATA_LENGTH, {} FROM {} FETCH FIRST {most} ROWS ONLY",
+            slice_at(0),
+            self.table_function("")
+        );
+        let mut cursor = host.cursor(&[], &sql, ROW_BYTES).await?;
+        let (mut entries, mut lengths) = (Vec::<Entry>::new(), Vec::new());
+        while entries.len() < most
+            && let Some(row) = cursor.next().await?
+        {
+            let (entry, length) = entry(&row, self.receiver)?;
+            let in_order = entries.last().is_none_or(|last| last.sequence < entry.sequence);
+            if !in_order || !(self.from.unwrap_or(0)..=self.to.unwrap_or(u64::MAX)).contains(&entry.sequence) {
+                return Err(garbled(format!("entry {} of {} is out of order", entry.sequence, self.receiver)));
+            }
+            let size = size_of::<Entry>() + entry.nulls.len() + length;
+            entries.push(entry);
+            lengths.push(length);
+            if is_enough(size) {
+                break;
+            }
+        }
+        cursor.close().await?;
+        for offset in (SLICE..MAX_IMAGE).step_by(SLICE) {
+            self.read_slice(host, offset, &mut entries, &lengths).await?;
+        }
+        match entries.iter().zip(lengths).find(|(entry, length)| entry.data.len() != *length) {
+            Some((entry, length)) => {
+                Err(garbled(format!("entry {} came with {} of its {length} bytes", entry.sequence, entry.data.len())))
+            }
+            None => Ok(entries),
+        }
+    }
+
+    pub async fn first(self, host: &Host) -> Result<Option<Entry>> {
+        Ok(self.read(host, 1, |_| true).await?.pop())
+    }
+
+    /// The number of the first entry at or after a time.
+    pub async fn first_since(self, host: &Host, time: JournalTime) -> Result<Option<u64>> {
+        let since = format!(", STARTING_TIMESTAMP => TIMESTAMP({})", literal(time));
+        let sql = format!(
+            "SELECT VARCHAR(SEQUENCE_NUMBER) AS SEQUENCE_NUMBER FROM {} FETCH FIRST 1 ROWS ONLY",
+            self.table_function(&since)
+        );
+        host.query(&sql).await?.first().map(|row| row.required("SEQUENCE_NUMBER")).transpose()
+    }
+
+    /// The lowest id of a commit cycle that starts or ends here.
+    pub async fn oldest_cycle(self, host: &Host) -> Result<Option<u64>> {
+        let sql = format!(
+            "SELECT VARCHAR(MIN(COMMIT_CYCLE)) AS OLDEST_CYCLE FROM {} WHERE COMMIT_CYCLE > 0",
+            self.table_function(", JOURNAL_CODES => 'C'")
+        );
+        host.query(&sql).await?.first().map_or(Ok(None), |row| row.optional("OLDEST_CYCLE"))
+    }
+
+    /// Appends the slice at `offset` to all the entries that reach so far, with one query.
+    async fn read_slice(self, host: &Host, offset: usize, entries: &mut [Entry], lengths: &[usize]) -> Result<()> {
+        let wide = entries.iter_mut().zip(lengths).filter(|(_, length)| **length > offset);
+        let wide: Vec<_> = wide.collect();
+        let (Some((first, _)), Some((last, _))) = (wide.first(), wide.last()) else { return Ok(()) };
+        let sql = format!(
+            "SELECT VARCHAR(SEQUENCE_NUMBER) AS SEQUENCE_NUMBER, {} FROM {} WHERE LENGTH(ENTRY_DATA) > {offset}",
+            slice_at(offset),
+            Self { from: Some(first.sequence), to: Some(last.sequence), ..self }
+                .table_function(", JOURNAL_CODES => 'R'")
+        );
+        let mut cursor = host.cursor(&[], &sql, ROW_BYTES).await?;
+        for (entry, &length) in wide {
+            match cursor.next().await? {
+                Some(row) if row.required::<u64>("SEQUENCE_NUMBER")? == entry.sequence => {
+                    entry.data.extend(slice(&row, length - offset)?);
+                }
+                _ => return Err(garbled(format!("the rest of entry {} is missing", entry.sequence))),
+            }
+        }
+        cursor.close().await
+    }
+
+    /// The receiver is always named: the default is the attached one, whatever the numbers say.
+    fn table_function(self, more: &str) -> String {
+        let (library, receiver) = (literal(self.receiver.library), literal(self.receiver.name));
+        let bound =
+            |name, number: Option<u64>| number.map(|number| format!(", {name} => {number}")).unwrap_or_default();
+        format!(
+            "TABLE(QSYS2.DISPLAY_JOURNAL({}, {}, STARTING_RECEIVER_LIBRARY => {library}, \
+             STARTING_RECEIVER_NAME => {receiver}, ENDING_RECEIVER_LIBRARY => {library}, \
+             ENDING_RECEIVER_NAME => {receiver}{}{}{more})) J",
+            literal(self.journal.library),
+            literal(self.journal.name),
+            bound("STARTING_SEQUENCE", self.from),
+            bound("ENDING_SEQUENCE", self.to),
+        )
+    }
+}
+
+fn slice_at(offset: usize) -> String {
+    format!("HEX(CAST(SUBSTRING(ENTRY_DATA, {}, {SLICE}) AS VARBINARY({SLICE}))) AS DATA_SLICE", offset + 1)
+}
+
+/// A slice, less any padding beyond the `left` bytes that the entry has from there on.
+fn slice(row: &Row, left: usize) -> Result<Vec<u8>> {
+    let mut bytes = hex::decode(row.text("DATA_SLICE")?).map_err(garbled)?;
+    bytes.truncate(left.min(SLICE));
+    Ok(bytes)
+}
+
+/// The entry with the first slice of its data, and the length that the data will have.
+fn entry(row: &Row, receiver: ObjectName) -> Result<(Entry, usize)> {
+    let kind = format!("{}{:2}", row.text("JOURNAL_CODE")?, row.text("JOURNAL_ENTRY_TYPE")?);
+    let kind = EntryType(kind.as_bytes().try_into().map_err(|_| garbled(format!("{kind:?} is no entry type")))?);
+    let object = row.text("OBJECT")?;
+    let part = |index: usize| Name::from_units(object.encode_utf16().skip(10 * index));
+    // Fields that the journal does not collect can hold anything.
+    let name = |column| row.text(column).map(|text| Name::from_units(text.encode_utf16()));
+    let whole: usize = row.optional("DATA_LENGTH")?.unwrap_or(0);
+    // Of entries without a record image, only the first few hundred bytes are ever looked at.
+    let length = whole.min(if kind.code() == b'R' { MAX_IMAGE } else { SLICE });
+    let entry = Entry {
+        sequence: row.required("SEQUENCE_NUMBER")?,
+        time: row.required("ENTRY_TIMESTAMP")?,
+        kind,
+        cycle: row.optional("COMMIT_CYCLE")?.unwrap_or(0),
+        table: ObjectName { library: part(1), name: part(0) },
+        member: part(2),
+        rrn: row.optional::<i128>("COUNT_OR_RRN")?.and_then(|count| count.try_into().ok()).unwrap_or(0),
+        flag: row.text("INDICATOR_FLAG")?.bytes().next().unwrap_or(b' '),
+        ignore_on_apply: row.switch("IGNORE_ON_APPLY")?,
+        minimized: minimized(row)?,
+        receiver,
+        related: ObjectName::default(),
+        job: Job {
+            number: row.text("JOB_NUMBER")?.parse().unwrap_or(0),
+            user: name("JOB_USER")?,
+            name: name("JOB_NAME")?,
+            program: name("PROGRAM_NAME")?,
+        },
+        nulls: if kind.code() == b'R' { null_indicators(row.text("NULL_VALUE_INDICATORS")?)? } else { Vec::new() },
+        data: slice(row, length)?,
+        padded: length < whole,
+    };
+    Ok((entry, length))
+}
+
+fn minimized(row: &Row) -> Result<Minimized> {
+    if row.text("MINIMIZED_ENTRY_DATA")? == "2" || row.switch("MINIMIZED_ON_FIELD_BOUNDARY")? == Some(true) {
+        return Ok(Minimized::Fields);
+    }
+    Ok(if row.switch("MINIMIZED_ENTRY_DATA")? == Some(true) { Minimized::File } else { Minimized::No })
+}
+
+/// They come as digits or, where the driver takes the column for bytes, as those digits' EBCDIC in hex.
+fn null_indicators(text: &str) -> Result<Vec<u8>> {
+    let is_indicator = |digit: &u8| b"019".contains(digit);
+    if text.as_bytes().iter().all(is_indicator) {
+        return Ok(text.into());
+    }
+    let bytes = hex::decode(text.trim_end_matches("40")).ok();
+    let digits = bytes.map(|bytes| bytes.iter().map(|byte| byte.wrapping_sub(0xF0 - b'0')).collect::<Vec<_>>());
+    digits.filter(|digits| digits.iter().all(is_indicator)).ok_or_else(|| garbled(format!("null indicators {text:?}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn null_indicators_are_read_as_digits_or_as_hex() {
+        for (text, digits) in [("019", "019"), ("F0F1F9", "019"), ("f1f04040", "10"), ("4040", ""), ("", "")] {
+            assert_eq!(null_indicators(text).unwrap(), digits.as_bytes());
+        }
+        assert!(null_indicators("0 1").is_err() && null_indicators("F2").is_err());
+    }
+}

@@ -1,0 +1,201 @@
+//! Polling a journal across its receivers.
+
+use super::chain::{Chain, Receiver, lost};
+use super::entries::{Limit, Span};
+use super::host::Host;
+use super::reply::garbled;
+use super::start::{Place, Start};
+use crate::error::{Error, ErrorKind, Result};
+use crate::journal::{Entry, EntryType, JournalTime};
+use crate::name::ObjectName;
+use crate::schema::CodePage;
+use crate::source::read_data_names;
+
+/// Above any sensible limit, and small enough for SQL's `FETCH FIRST`.
+const MAX_POLL_ENTRIES: usize = 1_000_000;
+
+pub struct LiveJournal {
+    pub(super) host: Host,
+    pub(super) name: ObjectName,
+    pub(super) code_page: CodePage,
+    /// Finding a start can take many queries, and the head must not slide while nothing has been applied.
+    found: Option<(Start, Place)>,
+}
+
+#[derive(Debug, Default)]
+pub struct Polled {
+    /// Empty if nothing is new. Otherwise the bookmarked entry comes first, unless it ended a receiver that is
+    /// gone: then the `J PR` with the very next number does.
+    pub entries: Vec<Entry>,
+    /// Entries known beyond these, counted by their numbers and so with the hidden ones.
+    pub behind: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Head {
+    pub receiver: ObjectName,
+    pub sequence: u64,
+    /// The source's clock, read after the sequence number.
+    pub now: JournalTime,
+}
+
+impl LiveJournal {
+    /// `code_page` is that of the object names in entries' data.
+    pub fn new(host: Host, name: ObjectName, code_page: CodePage) -> Self {
+        Self { host, name, code_page, found: None }
+    }
+
+    /// Oldest first.
+    pub async fn receivers(&self) -> Result<Vec<Receiver>> {
+        Chain::read(&self.host, self.name).await.map(|chain| chain.0).map_err(|error| self.blame(error))
+    }
+
+    pub async fn head(&self) -> Result<Head> {
+        let chain = Chain(self.receivers().await?);
+        let attached = chain.attached().map_err(|error| self.blame(error))?;
+        let clock = self.host.query("SELECT VARCHAR(CURRENT TIMESTAMP) AS SOURCE_TIME FROM SYSIBM.SYSDUMMY1").await?;
+        let now = clock.first().ok_or_else(|| garbled("it does not tell the time"))?.required("SOURCE_TIME")?;
+        Ok(Head { receiver: attached.name, sequence: attached.last, now })
+    }
+
+    /// The next entries. What stands in the way is an error only once all before it has been returned.
+    pub async fn poll(&mut self, start: Start, limit: Limit) -> Result<Polled> {
+        let polled = match self.read(start, limit).await {
+            // The list of receivers may have been behind. Error texts can be translated, so a new list decides.
+            Err(error) if error.kind() == ErrorKind::Halted => self.read(start, limit).await,
+            polled => polled,
+        };
+        polled.map_err(|error| self.blame(error))
+    }
+
+    async fn read(&mut self, start: Start, limit: Limit) -> Result<Polled> {
+        let chain = Chain::read(&self.host, self.name).await?;
+        let place = match self.found {
+            Some((known, place)) if known == start && !chain.onward(place.receiver).is_empty() => place,
+            Some((Start::Head, place)) if start == Start::Head => return Err(chain.missing(place.receiver, None)),
+            _ => self.find(&chain, start).await?,
+        };
+        self.found = Some((start, place));
+        let overlap = usize::from(place.applied.is_some());
+        let mut batch = Batch { entries: Vec::new(), bytes: 0, overlap, limit };
+        let mut ahead = chain.onward(place.receiver);
+        let obstacle = loop {
+            let [receiver, rest @ ..] = ahead else { return Err(chain.missing(place.receiver, None)) };
+            if !receiver.is_readable() {
+                break Some(lost(&format!("receiver {} has the status {}", receiver.name, receiver.status)));
+            }
+            let from = (receiver.name == place.receiver).then_some(place);
+            if let Err(failure) = self.read_receiver(receiver, from, &mut batch).await {
+                break Some(failure);
+            }
+            if batch.is_full() {
+                break None;
+            }
+            if receiver.is_attached() {
+                // Whatever numbers remain belong to hidden entries.
+                ahead = rest;
+                break None;
+            }
+            if let Err(obstacle) = may_leave(&chain, receiver, rest.first(), batch.entries.last()) {
+                break Some(obstacle);
+            }
+            ahead = rest;
+        };
+        let behind = batch.behind(ahead).max(obstacle.is_some().into());
+        if batch.entries.len() <= overlap {
+            return obstacle.map_or(Ok(Polled { entries: Vec::new(), behind }), Err);
+        }
+        batch.entries.iter_mut().for_each(|entry| read_data_names(entry, self.code_page));
+        Ok(Polled { entries: batch.entries, behind })
+    }
+
+    async fn read_receiver(&self, receiver: &Receiver, from: Option<Place>, batch: &mut Batch) -> Result<()> {
+        let applied = from.and_then(|place| place.applied);
+        let first = from.map_or(receiver.first, |place| place.sequence);
+        if receiver.is_attached() && first > receiver.last {
+            return Err(Error::halted(format!(
+                "entry {first} lies beyond the last of the attached receiver {}, which is {}. Check --host and \
+                 --journal; if the journal was created anew, reload every table under a new subscription",
+                receiver.name, receiver.last
+            )));
+        }
+        if receiver.is_attached() && first == receiver.last && applied.is_some() {
+            return Ok(());
+        }
+        // The listed end of a detached receiver can be stale, so it is read to its true end.
+        let span =
+            self.span(receiver, from.map(|place| place.sequence), receiver.is_attached().then_some(receiver.last));
+        let mut count = batch.entries.len();
+        let room = batch.most() - count;
+        let entries = span.read(&self.host, room, |size| {
+            count += 1;
+            batch.bytes = batch.bytes.saturating_add(size);
+            batch.is_full_at(count)
+        });
+        let entries = entries.await?;
+        if let Some(bookmark) = applied
+            && !entries.first().is_some_and(|entry| bookmark.is_at(entry))
+        {
+            return Err(bookmark.not_in(&format!("receiver {}", receiver.name)));
+        }
+        batch.entries.extend(entries);
+        Ok(())
+    }
+
+    pub(super) fn span(&self, receiver: &Receiver, from: Option<u64>, to: Option<u64>) -> Span {
+        Span { journal: self.name, receiver: receiver.name, from, to }
+    }
+
+    fn blame(&self, error: Error) -> Error {
+        error.at(format_args!("journal {}", self.name))
+    }
+}
+
+/// A detached receiver is left only when its end has been seen, and only for the one that it links to.
+fn may_leave(chain: &Chain, receiver: &Receiver, listed: Option<&Receiver>, tail: Option<&Entry>) -> Result<()> {
+    let tail = tail.filter(|tail| tail.receiver == receiver.name);
+    if !tail.is_some_and(|tail| tail.kind == EntryType::NR || tail.sequence >= receiver.last) {
+        return Err(Error::unreachable(format!(
+            "the host's answer ended before entry {}, the last of receiver {}",
+            receiver.last, receiver.name
+        )));
+    }
+    match (receiver.next, listed) {
+        (Some(next), Some(listed)) if next == listed.name && listed.previous.is_none_or(|one| one == receiver.name) => {
+            Ok(())
+        }
+        (Some(next), _) if chain.onward(next).is_empty() => Err(chain.missing(next, None)),
+        (None, None) => chain.attached().map(drop),
+        _ => Err(lost(&format!("the chain of receivers breaks after {}", receiver.name))),
+    }
+}
+
+struct Batch {
+    entries: Vec<Entry>,
+    bytes: usize,
+    /// How many of the entries are not new.
+    overlap: usize,
+    limit: Limit,
+}
+
+impl Batch {
+    fn most(&self) -> usize {
+        self.limit.entries.clamp(self.overlap + 1, MAX_POLL_ENTRIES)
+    }
+
+    fn is_full_at(&self, count: usize) -> bool {
+        count >= self.most() || (count > self.overlap && self.bytes >= self.limit.bytes)
+    }
+
+    fn is_full(&self) -> bool {
+        self.is_full_at(self.entries.len())
+    }
+
+    fn behind(&self, ahead: &[Receiver]) -> u64 {
+        let left = |receiver: &Receiver| match self.entries.last() {
+            Some(tail) if tail.receiver == receiver.name => receiver.last.saturating_sub(tail.sequence),
+            _ => receiver.last.saturating_sub(receiver.first).saturating_add(1),
+        };
+        ahead.iter().map(left).fold(0, u64::saturating_add)
+    }
+}

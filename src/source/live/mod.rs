@@ -1,0 +1,28 @@
+//! A live IBM i, asked in SQL through a Mapepire server.
+
+mod chain;
+mod connection;
+mod entries;
+mod host;
+mod journal;
+mod login;
+mod record;
+mod reply;
+mod settings;
+pub mod sql;
+mod start;
+mod table;
+#[cfg(test)]
+mod tests;
+mod tls;
+
+pub use chain::Receiver;
+pub use entries::Limit;
+pub use host::Host;
+pub use journal::{Head, LiveJournal, Polled};
+pub use login::{Address, Login, Password};
+pub use reply::Row;
+pub use settings::{JournalSettings, JournaledFile, Minimizing};
+pub use start::{Bookmark, Start};
+pub use table::TableCopy;
+pub use tls::{Fingerprint, Trust};

@@ -1,0 +1,182 @@
+//! A table's record, as SQL selects it and as it is put together again.
+
+use std::ops::Range;
+
+use super::reply::{Row, garbled};
+use super::sql::identifier;
+use crate::error::{Error, Result};
+use crate::name::Name;
+use crate::schema::{TableMap, ValueType};
+
+/// `HEX` takes at most 16,336 bytes.
+const SLICE: usize = 8000;
+/// A result row holds about 32,000 bytes, not counting what is in its LOBs.
+const MAX_PLAIN_ROW: usize = 30_000;
+/// Room for a number, a date or a time as text. A LOB takes about as much of a row.
+const SHORT: usize = 40;
+
+/// The layout comes from the host's catalog, so a map that no longer fits is noticed.
+pub(super) struct Record {
+    columns: Vec<SourceColumn>,
+    pub image: Vec<u8>,
+    /// As in a journal entry. A column that comes as text counts as not recorded.
+    pub nulls: Vec<u8>,
+    /// The values of the columns that come as text, in their order.
+    pub texts: Vec<String>,
+}
+
+struct SourceColumn {
+    name: String,
+    place: Range<usize>,
+    nullable: bool,
+    form: Form,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    /// SQL counts `unit` bytes a character, and shows a varying field without its length.
+    Bytes {
+        unit: usize,
+        varying: bool,
+    },
+    /// `HEX` would show these, and timestamps, in an internal form.
+    DateOrTime,
+    TimestampOrBoolean,
+    Unread,
+}
+
+impl Record {
+    pub const CATALOG_COLUMNS: &str = "SYSTEM_COLUMN_NAME, DATA_TYPE, BUFFER_POSITION, BUFFER_LENGTH, IS_NULLABLE";
+
+    pub fn new(catalog: &[Row], map: &TableMap) -> Result<Self> {
+        // A map may also cut a record up in its own way, as for a program-described file.
+        let aligned = catalog.len() == map.columns.len();
+        let column = |(index, row)| SourceColumn::new(row, map, aligned.then_some(index));
+        let columns: Vec<_> = catalog.iter().enumerate().map(column).collect::<Result<_>>()?;
+        let width = columns.iter().map(|column| column.place.end).max().unwrap_or(0);
+        if !map.fits(width, false) {
+            return Err(misfit(map, &format!("a record has {width} bytes, and the map describes {}", map.width())));
+        }
+        Ok(Self { image: vec![0; width], nulls: vec![b'0'; columns.len()], texts: Vec::new(), columns })
+    }
+
+    /// The expressions to select, and the most bytes that their values take.
+    pub fn select_list(&self) -> (Vec<String>, usize) {
+        let cells: Vec<_> = self.columns.iter().flat_map(SourceColumn::cells).collect();
+        let bytes = cells.iter().map(|(_, bytes)| bytes + 4).sum();
+        let cell = |(sql, length)| match bytes > MAX_PLAIN_ROW && length > SHORT {
+            true => format!("CAST({sql} AS CLOB({length}))"),
+            false => sql,
+        };
+        (cells.into_iter().map(cell).collect(), bytes)
+    }
+
+    /// Takes the values of [`Self::select_list`].
+    pub fn fill<'a>(&mut self, mut values: impl Iterator<Item = Option<&'a str>>) -> Result<()> {
+        self.texts.clear();
+        for (column, indicator) in self.columns.iter().zip(&mut self.nulls) {
+            let mut next = || values.next().ok_or_else(|| garbled("a row lacks columns"));
+            *indicator = match column.form {
+                Form::Unread => b'0',
+                Form::DateOrTime | Form::TimestampOrBoolean => next()?.map_or(b'1', |text| {
+                    self.texts.push(text.to_owned());
+                    b'9'
+                }),
+                Form::Bytes { unit, varying } => {
+                    let present = fill_field(&mut self.image[column.place.clone()], unit, varying, next);
+                    if present.map_err(|error| error.at(format_args!("column {}", column.name)))? { b'0' } else { b'1' }
+                }
+            };
+            if *indicator == b'1' && !column.nullable {
+                return Err(Error::halted(format!(
+                    "Db2 gives no value for the column {}, which cannot be NULL. Its bytes are probably invalid: \
+                     correct them at the source, or load a binary copy of the file",
+                    column.name
+                )));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// False for NULL.
+fn fill_field<'a>(
+    field: &mut [u8],
+    unit: usize,
+    varying: bool,
+    mut next: impl FnMut() -> Result<Option<&'a str>>,
+) -> Result<bool> {
+    let (prefix, room) = field.split_at_mut(if varying { 2 } else { 0 });
+    let (mut left, mut present) = (room.len(), true);
+    if varying {
+        let units: u16 = next()?.map_or(Ok(0), |units| units.trim().parse()).map_err(garbled)?;
+        prefix.copy_from_slice(&units.to_be_bytes());
+        left = usize::from(units) * unit;
+    }
+    for slice in room.chunks_mut(SLICE) {
+        let Some(digits) = next()? else {
+            present = false;
+            continue;
+        };
+        let used = left.min(slice.len());
+        // What follows the end of a varying field is padding.
+        let digits = digits.get(..2 * used).filter(|_| varying).unwrap_or(digits);
+        hex::decode_to_slice(digits, &mut slice[..used]).map_err(garbled)?;
+        left -= used;
+    }
+    Ok(present)
+}
+
+impl SourceColumn {
+    /// `index` is the column's place in the map, if the map has the table's columns one for one.
+    fn new(row: &Row, map: &TableMap, index: Option<usize>) -> Result<Self> {
+        let (name, kind) = (row.required::<Name>("SYSTEM_COLUMN_NAME")?, row.text("DATA_TYPE")?);
+        let start = usize::from(row.required::<u16>("BUFFER_POSITION")?).saturating_sub(1);
+        let length = usize::from(row.required::<u16>("BUFFER_LENGTH")?);
+        let mapped = map.fields.iter().find(|field| index.is_some() && field.column == index);
+        let form = match (kind, mapped.map(|field| field.value_type)) {
+            (_, None) if index.is_some() => Form::Unread,
+            (
+                "CHAR" | "BINARY" | "DECIMAL" | "NUMERIC" | "SMALLINT" | "INTEGER" | "BIGINT" | "FLOAT" | "DECFLOAT",
+                _,
+            ) => Form::Bytes { unit: 1, varying: false },
+            ("GRAPHIC", _) => Form::Bytes { unit: 2, varying: false },
+            ("VARCHAR" | "VARBIN", _) if length > 2 => Form::Bytes { unit: 1, varying: true },
+            ("VARG", _) if length > 2 => Form::Bytes { unit: 2, varying: true },
+            ("DATE", Some(ValueType::Date)) | ("TIME", Some(ValueType::Time)) => Form::DateOrTime,
+            ("TIMESTMP", Some(ValueType::Timestamp | ValueType::Text)) | ("BOOLEAN", Some(ValueType::Boolean)) => {
+                Form::TimestampOrBoolean
+            }
+            _ => {
+                return Err(misfit(map, &format!("the column {name} has the type {kind:?}, which it lacks in the map")));
+            }
+        };
+        Ok(Self {
+            name: name.to_string(),
+            place: start..start + length,
+            nullable: row.text("IS_NULLABLE")? == "Y",
+            form,
+        })
+    }
+
+    /// Each expression, with the length of its value.
+    fn cells(&self) -> Vec<(String, usize)> {
+        let name = identifier(&self.name);
+        let (unit, varying) = match self.form {
+            Form::Unread => return Vec::new(),
+            Form::DateOrTime => return vec![(format!("CHAR({name}, ISO)"), SHORT)],
+            Form::TimestampOrBoolean => return vec![(format!("VARCHAR({name})"), SHORT)],
+            Form::Bytes { unit, varying } => (unit, varying),
+        };
+        let room = self.place.len() - if varying { 2 } else { 0 };
+        let slices = (0..room).step_by(SLICE).map(|offset| match (room - offset).min(SLICE) {
+            bytes if bytes == room => (format!("HEX({name})"), 2 * bytes),
+            bytes => (format!("HEX(SUBSTR({name}, {}, {}))", offset / unit + 1, bytes / unit), 2 * bytes),
+        });
+        varying.then(|| (format!("VARCHAR(LENGTH({name}))"), SHORT)).into_iter().chain(slices).collect()
+    }
+}
+
+fn misfit(map: &TableMap, cause: &str) -> Error {
+    Error::usage(format!("{} does not fit the table on the host: {cause}. Write it anew with jrnsync map", map.file))
+}

@@ -1,0 +1,147 @@
+//! Copying a table's committed rows.
+
+use std::sync::Arc;
+
+use super::host::{Cursor, Host};
+use super::record::Record;
+use super::reply::{Row, garbled};
+use super::sql::{identifier, literal, qualified};
+use crate::error::{Error, Result};
+use crate::name::Name;
+use crate::schema::row::{self, Cell};
+use crate::schema::{Flaw, Image, Members, TableMap};
+
+const ALIAS: &str = "QTEMP.JRNSYNC";
+/// Stands for the record number in a row that follows the table's, since a cursor closed underneath reads as done.
+const END: &str = "END";
+
+/// The rows of each member that the map replicates, a page at a time. It is no snapshot.
+pub struct TableCopy {
+    host: Host,
+    map: Arc<TableMap>,
+    record: Record,
+    members: std::vec::IntoIter<Name>,
+    /// SQL reaches only the first member of a file by the file's name.
+    needs_alias: bool,
+    reading: Option<Reading>,
+    decoded: Vec<u8>,
+}
+
+struct Reading {
+    member: Name,
+    cursor: Cursor,
+    complete: bool,
+}
+
+impl TableCopy {
+    /// Checks the map against the host's catalog.
+    pub async fn open(host: Host, map: Arc<TableMap>) -> Result<Self> {
+        let table = map.source;
+        Self::prepare(host, map).await.map_err(|error| error.at(table))
+    }
+
+    /// Appends a row and its flaws as [`TableMap::decode_row`] does, or returns false at the end.
+    /// After an error the copy is incomplete, and must be begun anew.
+    pub async fn read(&mut self, out: &mut Vec<u8>, flaws: &mut Vec<Flaw>) -> Result<bool> {
+        let table = self.map.source;
+        let Some((member, row)) = self.next_row().await.map_err(|error| error.at(table))? else { return Ok(false) };
+        let rrn = row.values().next().flatten().and_then(|rrn| rrn.trim().parse().ok());
+        let rrn = rrn.ok_or_else(|| garbled("a row has no record number").at(table))?;
+        let start = out.len();
+        self.decode(&row, member, rrn, out, flaws).map(|()| true).map_err(|error| {
+            out.truncate(start);
+            error.at(format_args!("{table}, member {member}, record {rrn}"))
+        })
+    }
+
+    async fn prepare(host: Host, map: Arc<TableMap>) -> Result<Self> {
+        let (library, file) = (literal(map.source.library), literal(map.source.name));
+        let table = format!("WHERE SYSTEM_TABLE_SCHEMA = {library} AND SYSTEM_TABLE_NAME = {file}");
+        let columns = Record::CATALOG_COLUMNS;
+        let catalog =
+            host.query(&format!("SELECT {columns} FROM QSYS2.SYSCOLUMNS2 {table} ORDER BY ORDINAL_POSITION")).await?;
+        let members = host.query(&format!("SELECT SYSTEM_TABLE_MEMBER FROM QSYS2.SYSPARTITIONSTAT {table}")).await?;
+        if catalog.is_empty() || members.is_empty() {
+            return Err(Error::halted(
+                "the host has no such file with a member, or the user lacks *USE authority to it",
+            ));
+        }
+        let members: Vec<_> = members.iter().map(|row| row.required("SYSTEM_TABLE_MEMBER")).collect::<Result<_>>()?;
+        Ok(Self {
+            record: Record::new(&catalog, &map)?,
+            needs_alias: members.len() > 1,
+            members: replicated(members, &map)?.into_iter(),
+            reading: None,
+            decoded: Vec::new(),
+            host,
+            map,
+        })
+    }
+
+    async fn next_row(&mut self) -> Result<Option<(Name, Row)>> {
+        loop {
+            let Some(Reading { member, cursor, complete }) = &mut self.reading else {
+                let Some(member) = self.members.next() else { return Ok(None) };
+                self.reading = Some(Reading { member, cursor: self.select(member).await?, complete: false });
+                continue;
+            };
+            match cursor.next().await? {
+                Some(row) if !*complete && row.values().next() == Some(Some(END)) => *complete = true,
+                Some(row) => return Ok(Some((*member, row))),
+                None if *complete => self.reading = None,
+                None => {
+                    return Err(Error::unreachable(format!("the host ended the rows of {member} early; try again")));
+                }
+            }
+        }
+    }
+
+    async fn select(&self, member: Name) -> Result<Cursor> {
+        let file = qualified(self.map.source);
+        let alias =
+            self.needs_alias.then(|| format!("CREATE OR REPLACE ALIAS {ALIAS} FOR {file} ({})", identifier(member)));
+        let (list, row_bytes) = self.record.select_list();
+        let sql = format!(
+            "SELECT VARCHAR(RRN(T)){} FROM {} T UNION ALL SELECT '{END}'{} FROM SYSIBM.SYSDUMMY1 FOR READ ONLY WITH CS",
+            list.iter().flat_map(|cell| [", ", cell]).collect::<String>(),
+            if self.needs_alias { ALIAS } else { &file },
+            ", ''".repeat(list.len()),
+        );
+        self.host.cursor(alias.as_slice(), &sql, row_bytes + 32).await
+    }
+
+    fn decode(&mut self, row: &Row, member: Name, rrn: u64, out: &mut Vec<u8>, flaws: &mut Vec<Flaw>) -> Result<()> {
+        let Self { map, record, decoded, .. } = self;
+        record.fill(row.values().skip(1))?;
+        decoded.clear();
+        let image = Image { data: &record.image, nulls: &record.nulls, member, rrn };
+        map.decode_row(&image, decoded, flaws).map_err(|flaw| {
+            Error::halted(format!("{flaw}. Correct the row at the source, or change `invalid` in {}", map.file))
+        })?;
+        let mut texts = record.texts.iter();
+        for (field, cell) in map.fields.iter().zip(row::cells(decoded)) {
+            if cell == Cell::Absent
+                && let Some((column, text)) = field.column.and_then(|index| map.columns.get(index)).zip(texts.next())
+            {
+                row::write_value(out, |out| column.parse(text, out))
+                    .map_err(|cause| Error::halted(format!("column {}: {cause}", column.name)))?;
+            } else {
+                cell.write(out);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn replicated(members: Vec<Name>, map: &TableMap) -> Result<Vec<Name>> {
+    let names = members.iter().take(10).map(Name::to_string).collect::<Vec<_>>().join(", ");
+    match map.members {
+        Members::All => Ok(members),
+        Members::Own if members == [map.source.name] => Ok(members),
+        Members::One(member) if members.contains(&member) => Ok(vec![member]),
+        Members::Own | Members::One(_) => Err(Error::halted(format!(
+            "the file's members include {names}. Say in {} which to replicate: members = \"all\", or one of these names",
+            map.file
+        ))),
+    }
+}

@@ -1,0 +1,122 @@
+use writer::{Record, Value};
+
+use super::*;
+use crate::schema::{Image, TableMap};
+
+fn map(table: &Table) -> TableMap {
+    TableMap::parse(&table.map(), "stock.toml").unwrap()
+}
+
+/// Each row, with how many flaws it has.
+pub async fn copy(host: &Host, table: &Table) -> Result<Vec<(Vec<u8>, usize)>> {
+    let mut copy = TableCopy::open(host.clone(), map(table).into()).await?;
+    let mut rows = Vec::new();
+    loop {
+        let (mut row, mut flaws) = (Vec::new(), Vec::new());
+        if !copy.read(&mut row, &mut flaws).await? {
+            return Ok(rows);
+        }
+        rows.push((row, flaws.len()));
+    }
+}
+
+/// What the same records give when they come through the journal.
+fn journaled(table: &Table, member: &str, records: &[Record]) -> Vec<(Vec<u8>, usize)> {
+    let map = map(table);
+    let decode = |Record { image, nulls, rrn, .. }: &Record| {
+        let (mut row, mut flaws) = (Vec::new(), Vec::new());
+        let image = Image { data: image, nulls: nulls.as_bytes(), member: member.parse().unwrap(), rrn: *rrn };
+        map.decode_row(&image, &mut row, &mut flaws).unwrap();
+        (row, flaws.len())
+    };
+    records.iter().map(decode).collect()
+}
+
+#[tokio::test]
+async fn a_copy_gives_the_rows_that_the_journal_would() {
+    let columns = [
+        (Column::char("ITEM#", 8), Value::from(" BOLT")),
+        (Column::varchar("NOTE", 20), "M8  ".into()),
+        (Column::varchar("EMPTY", 3), "".into()),
+        (Column::date("SECRET").with("skip = true"), "2001-01-01".into()),
+        (Column::packed("PRICE", 31, 2), "-12345678901234567890123456789.01".into()),
+        (Column::zoned("INVALID", 3, 0), Value::hex("404040")),
+        (Column::bigint("BIG"), i64::MIN.into()),
+        (Column::raw("NAN", "double", 8), Value::hex("7FF8000000000000")),
+        (Column::raw("WORD", "vargraphic(3)", 8).with("ccsid = 1200"), Value::hex("0002 65E5 672C 0000")),
+        (Column::date("DUE"), "9999-12-31".into()),
+        (Column::raw("AT", "time", 8), "24.00.00".into()),
+        (Column::raw("STAMP", "timestamp(12)", 32), "2026-03-14-07.00.41.660736123456".into()),
+        (Column::raw("OK", "boolean", 1), Value::hex("F1")),
+    ];
+    let (columns, values): (Vec<_>, Vec<_>) =
+        columns.into_iter().map(|(column, value)| (column.nullable(), value)).unzip();
+    let table = Table::new("SHOP/STOCK", columns);
+    let records = [table.record(3, &values), table.record(4, &vec![Value::Null; values.len()])];
+    let server = StandIn::start();
+    server.system().set_rows(&table, "STOCK", &records);
+    let rows = copy(&host(&server), &table).await.unwrap();
+    assert_eq!(rows, journaled(&table, "STOCK", &records));
+    assert_eq!((rows[0].1, rows[1].1), (1, 0));
+    let sql = server.system().statements.pop().unwrap();
+    assert!(sql.ends_with("WITH CS") && !sql.contains("SECRET"), "{sql}");
+}
+
+#[tokio::test]
+async fn columns_too_wide_for_hex_come_in_slices() {
+    let graphic = Column::raw("WORD", "graphic(4001)", 8002).with("ccsid = 1200");
+    let table = Table::new("SHOP/STOCK", [Column::varchar("NOTE", 20_000), graphic]);
+    let note = |length| "ABCDEFG".chars().cycle().take(length).collect::<String>();
+    let word = || Value::hex(&format!("{}672C", "65E5".repeat(4000)));
+    let records = [0, 8000, 8001, 20_000].map(|length| table.record(1, &[note(length).as_str().into(), word()]));
+    let server = StandIn::start();
+    server.system().set_rows(&table, "STOCK", &records);
+    assert!(copy(&host(&server), &table).await.unwrap() == journaled(&table, "STOCK", &records));
+    assert!(server.system().statements.pop().unwrap().contains("AS CLOB(16000)"));
+}
+
+#[tokio::test]
+async fn members_are_copied_as_the_map_says_or_refused_by_name() {
+    let server = StandIn::start();
+    let (own, old) = ([stock().record(1, row!["BOLT", 1])], [stock().record(1, row!["NUT", 2])]);
+    server.system().set_rows(&stock(), "STOCK", &own);
+    server.system().set_rows(&stock(), "Y2025", &old);
+    let (host, all, one) = (host(&server), stock().with("members = 'all'"), stock().with("members = 'Y2025'"));
+    let both = [journaled(&all, "STOCK", &own), journaled(&all, "Y2025", &old)].concat();
+    assert_eq!(copy(&host, &all).await.unwrap(), both);
+    assert_eq!(copy(&host, &one).await.unwrap(), journaled(&one, "Y2025", &old));
+    for table in [stock(), stock().with("members = 'Y2024'")] {
+        assert_fails(copy(&host, &table).await, ErrorKind::Halted, "STOCK, Y2025");
+    }
+}
+
+#[tokio::test]
+async fn a_map_may_cut_up_a_flat_record_but_must_fit_it() {
+    let server = StandIn::start();
+    let flat = Table::new("SHOP/STOCK", [Column::char("STOCK", 6)]);
+    let records = [flat.record(1, row!["NUT042"])];
+    server.system().set_rows(&flat, "STOCK", &records);
+    let (host, cut) = (host(&server), Table::new("SHOP/STOCK", [Column::char("ITEM", 3), Column::zoned("QTY", 3, 0)]));
+    assert_eq!(copy(&host, &cut).await.unwrap(), journaled(&cut, "STOCK", &records));
+    assert_fails(copy(&host, &stock()).await, ErrorKind::Usage, "6 bytes, and the map describes 12");
+    assert_fails(copy(&host, &Table::new("SHOP/NONE", [Column::date("DUE")])).await, ErrorKind::Halted, "SHOP/NONE");
+}
+
+#[tokio::test]
+async fn a_copy_that_is_broken_off_is_never_taken_for_the_table() {
+    let server = StandIn::start();
+    let records: Vec<_> = (1..=5001).map(|rrn| stock().record(rrn, row!["BOLT", 1])).collect();
+    server.system().set_rows(&stock(), "STOCK", &records);
+    let host = host(&server);
+    assert_eq!(copy(&host, &stock()).await.unwrap().len(), 5001);
+    let closed = |mut reply: serde_json::Value| {
+        reply["data"] = serde_json::json!([]);
+        reply.to_string()
+    };
+    for fault in [Fault::Rewrite(Box::new(closed)), Fault::Disconnect, Fault::Fail("57033", "Row in use.")] {
+        server.system().fault("sqlmore", fault);
+        let host = host.clone();
+        let copied = tokio::spawn(async move { copy(&host, &stock()).await });
+        assert_fails(copied.await.unwrap(), ErrorKind::Unreachable, "SHOP/STOCK");
+    }
+}

@@ -1,0 +1,133 @@
+//! Mapepire's side of one connection.
+
+use std::collections::{HashMap, VecDeque};
+use std::net::TcpStream;
+use std::sync::{Arc, Mutex};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use rustls::{ServerConfig, ServerConnection, StreamOwned};
+use serde_json::{Value, json};
+use tokio_tungstenite::tungstenite::handshake::server::{Callback, ErrorResponse, Request, Response};
+use tokio_tungstenite::tungstenite::{Message, accept_hdr};
+
+use super::select::Failure;
+use super::system::{Fault, System};
+use super::{PASSWORD, USER};
+
+const JOB: &str = "123456/QUSER/QZDASOINIT";
+
+#[derive(Default)]
+struct Session {
+    credentials: String,
+    connected: bool,
+    /// The member that `QTEMP`'s alias stands for.
+    alias: Option<String>,
+    cursors: HashMap<String, VecDeque<Value>>,
+}
+
+/// Serves until the client leaves.
+pub fn serve(client: &TcpStream, tls: Arc<ServerConfig>, system: &Mutex<System>) -> Option<()> {
+    client.set_nodelay(true).ok()?;
+    let mut session = Session::default();
+    let mut socket = accept_hdr(StreamOwned::new(ServerConnection::new(tls).ok()?, client), &mut session).ok()?;
+    loop {
+        let Message::Text(text) = socket.read().ok()? else { continue };
+        let request: Value = serde_json::from_str(&text).ok()?;
+        let mut system = system.lock().unwrap();
+        let reply = match system.fault_for(&text) {
+            None => session.reply(&request, &mut system).to_string(),
+            Some(Fault::Hang) => continue,
+            Some(Fault::Disconnect) => return None,
+            Some(Fault::Fail(state, text)) => envelope(&request, Err(Failure::sql(state, text))).to_string(),
+            Some(Fault::Rewrite(rewrite)) => rewrite(session.reply(&request, &mut system)),
+        };
+        drop(system);
+        socket.send(Message::text(reply + "\n\n")).ok()?;
+    }
+}
+
+impl Callback for &mut Session {
+    fn on_request(self, request: &Request, response: Response) -> Result<Response, ErrorResponse> {
+        let header = request.headers().get("Authorization").and_then(|value| value.to_str().ok());
+        let credentials = header.and_then(|value| BASE64_STANDARD.decode(value.strip_prefix("Basic ")?).ok());
+        self.credentials = String::from_utf8_lossy(&credentials.unwrap_or_default()).into_owned();
+        if request.uri().path() == "/db/" && self.credentials.matches(':').count() == 1 {
+            return Ok(response);
+        }
+        Err(Response::builder().status(403).body(None).unwrap())
+    }
+}
+
+impl Session {
+    fn reply(&mut self, request: &Value, system: &mut System) -> Value {
+        envelope(request, self.answer(request, system))
+    }
+
+    fn answer(&mut self, request: &Value, system: &mut System) -> Result<Value, Failure> {
+        let text = |key: &str| request[key].as_str().unwrap_or_default();
+        let unknown_cursor = || Failure::plain("Bad request: invalid correlation ID");
+        match text("type") {
+            "connect" => {
+                system.sign_ons += 1;
+                self.connected = self.credentials == format!("{USER}:{PASSWORD}");
+                self.connected.then(|| json!({"job": JOB})).ok_or(Failure::plain("Password is incorrect."))
+            }
+            "exit" => Ok(json!({})),
+            _ if !self.connected => Err(Failure::plain("Not connected")),
+            "sql" => {
+                let reply = self.execute(text("id"), text("sql"), request, system)?;
+                system.open_statements += 1;
+                Ok(reply)
+            }
+            "sqlmore" => Ok(page(self.cursors.get_mut(text("cont_id")).ok_or_else(unknown_cursor)?, request)),
+            "sqlclose" => {
+                self.cursors.remove(text("cont_id")).ok_or_else(unknown_cursor)?;
+                system.open_statements -= 1;
+                Ok(json!({}))
+            }
+            other => Err(Failure::plain(&format!("Unknown request type: {other}"))),
+        }
+    }
+
+    fn execute(&mut self, id: &str, sql: &str, request: &Value, system: &mut System) -> Result<Value, Failure> {
+        system.statements.push(sql.to_owned());
+        if !sql.starts_with("SELECT ") {
+            if let Some((_, member)) =
+                sql.strip_prefix("CREATE OR REPLACE ALIAS QTEMP.").and_then(|rest| rest.split_once(" FOR "))
+            {
+                self.alias = Some(member.to_owned());
+            }
+            self.cursors.insert(id.to_owned(), VecDeque::new());
+            return Ok(json!({"has_results": false, "update_count": 0}));
+        }
+        let (names, rows) = system.select(sql, self.alias.as_deref())?;
+        let shape = |row: Vec<Value>| match request["terse"].as_bool() {
+            Some(true) => Value::Array(row),
+            _ => Value::Object(names.iter().cloned().zip(row).collect()),
+        };
+        let mut rows = rows.into_iter().map(shape).collect();
+        let mut reply = page(&mut rows, request);
+        self.cursors.insert(id.to_owned(), rows);
+        let column = |name| json!({"name": name, "label": name, "type": "VARCHAR", "display_size": 32000});
+        let columns: Vec<_> = names.iter().map(column).collect();
+        reply["metadata"] = json!({"column_count": columns.len(), "job": JOB, "columns": columns});
+        (reply["has_results"], reply["update_count"]) = (true.into(), (-1).into());
+        Ok(reply)
+    }
+}
+
+/// The end is known only once a fetch passes it, so the last page can be empty.
+fn page(rows: &mut VecDeque<Value>, request: &Value) -> Value {
+    let asked = request["rows"].as_u64().unwrap_or(1000) as usize;
+    let data: Vec<_> = rows.drain(..asked.min(rows.len())).collect();
+    json!({"is_done": data.len() < asked, "data": data})
+}
+
+fn envelope(request: &Value, outcome: Result<Value, Failure>) -> Value {
+    let success = outcome.is_ok();
+    let mut reply = outcome.unwrap_or_else(|Failure { state, text }| {
+        json!({"error": text, "sql_state": state, "sql_rc": if state.is_some() { -443 } else { 0 }})
+    });
+    (reply["id"], reply["success"], reply["execution_time"]) = (request["id"].clone(), success.into(), 0.into());
+    reply
+}

@@ -1,0 +1,174 @@
+//! As much of Db2's SELECT as jrnsync uses, with the limits that make its queries awkward.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+const MAX_HEX_BYTES: usize = 16_336;
+
+pub struct Failure {
+    pub state: Option<&'static str>,
+    pub text: String,
+}
+
+impl Failure {
+    pub fn plain(text: &str) -> Self {
+        Self { state: None, text: text.to_owned() }
+    }
+
+    pub fn sql(state: &'static str, text: &str) -> Self {
+        Self { state: Some(state), text: text.to_owned() }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Datum {
+    Null,
+    Text(String),
+    Bytes(Vec<u8>),
+    /// Bytes that `LENGTH` and `SUBSTR` count in pairs.
+    Graphic(Vec<u8>),
+}
+
+impl Datum {
+    pub fn text(value: impl ToString) -> Self {
+        Self::Text(value.to_string())
+    }
+
+    fn json(self) -> Value {
+        match self {
+            Self::Null => Value::Null,
+            Self::Text(text) => text.trim_end().into(),
+            Self::Bytes(bytes) | Self::Graphic(bytes) => hex::encode_upper(bytes).into(),
+        }
+    }
+}
+
+pub type Fields = HashMap<String, Datum>;
+
+pub struct Select<'a> {
+    list: Vec<&'a str>,
+    pub from: &'a str,
+    conditions: Vec<&'a str>,
+    pub most: usize,
+}
+
+impl<'a> Select<'a> {
+    /// Rows keep the order that the test gave them, whatever ORDER BY says.
+    pub fn parse(sql: &'a str) -> Self {
+        let sql = sql.trim_start_matches("SELECT ").trim_end_matches(" FOR READ ONLY WITH CS");
+        let (sql, most) = cut(sql.trim_end_matches(" ROWS ONLY"), " FETCH FIRST ");
+        let (sql, conditions) = cut(cut(sql, " ORDER BY ").0, " WHERE ");
+        let (list, from) = cut(sql, " FROM ");
+        Self {
+            list: split(list, ","),
+            from: from.unwrap_or_default(),
+            conditions: conditions.map_or(Vec::new(), |conditions| split(conditions, " AND ")),
+            most: most.map_or(usize::MAX, |most| most.parse().unwrap()),
+        }
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.list.iter().map(|item| cut(item, " AS ").1.unwrap_or(item).to_owned()).collect()
+    }
+
+    pub fn run(&self, rows: impl Iterator<Item = Fields>) -> Result<Vec<Vec<Value>>, Failure> {
+        let mut result = Vec::new();
+        for row in rows {
+            let mut wanted = result.len() < self.most;
+            if !wanted {
+                break;
+            }
+            for condition in &self.conditions {
+                wanted &= holds(condition, &row)?;
+            }
+            if wanted {
+                let cells = self.list.iter().map(|item| evaluate(cut(item, " AS ").0, &row).map(Datum::json));
+                result.push(cells.collect::<Result<Vec<_>, _>>()?);
+            }
+        }
+        if self.list[0].contains("MIN(") {
+            let least = result.into_iter().min_by_key(|row| row[0].as_str().map(|text| text.parse::<u64>().ok()));
+            return Ok(vec![least.unwrap_or(vec![Value::Null])]);
+        }
+        Ok(result)
+    }
+}
+
+fn holds(condition: &str, row: &Fields) -> Result<bool, Failure> {
+    let value = |expression| evaluate(expression, row).map(Datum::json);
+    let number = |expression| Ok(value(expression)?.as_str().map(|text| text.parse::<u64>().unwrap()));
+    match (cut(condition, " = "), cut(condition, " > ")) {
+        ((left, Some(right)), _) => Ok(value(left)? == value(right)?),
+        (_, (left, Some(right))) => Ok(number(left)? > number(right)?),
+        _ => Err(not_understood(condition)),
+    }
+}
+
+fn evaluate(expression: &str, row: &Fields) -> Result<Datum, Failure> {
+    if expression.starts_with('\'') || expression.parse::<u64>().is_ok() {
+        return Ok(Datum::Text(unquote(expression)));
+    }
+    if let Some(datum) = row.get(&unquote(expression)) {
+        return Ok(datum.clone());
+    }
+    let call = expression.strip_suffix(')').and_then(|call| call.split_once('('));
+    let (function, arguments) =
+        call.ok_or_else(|| Failure::sql("42703", &format!("Column {expression} not found.")))?;
+    let arguments = split(cut(arguments, " AS ").0, ",");
+    let part = |bytes: &[u8], unit: usize| {
+        let [start, length] = [1, 2].map(|index| arguments[index].parse::<usize>().unwrap() * unit);
+        let mut part: Vec<_> = bytes.iter().skip(start - unit).take(length).copied().collect();
+        // SUBSTR pads to the length asked for; SUBSTRING does not.
+        part.resize(if function == "SUBSTR" { length } else { part.len() }, 0x40);
+        part
+    };
+    Ok(match (function, evaluate(arguments[0], row)?) {
+        (_, Datum::Null) => Datum::Null,
+        ("CAST" | "MIN", datum) | ("VARCHAR" | "CHAR", datum @ Datum::Text(_)) => datum,
+        ("HEX", Datum::Bytes(bytes) | Datum::Graphic(bytes)) if bytes.len() <= MAX_HEX_BYTES => {
+            Datum::Text(hex::encode_upper(bytes))
+        }
+        ("LENGTH", Datum::Bytes(bytes)) => Datum::text(bytes.len()),
+        ("LENGTH", Datum::Graphic(bytes)) => Datum::text(bytes.len() / 2),
+        ("SUBSTR" | "SUBSTRING", Datum::Bytes(bytes)) => Datum::Bytes(part(&bytes, 1)),
+        ("SUBSTR", Datum::Graphic(bytes)) => Datum::Graphic(part(&bytes, 2)),
+        _ => return Err(not_understood(expression)),
+    })
+}
+
+fn not_understood(sql: &str) -> Failure {
+    Failure::sql("42601", &format!("The stand-in does not understand {sql}"))
+}
+
+/// The text of a constant or a delimited identifier.
+pub fn unquote(text: &str) -> String {
+    match text.chars().next() {
+        Some('\'') => text[1..text.len() - 1].replace("''", "'"),
+        Some('"') => text[1..text.len() - 1].replace("\"\"", "\""),
+        _ => text.to_owned(),
+    }
+}
+
+/// Cuts at the first separator outside quotes and brackets.
+pub fn cut<'a>(text: &'a str, separator: &str) -> (&'a str, Option<&'a str>) {
+    let (mut depth, mut quote) = (0, None);
+    for (index, letter) in text.char_indices() {
+        match (quote, letter) {
+            (Some(open), _) => quote = (open != letter).then_some(open),
+            _ if depth == 0 && text[index..].starts_with(separator) => {
+                return (text[..index].trim(), Some(text[index + separator.len()..].trim()));
+            }
+            (None, '\'' | '"') => quote = Some(letter),
+            (None, '(') => depth += 1,
+            (None, ')') => depth -= 1,
+            _ => {}
+        }
+    }
+    (text.trim(), None)
+}
+
+pub fn split<'a>(text: &'a str, separator: &str) -> Vec<&'a str> {
+    let parts = std::iter::successors(Some(cut(text, separator)), |(_, rest)| rest.map(|rest| cut(rest, separator)));
+    parts.map(|(part, _)| part).collect()
+}

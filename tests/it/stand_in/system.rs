@@ -1,0 +1,195 @@
+//! The scripted IBM i: its journal, its views, what goes wrong, and what it was asked.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use jiff::civil::DateTime;
+use serde_json::Value;
+
+use super::JOURNAL;
+use super::select::{Datum, Failure, Fields, Select, cut, split, unquote};
+use super::writer::{Entry, Format};
+
+pub enum Fault {
+    /// Never answers, and keeps the connection open.
+    Hang,
+    Disconnect,
+    /// An SQL error with this state and text.
+    Fail(&'static str, &'static str),
+    /// Sends something else in place of the reply.
+    Rewrite(Box<dyn FnOnce(Value) -> String + Send>),
+}
+
+#[derive(Default)]
+pub struct System {
+    pub sign_ons: usize,
+    pub statements: Vec<String>,
+    /// Statements that were never closed.
+    pub open_statements: usize,
+    /// Receivers' statuses, by number, other than `ATTACHED` and `ONLINE`.
+    pub statuses: HashMap<u32, &'static str>,
+    /// While set, the list of receivers stays as it is.
+    frozen_list: Option<Vec<Fields>>,
+    /// Each entry, with its OBJECT column.
+    receivers: BTreeMap<u32, Vec<(Entry, String)>>,
+    open_cycles: HashMap<u64, BTreeSet<u32>>,
+    pub(super) views: HashMap<String, Vec<Fields>>,
+    pub(super) first_members: HashMap<String, String>,
+    faults: Vec<(String, Fault)>,
+}
+
+impl System {
+    /// Adds entries to the journal, and with them their receivers.
+    pub fn append(&mut self, entries: &[Entry]) {
+        let export = tempfile::NamedTempFile::new().unwrap();
+        Format::Csv.write(&export, entries).unwrap();
+        for (entry, line) in entries.iter().zip(csv::Reader::from_reader(export).deserialize()) {
+            let mut line: HashMap<String, String> = line.unwrap();
+            self.receivers.entry(entry.receiver).or_default().push((entry.clone(), line.remove("OBJECT").unwrap()));
+            if matches!(entry.kind, "C CM" | "C RB") {
+                self.open_cycles.remove(&entry.cycle.id);
+            } else if entry.cycle.id != 0 {
+                self.open_cycles.entry(entry.cycle.id).or_default().insert(entry.receiver);
+            }
+        }
+    }
+
+    pub fn delete_receiver(&mut self, number: u32) {
+        self.receivers.remove(&number);
+    }
+
+    /// Makes the list of receivers stale from now on, or fresh again.
+    pub fn freeze_list(&mut self, frozen: bool) {
+        self.frozen_list = frozen.then(|| self.receiver_list());
+    }
+
+    /// Adds a row to a view such as `QSYS2.SYSCOLUMNS2`. An empty value is NULL.
+    pub fn add_to_view(&mut self, view: &str, row: &[(&str, &str)]) {
+        self.views.entry(view.to_owned()).or_default().push(fields(row));
+    }
+
+    /// Strikes once, at the next request that contains the text.
+    pub fn fault(&mut self, text: &str, fault: Fault) {
+        self.faults.push((text.to_owned(), fault));
+    }
+
+    pub(super) fn fault_for(&mut self, request: &str) -> Option<Fault> {
+        let index = self.faults.iter().position(|(text, _)| request.contains(text))?;
+        Some(self.faults.remove(index).1)
+    }
+
+    pub(super) fn select(&self, sql: &str, alias: Option<&str>) -> Result<(Vec<String>, Vec<Vec<Value>>), Failure> {
+        let (first, more) = cut(sql, " UNION ALL ");
+        let select = Select::parse(first);
+        let mut rows = if let Some(call) = select.from.strip_prefix("TABLE(QSYS2.DISPLAY_JOURNAL(") {
+            select.run(self.display_journal(call.trim_end_matches(")) J"))?.map(entry_fields))?
+        } else {
+            let name = select.from.trim_end_matches(" T");
+            select.run(self.view(alias.filter(|_| name.starts_with("QTEMP.")).unwrap_or(name))?.into_iter())?
+        };
+        if let Some(more) = more {
+            rows.extend(self.select(more, alias)?.1);
+        }
+        Ok((select.names(), rows))
+    }
+
+    fn view(&self, name: &str) -> Result<Vec<Fields>, Failure> {
+        match name {
+            "QSYS2.JOURNAL_RECEIVER_INFO" => Ok(self.frozen_list.clone().unwrap_or_else(|| self.receiver_list())),
+            "SYSIBM.SYSDUMMY1" => {
+                let last = self.receivers.values().flatten().next_back();
+                let now = last.map_or(DateTime::default(), |(entry, _)| entry.time);
+                Ok(vec![fields(&[("CURRENT TIMESTAMP", &timestamp(now))])])
+            }
+            _ => self.views.get(name).cloned().ok_or_else(|| Failure::sql("42704", &format!("{name} not found."))),
+        }
+    }
+
+    /// Newest first, since the real view promises no order.
+    fn receiver_list(&self) -> Vec<Fields> {
+        let (library, journal) = JOURNAL.split_once('/').unwrap();
+        let row = |(&number, entries): (&u32, &Vec<(Entry, String)>)| {
+            let (first, last) = (&entries[0].0, &entries[entries.len() - 1].0);
+            let attached = self.receivers.keys().next_back() == Some(&number);
+            let unless = |absent: bool, text: String| if absent { String::new() } else { text };
+            let pending = self.open_cycles.values().any(|receivers| receivers.contains(&number));
+            fields(&[
+                ("JOURNAL_LIBRARY", library),
+                ("JOURNAL_NAME", journal),
+                ("JOURNAL_RECEIVER_LIBRARY", library),
+                ("JOURNAL_RECEIVER_NAME", &receiver_name(number)),
+                ("STATUS", self.statuses.get(&number).unwrap_or(if attached { &"ATTACHED" } else { &"ONLINE" })),
+                ("FIRST_SEQUENCE_NUMBER", &first.sequence.to_string()),
+                ("LAST_SEQUENCE_NUMBER", &last.sequence.to_string()),
+                ("ATTACH_TIMESTAMP", &timestamp(first.time)),
+                ("DETACH_TIMESTAMP", &unless(attached, timestamp(last.time))),
+                ("PREVIOUS_JOURNAL_RECEIVER_LIBRARY", &unless(number == 1, library.to_owned())),
+                ("PREVIOUS_JOURNAL_RECEIVER", &unless(number == 1, receiver_name(number - 1))),
+                ("NEXT_JOURNAL_RECEIVER_LIBRARY", &unless(attached, library.to_owned())),
+                ("NEXT_JOURNAL_RECEIVER", &unless(attached, receiver_name(number + 1))),
+                ("PENDING_TRANSACTIONS", if pending { "YES" } else { "NO" }),
+            ])
+        };
+        self.receivers.iter().rev().map(row).collect()
+    }
+
+    fn display_journal(&self, arguments: &str) -> Result<impl Iterator<Item = &(Entry, String)>, Failure> {
+        let named = split(arguments, ",").into_iter().filter_map(|argument| argument.split_once(" => "));
+        let named: HashMap<_, _> = named.collect();
+        let argument = |name: &str| named.get(name).map(|value| unquote(value));
+        let wanted = argument("STARTING_RECEIVER_NAME");
+        let is_wanted = |number| wanted.as_ref().is_none_or(|name| *name == receiver_name(number));
+        let receiver = self.receivers.iter().rfind(|(number, _)| is_wanted(**number));
+        let (_, entries) = receiver.ok_or(Failure::sql("38501", "Object in library JRNLIB not found."))?;
+        let index = |name, default| match argument(name) {
+            None => Ok(default),
+            Some(number) => entries
+                .binary_search_by_key(&number.parse().unwrap(), |(entry, _)| entry.sequence)
+                .map_err(|_| Failure::sql("38501", "STARTING_SEQUENCE OR ENDING_SEQUENCE NOT FOUND")),
+        };
+        let range = entries.get(index("STARTING_SEQUENCE", 0)?..=index("ENDING_SEQUENCE", entries.len() - 1)?);
+        let since = argument("STARTING_TIMESTAMP").map(|call| call.split('\'').nth(1).unwrap().parse().unwrap());
+        let codes = argument("JOURNAL_CODES");
+        let range = range.ok_or(Failure::sql("38501", "FROM and TO values not valid."))?.iter();
+        Ok(range
+            .skip_while(move |(entry, _)| Some(entry.time) < since)
+            .filter(move |(entry, _)| codes.as_ref().is_none_or(|codes| codes.contains(&entry.kind[..1]))))
+    }
+}
+
+fn entry_fields((entry, object): &(Entry, String)) -> Fields {
+    let switch = |on: bool| if on { "1" } else { "0" };
+    let job = entry.cycle.job;
+    let mut row = fields(&[
+        ("SEQUENCE_NUMBER", &entry.sequence.to_string()),
+        ("JOURNAL_CODE", &entry.kind[..1]),
+        ("JOURNAL_ENTRY_TYPE", &entry.kind[2..]),
+        ("ENTRY_TIMESTAMP", &timestamp(entry.time)),
+        ("COUNT_OR_RRN", &entry.rrn.to_string()),
+        ("COMMIT_CYCLE", &entry.cycle.id.to_string()),
+        ("OBJECT", object),
+        ("INDICATOR_FLAG", &entry.flag.to_string()),
+        ("IGNORE_ON_APPLY", switch(entry.ignore_on_apply)),
+        ("MINIMIZED_ENTRY_DATA", switch(entry.minimized > 0)),
+        ("MINIMIZED_ON_FIELD_BOUNDARY", switch(entry.minimized == 2)),
+        ("JOB_NUMBER", &format!("{:06}", job.number)),
+        ("JOB_USER", job.user),
+        ("JOB_NAME", job.name),
+        ("PROGRAM_NAME", job.program),
+        ("NULL_VALUE_INDICATORS", &entry.nulls),
+    ]);
+    row.insert("ENTRY_DATA".into(), if entry.data.is_empty() { Datum::Null } else { Datum::Bytes(entry.data.clone()) });
+    row
+}
+
+fn fields(row: &[(&str, &str)]) -> Fields {
+    let datum = |value: &str| if value.is_empty() { Datum::Null } else { Datum::text(value) };
+    row.iter().map(|&(name, value)| (name.to_owned(), datum(value))).collect()
+}
+
+fn receiver_name(number: u32) -> String {
+    format!("RCV{number:04}")
+}
+
+fn timestamp(time: DateTime) -> String {
+    time.strftime("%Y-%m-%d-%H.%M.%S%.6f").to_string()
+}
