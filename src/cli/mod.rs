@@ -4,6 +4,7 @@ mod completions;
 mod host;
 mod logs;
 mod manual;
+mod map;
 mod output;
 mod reading;
 mod settings;
@@ -46,6 +47,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Write one map a table from DDS, SQL DDL, a catalog export or a DSPFFD outfile
+    Map(map::Args),
     /// Print a script that completes commands and flags in a shell
     Completions(completions::Args),
     /// Print the man page, or the command reference as Markdown
@@ -55,6 +58,7 @@ enum Command {
 impl Command {
     async fn run(self) -> Result<ExitCode> {
         match self {
+            Self::Map(args) => map::run(args).await,
             Self::Completions(args) => completions::run(args).await,
             Self::Manual(args) => manual::run(args).await,
         }

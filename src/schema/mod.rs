@@ -6,6 +6,7 @@ mod column;
 mod datetime;
 mod datetime_text;
 mod decimal;
+pub mod derive;
 mod encoding;
 mod image;
 mod map_file;

@@ -1,0 +1,185 @@
+//! Tables from the DDS source of physical files.
+
+mod field;
+mod references;
+mod specification;
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use self::field::{Attributes, ccsid, first_value, unknown, words};
+pub use self::references::{References, table_name};
+pub use self::specification::Source;
+use self::specification::{Keyword, Specification, fault};
+use super::table::{Key, MAX_FIELDS, Table, plain_name};
+use crate::error::Result;
+use crate::name::Name;
+
+/// Keywords that order keys. None makes a unique key less so.
+const FILE_ORDER: [&str; 4] = ["ALTSEQ", "FCFO", "FIFO", "LIFO"];
+const KEY_ORDER: [&str; 7] = ["ABSVAL", "DESCEND", "DIGIT", "NOALTSEQ", "SIGNED", "UNSIGNED", "ZONE"];
+
+/// A physical file with its references resolved. The table has no name yet: DDS does not hold one.
+#[derive(Debug, Default)]
+pub struct PhysicalFile {
+    pub table: Table,
+    attributes: HashMap<Name, Attributes>,
+}
+
+struct Reader<'a> {
+    path: &'a Path,
+    references: &'a mut References,
+    file: PhysicalFile,
+    reference_file: Option<&'a Keyword>,
+    ccsid: Option<u32>,
+    key: Key,
+    has_format: bool,
+}
+
+pub fn read(source: &Source, path: &Path, references: &mut References) -> Result<PhysicalFile> {
+    let specifications = source.specifications()?;
+    let mut reader = Reader {
+        path,
+        references,
+        file: PhysicalFile::default(),
+        reference_file: None,
+        ccsid: None,
+        key: Key { fields: vec![], unique: false },
+        has_format: false,
+    };
+    if let Some((file_level, named)) = specifications.split_first() {
+        file_level.keywords.iter().try_for_each(|keyword| reader.file_keyword(keyword))?;
+        named.iter().try_for_each(|spec| reader.named(spec))?;
+    }
+    let Reader { mut file, key, .. } = reader;
+    if !key.fields.is_empty() {
+        file.table.keys.push(key);
+    }
+    Ok(file)
+}
+
+impl<'a> Reader<'a> {
+    fn file_keyword(&mut self, keyword: &'a Keyword) -> Result<()> {
+        match keyword.name.as_str() {
+            "UNIQUE" => self.key.unique = true,
+            "REF" => self.reference_file = Some(keyword),
+            "CCSID" => self.ccsid = Some(ccsid(keyword)?),
+            name if FILE_ORDER.contains(&name) => {}
+            _ => return Err(unknown(keyword, "the file")),
+        }
+        Ok(())
+    }
+
+    fn named(&mut self, spec: &Specification) -> Result<()> {
+        let misplaced = !spec.conditions.is_empty()
+            || !spec.location.is_empty()
+            || !matches!(spec.usage.as_str(), "" | "B")
+            || !matches!(spec.reference.as_str(), "" | "R");
+        if misplaced {
+            return Err(fault(
+                spec.line,
+                "it has text in columns that a physical file leaves blank: check its alignment",
+            ));
+        }
+        if spec.name_type == "K" && spec.name == "*NONE" {
+            return Ok(());
+        }
+        let name = plain_name(&spec.name).map_err(|cause| fault(spec.line, format!("columns 19 to 28: {cause}")))?;
+        match (spec.name_type.as_str(), self.has_format) {
+            ("R", false) => self.record_format(spec),
+            ("R", true) => {
+                Err(fault(spec.line, format!("{name} is a second record format, and a physical file has one")))
+            }
+            (_, false) => Err(fault(spec.line, format!("{name} comes before the record format"))),
+            ("", _) => self.field(name, spec),
+            ("K", _) => self.key_field(name, spec),
+            (other, _) => Err(fault(spec.line, format!("{other:?} in column 17 is not understood in a physical file"))),
+        }
+    }
+
+    fn record_format(&mut self, spec: &Specification) -> Result<()> {
+        self.has_format = true;
+        for keyword in &spec.keywords {
+            match keyword.name.as_str() {
+                "TEXT" => self.file.table.comment = words(keyword),
+                "FORMAT" => {
+                    let shared = self.references.get(first_value(keyword)?, self.path);
+                    let shared = shared.map_err(|error| fault(keyword.line, error))?;
+                    self.file.attributes.clone_from(&shared.attributes);
+                    let table = &mut self.file.table;
+                    table.fields.clone_from(&shared.table.fields);
+                    table.remarks.clone_from(&shared.table.remarks);
+                    table.comment = table.comment.take().or_else(|| shared.table.comment.clone());
+                }
+                _ => return Err(unknown(keyword, "a record format")),
+            }
+        }
+        Ok(())
+    }
+
+    fn field(&mut self, name: Name, spec: &Specification) -> Result<()> {
+        if self.file.attributes.len() == MAX_FIELDS {
+            return Err(fault(spec.line, format!("the file has more than {MAX_FIELDS} fields")));
+        }
+        let mut attributes = Attributes::read(spec, self.referenced(name, spec)?)?;
+        attributes.inherit_ccsid(self.ccsid);
+        let field = attributes.field(name).map_err(|cause| fault(spec.line, format!("field {name}: {cause}")))?;
+        if attributes.null_by_reference {
+            // Wrongly nullable loses no value, while wrongly not nullable would.
+            self.file
+                .table
+                .remarks
+                .push(format!("{name} is taken as nullable, like the field that it refers to: check that with DSPFFD"));
+        }
+        self.file.table.fields.push(field);
+        match self.file.attributes.insert(name, attributes) {
+            Some(_) => Err(fault(spec.line, format!("field {name} is defined twice"))),
+            None => Ok(()),
+        }
+    }
+
+    /// The field named by REFFLD, or of the same name; in the file named by REFFLD, or by REF, or else in this one.
+    fn referenced(&mut self, own_name: Name, spec: &Specification) -> Result<Option<Attributes>> {
+        let keyword = spec.keywords.iter().find(|keyword| keyword.name == "REFFLD");
+        if spec.reference.is_empty() {
+            return keyword.map_or(Ok(None), |keyword| Err(fault(keyword.line, "REFFLD needs an R in column 29")));
+        }
+        let name = match keyword {
+            Some(keyword) => {
+                plain_name(unqualified(first_value(keyword)?)).map_err(|cause| fault(keyword.line, cause))?
+            }
+            None => own_name,
+        };
+        let file = match (keyword.and_then(|keyword| keyword.values.get(1)), self.reference_file) {
+            (Some(file), _) => file.text(),
+            (None, Some(keyword)) => first_value(keyword)?,
+            (None, None) => "*SRC",
+        };
+        let (found, place) = if file == "*SRC" {
+            (self.file.attributes.get(&name).cloned(), "the lines above")
+        } else {
+            let referenced = self.references.get(file, self.path).map_err(|error| fault(spec.line, error))?;
+            (referenced.attributes.get(&name).cloned(), file)
+        };
+        found.map(Some).ok_or_else(|| fault(spec.line, format!("{own_name} refers to {name}, which is not in {place}")))
+    }
+
+    fn key_field(&mut self, name: Name, spec: &Specification) -> Result<()> {
+        if let Some(keyword) = spec.keywords.iter().find(|keyword| !KEY_ORDER.contains(&keyword.name.as_str())) {
+            return Err(unknown(keyword, "a key field"));
+        }
+        if !self.file.attributes.contains_key(&name) {
+            return Err(fault(spec.line, format!("key field {name} is not a field of the record format")));
+        }
+        if self.key.fields.contains(&name) {
+            return Err(fault(spec.line, format!("key field {name} is listed twice")));
+        }
+        self.key.fields.push(name);
+        Ok(())
+    }
+}
+
+/// `LIBRARY/FILE` without the library, or `FORMAT/FIELD` without the format.
+fn unqualified(name: &str) -> &str {
+    name.rsplit('/').next().unwrap_or(name)
+}

@@ -1,0 +1,218 @@
+//! The choices that turn a table into a map: its key, CCSIDs and PostgreSQL names. The map is then loaded as a check.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use super::render::Plan;
+use super::table::{Field, Key, Literal, NO_CCSID, Storage, Table};
+use crate::error::{Error, Result};
+use crate::name::{Name, ObjectName};
+use crate::schema::TableMap;
+
+/// PostgreSQL cuts a longer name.
+const MAX_NAME_BYTES: usize = 63;
+/// What PostgreSQL allows in a table and in an index, less room for `_member` and `_rrn`.
+const MAX_COLUMNS: usize = 1598;
+const MAX_KEY_COLUMNS: usize = 31;
+const POSTGRESQL_COLUMNS: [&str; 6] = ["cmax", "cmin", "ctid", "tableoid", "xmax", "xmin"];
+/// Each mixed CCSID, and the CCSID of its double-byte half.
+const DOUBLE_BYTE: [(u32, u32); 12] = [
+    (930, 300),
+    (939, 300),
+    (5026, 300),
+    (5035, 300),
+    (1390, 16684),
+    (1399, 16684),
+    (933, 834),
+    (1364, 4930),
+    (935, 837),
+    (1388, 4933),
+    (937, 835),
+    (1371, 9027),
+];
+
+/// A map that loads, and is not saved yet.
+pub struct Draft {
+    pub origin: String,
+    pub source: ObjectName,
+    pub text: String,
+    pub map: TableMap,
+    pub key: Vec<Name>,
+    pub remarks: Vec<String>,
+    /// Some text field names no CCSID, and got the default.
+    pub assumes_ccsid: bool,
+}
+
+impl Draft {
+    pub(super) fn new(mut table: Table, library: Name, default_ccsid: u32) -> Result<Self> {
+        let source = ObjectName { library, name: table.name };
+        if table.fields.is_empty() {
+            return Err(Error::refused(format!("{source} has no fields")));
+        }
+        let assumes_ccsid = table.fields.iter().any(|field| field.storage.is_text() && field.ccsid.is_none());
+        for field in &mut table.fields {
+            table.remarks.extend(settle_ccsid(field, default_ccsid));
+            table.remarks.extend(settle_target(field));
+            field.skip = field.storage.is_outside_the_journal();
+            table.remarks.extend(field.skip.then(|| {
+                format!("{} is skipped, since the journal does not carry {} contents", field.name, field.storage)
+            }));
+            field.default = field.default.take().filter(|default| suits(default, &field.storage));
+        }
+        refuse_clashes(&table)?;
+        let target = table.long_name.as_deref().and_then(|name| table_target(source, name));
+        let keys = std::mem::take(&mut table.keys);
+        let (key, indexes) = choose_key(&mut table, &keys);
+        skip_surplus(&mut table, &keys);
+        let ccsid = commonest_ccsid(&table).unwrap_or(default_ccsid);
+        let text = Plan { table: &table, source, target, ccsid, key, indexes }.render();
+        let map = TableMap::parse(&text, "").map_err(|error| {
+            // Its place is a line of a map that nobody will see.
+            let message = error.to_string();
+            Error::refused(message.split_once(": ").map_or(&*message, |(_, cause)| cause)).at(source)
+        })?;
+        check_layout(&table, &map)?;
+        let key = key.unwrap_or_default().to_vec();
+        Ok(Self { origin: table.origin, source, text, map, key, remarks: table.remarks, assumes_ccsid })
+    }
+}
+
+/// Gives a text field its CCSID. Double-byte text whose CCSID is unknown stays bytes, which loses nothing.
+fn settle_ccsid(field: &mut Field, default: u32) -> Option<String> {
+    let half_of = |ccsid| DOUBLE_BYTE.iter().find(|(mixed, _)| *mixed == ccsid).map(|(_, half)| *half);
+    field.ccsid = match (&field.storage, field.ccsid) {
+        (Storage::Char { .. } | Storage::Mixed { .. }, Some(own)) => Some(own),
+        (Storage::Graphic { .. }, Some(own)) => half_of(own).or(Some(own)),
+        (Storage::Char { .. }, None) => Some(default),
+        (Storage::Mixed { .. }, None) => Some(half_of(default).map_or(NO_CCSID, |_| default)),
+        (Storage::Graphic { .. }, None) => Some(half_of(default).unwrap_or(NO_CCSID)),
+        _ => None,
+    };
+    (field.ccsid == Some(NO_CCSID)).then(|| {
+        field.default = None;
+        format!("{} has no known CCSID and is kept as bytes: if it holds text, give it its `ccsid`", field.name)
+    })
+}
+
+/// Leaves in `long_name` the column's name in PostgreSQL, where that is not the default.
+fn settle_target(field: &mut Field) -> Option<String> {
+    let default = default_target(field.name);
+    let wanted = field.long_name.take().map_or_else(|| default.clone(), |name| name.to_lowercase());
+    let (target, reason) = if wanted.len() > MAX_NAME_BYTES {
+        (default.clone(), Some("its long name is too long for PostgreSQL"))
+    } else if POSTGRESQL_COLUMNS.contains(&wanted.as_str()) {
+        (wanted + "_", Some("PostgreSQL keeps its name for itself"))
+    } else {
+        (wanted, None)
+    };
+    let remark = reason.map(|reason| format!("{} is called {target} in the replica, since {reason}", field.name));
+    field.long_name = (target != default).then_some(target);
+    remark
+}
+
+fn default_target(name: Name) -> String {
+    name.to_string().trim_matches('"').to_lowercase()
+}
+
+fn table_target(source: ObjectName, long_name: &str) -> Option<String> {
+    let name = long_name.to_lowercase();
+    let is_usable = name.len() <= MAX_NAME_BYTES && !name.contains(['.', '"']);
+    let library = default_target(source.library);
+    let is_default = name == default_target(source.name);
+    (is_usable && !is_default && !library.contains(['.', '"'])).then(|| format!("{library}.{name}"))
+}
+
+fn refuse_clashes(table: &Table) -> Result<()> {
+    let mut owners = HashMap::new();
+    for field in table.fields.iter().filter(|field| !field.skip) {
+        let target = field.long_name.clone().unwrap_or_else(|| default_target(field.name));
+        if let Some(other) = owners.insert(target.clone(), field.name) {
+            return Err(Error::usage(format!(
+                "{other} and {} would both be the column {target:?}: change one's long name in a copy of the definition",
+                field.name
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// A date's default is left out unless it is spelled as PostgreSQL reads it under any setting.
+fn suits(default: &Literal, storage: &Storage) -> bool {
+    match (default, storage) {
+        (Literal::Text(text), Storage::Date { .. }) => text.len() == 10 && text.parse::<jiff::civil::Date>().is_ok(),
+        (Literal::Text(text), _) => storage.is_text() && !text.contains([char::REPLACEMENT_CHARACTER, '\0']),
+        (Literal::Number(_), _) => storage.is_number(),
+        (Literal::Boolean(_), _) => *storage == Storage::Boolean,
+    }
+}
+
+/// The first key that tells rows apart; the others become plain indexes.
+fn choose_key<'a>(table: &mut Table, keys: &'a [Key]) -> (Option<&'a [Name]>, Vec<&'a [Name]>) {
+    let nullable: HashSet<_> = table.fields.iter().filter(|field| field.nullable).map(|field| field.name).collect();
+    let nullable_field = |key: &'a Key| key.fields.iter().find(|name| nullable.contains(name));
+    let chosen = keys
+        .iter()
+        .find(|key| key.unique && nullable_field(key).is_none() && key.fields.len() <= MAX_KEY_COLUMNS)
+        .map(|key| &key.fields[..]);
+    if let (None, Some(first)) = (chosen, keys.first()) {
+        let flaw = match nullable_field(first).filter(|_| first.unique) {
+            Some(name) => format!("has the nullable field {name}"),
+            None if first.unique => "has more fields than PostgreSQL can index".to_owned(),
+            None => "is not declared unique".to_owned(),
+        };
+        table.remarks.push(format!("the key {flaw}, so it is a plain index, and rows are identified by record number"));
+    }
+    let mut seen: HashSet<_> = chosen.into_iter().collect();
+    let indexes = keys.iter().filter_map(|key| key.fields.chunks(MAX_KEY_COLUMNS).next());
+    (chosen, indexes.filter(|fields| seen.insert(fields)).collect())
+}
+
+fn skip_surplus(table: &mut Table, keys: &[Key]) {
+    let in_keys: HashSet<_> = keys.iter().flat_map(|key| &key.fields).collect();
+    let others = table.fields.iter_mut().filter(|field| !field.skip && !in_keys.contains(&field.name));
+    let mut surplus: Vec<_> = others.skip(MAX_COLUMNS.saturating_sub(in_keys.len())).collect();
+    surplus.iter_mut().for_each(|field| field.skip = true);
+    if let Some(first) = surplus.first() {
+        let (count, name) = (surplus.len(), first.name);
+        table.remarks.push(format!(
+            "{count} fields from {name} on are skipped, since a PostgreSQL table has at most 1,600 columns: move `skip` \
+             to those that you can do without"
+        ));
+    }
+}
+
+/// Of the single-byte and mixed fields. Bytes and Unicode are always spelled out on their columns.
+fn commonest_ccsid(table: &Table) -> Option<u32> {
+    let mut counts = BTreeMap::<_, usize>::new();
+    for field in table.fields.iter().filter(|field| !matches!(field.storage, Storage::Graphic { .. })) {
+        if let Some(ccsid) = field.ccsid.filter(|ccsid| ![NO_CCSID, 1200, 1208, 13488].contains(ccsid)) {
+            *counts.entry(ccsid).or_default() += 1;
+        }
+    }
+    counts.into_iter().min_by_key(|&(_, count)| Reverse(count)).map(|(ccsid, _)| ccsid)
+}
+
+/// Compares the places that the map gives its columns with those that the system reported.
+fn check_layout(table: &Table, map: &TableMap) -> Result<()> {
+    let misfit = |what: String| {
+        Err(Error::refused(format!("{what}. If the export is whole and unedited, write this map by hand")))
+    };
+    for (field, column) in table.fields.iter().zip(&map.columns) {
+        let Some(reported) = field.reported else { continue };
+        let (position, bytes) = (column.place.start + 1, column.place.len());
+        // A LOB is reported with or without its padding. The next field's position, or the record length, checks it.
+        let is_lob = matches!(field.storage, Storage::Lob(_));
+        if !is_lob && (position, bytes) != (reported.position as usize, reported.bytes as usize) {
+            return misfit(format!(
+                "{} of {} is reported as {} bytes at position {}, but as {} it takes {bytes} at position {position}",
+                field.name, table.name, reported.bytes, reported.position, field.storage
+            ));
+        }
+    }
+    match table.record_length.filter(|&length| length as usize != map.width()) {
+        Some(length) => {
+            misfit(format!("{} is reported as {length} bytes long, but its fields take {}", table.name, map.width()))
+        }
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,180 @@
+//! Maps from what a shop has at hand: DDS, DDL, the catalog and DSPFFD.
+//!
+//! Each reader gives neutral [`Table`]s, and one renderer writes those as maps.
+
+mod catalog;
+mod ddl;
+mod dds;
+mod draft;
+mod dspffd;
+mod folder;
+mod input;
+mod render;
+mod rows;
+mod table;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+pub use self::catalog::CATALOG_QUERY;
+pub use self::draft::Draft;
+pub use self::folder::{Saved, save};
+use self::input::Input;
+pub use self::rows::Rows;
+use self::table::Table;
+use super::CodePage;
+use crate::error::{Error, Result};
+use crate::name::Name;
+
+/// What definitions may leave unsaid.
+#[derive(Clone, Copy)]
+pub struct Defaults {
+    pub library: Option<Name>,
+    /// Of text fields that name none, and of a DSPFFD outfile.
+    pub ccsid: u32,
+}
+
+/// Reads those of the named columns that a CSV file has. `None` if its header lacks any of the first two.
+pub type ReadCsv<'a> = &'a dyn Fn(&Path, &[&str]) -> Result<Option<Rows>>;
+
+#[derive(Default)]
+pub struct Findings {
+    tables: Vec<Table>,
+    pub drafts: Vec<Draft>,
+    /// Files and tables that need no map, each with the reason.
+    pub passed_over: Vec<String>,
+    pub notes: Vec<String>,
+    /// Why a file or a table got no map.
+    pub problems: Vec<Error>,
+}
+
+impl Findings {
+    /// The maps that files and folders describe. A definition that is not understood does not stop the others.
+    pub fn from_files(paths: &[PathBuf], defaults: Defaults, read_csv: ReadCsv) -> Result<Self> {
+        let inputs = input::list(paths)?;
+        let mut reader = Reader {
+            findings: Self::default(),
+            script: ddl::Script::default(),
+            references: dds::References::new(inputs.iter().map(|input| input.path.clone())),
+            code_page: CodePage::get(defaults.ccsid).filter(|page| page.is_ebcdic()).ok_or_else(|| {
+                Error::usage(format!(
+                    "--ccsid {} is no EBCDIC CCSID of single-byte or mixed text: give the one that DSPFFD shows",
+                    defaults.ccsid
+                ))
+            })?,
+            read_csv,
+        };
+        for input in &inputs {
+            if let Err(error) = reader.read(input) {
+                reader.findings.problems.push(error.at(input.path.display()));
+            }
+        }
+        reader.script.finish(&mut reader.findings);
+        reader.findings.drafted(defaults)
+    }
+
+    /// The maps that the rows of [`CATALOG_QUERY`] describe. `origin` names the rows in messages.
+    pub fn from_catalog(origin: &str, rows: &Rows, defaults: Defaults) -> Result<Self> {
+        let mut findings = Self::default();
+        catalog::read(origin, rows, &mut findings).map_err(|error| error.at(origin))?;
+        findings.drafted(defaults)
+    }
+
+    fn add(&mut self, table: Result<Table>) {
+        match table {
+            Ok(table) => self.tables.push(table),
+            Err(error) => self.problems.push(error),
+        }
+    }
+
+    fn drafted(mut self, defaults: Defaults) -> Result<Self> {
+        let tables = std::mem::take(&mut self.tables);
+        // Among several libraries the flag picks one. Otherwise it says where the tables really are.
+        let named: HashSet<_> = tables.iter().filter_map(|table| table.library).collect();
+        let picks = defaults.library.is_some_and(|library| named.contains(&library));
+        let mut replaced = HashSet::new();
+        for table in tables {
+            let origin = table.origin.clone();
+            let library = defaults.library.or(table.library).ok_or_else(|| {
+                Error::usage(format!("{origin}: nothing says which library {} is in: give --library", table.name))
+            })?;
+            match table.library.filter(|&own| own != library) {
+                Some(own) if picks => {
+                    self.passed_over.push(format!("{origin}: {own}/{} is not in {library}", table.name));
+                    continue;
+                }
+                Some(own) if replaced.insert(own) => {
+                    self.notes.push(format!("{origin}: the maps name {library}, as --library says, and not {own}"));
+                }
+                _ => {}
+            }
+            match Draft::new(table, library, defaults.ccsid) {
+                Ok(draft) => self.drafts.push(draft),
+                Err(error) => self.problems.push(error.at(origin)),
+            }
+        }
+        self.drafts.sort_by_key(|draft| draft.source);
+        Ok(self)
+    }
+}
+
+struct Reader<'a> {
+    findings: Findings,
+    script: ddl::Script,
+    references: dds::References,
+    code_page: CodePage,
+    read_csv: ReadCsv<'a>,
+}
+
+impl Reader<'_> {
+    fn read(&mut self, input: &Input) -> Result<()> {
+        let origin = input.path.display().to_string();
+        let bytes = input::bytes(&input.path)?;
+        if dspffd::recognize(&bytes) {
+            return dspffd::read(&origin, &dspffd::rows(&bytes, self.code_page)?, &mut self.findings);
+        }
+        if matches!(bytes[..], [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]) {
+            return Err(Error::refused("is in UTF-16: save it as UTF-8"));
+        }
+        let text = input::text(&bytes);
+        let is_sql = ddl::recognize(&text);
+        if !is_sql && let Some(source) = dds::Source::recognize(&text) {
+            self.read_dds(&input.path, &source)?;
+        } else if let Some(rows) = (self.read_csv)(&input.path, &catalog::COLUMNS)? {
+            catalog::read(&origin, &rows, &mut self.findings)?;
+        } else if let Some(rows) = (self.read_csv)(&input.path, &dspffd::columns())? {
+            dspffd::read(&origin, &rows, &mut self.findings)?;
+        } else if is_sql || input::has_extension(&input.path, &["sql", "table"]) {
+            self.script.read(&origin, &text, &mut self.findings);
+        } else if input.in_folder && !input::has_extension(&input.path, &["pf"]) {
+            self.findings.passed_over.push(format!("{origin} is no table definition"));
+        } else {
+            return Err(Error::refused(
+                "is not DDS with a record format in column 17, SQL DDL, a catalog export with its header, or a DSPFFD \
+                 outfile. Text must be UTF-8, and an outfile must be transferred in binary mode",
+            ));
+        }
+        Ok(())
+    }
+
+    fn read_dds(&mut self, path: &Path, source: &dds::Source) -> Result<()> {
+        let origin = path.display().to_string();
+        if let Some(kind) = input::other_dds_kind(path, source) {
+            self.findings.passed_over.push(format!("{origin} is {kind}"));
+            return Ok(());
+        }
+        let name = dds::table_name(path).map_err(|cause| {
+            Error::refused(format!(
+                "DDS takes the table's name from the file's, and {cause}: rename the file, as in ORDERS.pf"
+            ))
+        })?;
+        let mut table = dds::read(source, path, &mut self.references)?.table;
+        if table::plain_name(&name.to_string()).is_err() {
+            table.remarks.push(format!("no IBM i file can be called {name}: put the real name in `source`"));
+        }
+        self.findings.tables.push(Table { origin, name, ..table });
+        Ok(())
+    }
+}

@@ -1,0 +1,118 @@
+//! A table as the text of a map, with its columns aligned.
+
+use std::fmt::Write;
+
+use super::table::{Field, Literal, Storage, Table};
+use crate::name::{Name, ObjectName};
+
+const HEADING: &str = "# Written by `jrnsync map`, which replaces an edited map only with --force.\n";
+const COMMENT_WIDTH: usize = 116;
+
+/// A table with every choice made.
+pub struct Plan<'a> {
+    pub table: &'a Table,
+    pub source: ObjectName,
+    pub target: Option<String>,
+    pub ccsid: u32,
+    pub key: Option<&'a [Name]>,
+    pub indexes: Vec<&'a [Name]>,
+}
+
+impl Plan<'_> {
+    pub fn render(&self) -> String {
+        let table = self.table;
+        let mut text = HEADING.to_owned();
+        text.extend(table.remarks.iter().map(|remark| as_comment(remark)));
+        let indexes: Vec<_> = self.indexes.iter().map(|index| list(index)).collect();
+        let settings = [
+            ("source", Some(quoted(&self.source.to_string()))),
+            ("target", self.target.as_deref().map(quoted)),
+            ("comment", table.comment.as_deref().map(quoted)),
+            ("ccsid", Some(self.ccsid.to_string())),
+            ("key", self.key.map(list)),
+            ("indexes", (!indexes.is_empty()).then(|| format!("[{}]", indexes.join(", ")))),
+            ("members", table.several_members.then(|| quoted("all"))),
+        ];
+        text.extend(pairs(settings).map(|setting| setting + "\n"));
+        text.push_str("columns = [\n");
+        let rows: Vec<_> = table.fields.iter().map(|field| self.cells(field)).collect();
+        let width = |at: usize| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0);
+        let widths = [width(0), width(1), width(2), 0];
+        for row in &rows {
+            let mut line = String::new();
+            for (cell, width) in row.iter().zip(widths).filter(|(cell, width)| cell.len() + width > 0) {
+                _ = write!(line, " {cell:width$}");
+            }
+            _ = writeln!(text, "  {{{} }},", line.trim_end().trim_end_matches(','));
+        }
+        text + "]\n"
+    }
+
+    /// The name, the type, the options and the comment, each with its comma.
+    fn cells(&self, field: &Field) -> [String; 4] {
+        let yes = |flag: bool| flag.then(|| "true".to_owned());
+        let (mut scale, mut format, mut length) = (None, None, None);
+        match field.storage {
+            Storage::Integer { scale: digits @ 1.., .. } => scale = Some(digits.to_string()),
+            Storage::Date { format: name } | Storage::Time { format: name } if name != "iso" => {
+                format = Some(quoted(name))
+            }
+            Storage::Opaque { bytes, .. } => length = Some(bytes.to_string()),
+            _ => {}
+        }
+        let default = field.default.as_ref().map(|literal| match literal {
+            Literal::Number(number) if number.parse().is_ok_and(|whole: i64| whole.to_string() == *number) => {
+                number.clone()
+            }
+            // A TOML float would round a decimal.
+            Literal::Text(text) | Literal::Number(text) => quoted(text),
+            Literal::Boolean(truth) => truth.to_string(),
+        });
+        let options = [
+            ("scale", scale),
+            ("format", format),
+            ("length", length),
+            ("ccsid", field.ccsid.filter(|&ccsid| ccsid != self.ccsid).map(|ccsid| ccsid.to_string())),
+            ("target", field.long_name.as_deref().map(quoted)),
+            ("nullable", yes(field.nullable)),
+            ("identity", yes(field.identity)),
+            ("default", default),
+            ("skip", yes(field.skip)),
+        ];
+        [
+            cell([("name", Some(quoted(&field.name.to_string())))]),
+            cell([("type", Some(quoted(&field.storage.to_string())))]),
+            cell(options),
+            cell([("comment", field.text.as_deref().or(field.heading.as_deref()).map(quoted))]),
+        ]
+    }
+}
+
+type Setting = (&'static str, Option<String>);
+
+fn pairs(settings: impl IntoIterator<Item = Setting>) -> impl Iterator<Item = String> {
+    settings.into_iter().filter_map(|(key, value)| Some(format!("{key} = {}", value?)))
+}
+
+fn cell(settings: impl IntoIterator<Item = Setting>) -> String {
+    pairs(settings).map(|pair| pair + ",").collect::<Vec<_>>().join(" ")
+}
+
+fn list(names: &[Name]) -> String {
+    format!("[{}]", names.iter().map(|name| quoted(&name.to_string())).collect::<Vec<_>>().join(", "))
+}
+
+fn quoted(text: &str) -> String {
+    toml::Value::from(text).to_string()
+}
+
+fn as_comment(remark: &str) -> String {
+    let mut lines = vec![String::from("# Note:")];
+    for word in remark.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty()) {
+        match lines.last_mut() {
+            Some(line) if line.len() + word.len() < COMMENT_WIDTH => line.extend([" ", word]),
+            _ => lines.push(format!("#   {word}")),
+        }
+    }
+    lines.join("\n") + ".\n"
+}

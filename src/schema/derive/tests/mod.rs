@@ -1,0 +1,65 @@
+mod damage;
+mod ddl;
+mod dds;
+mod exports;
+
+use super::*;
+
+const DEFAULTS: Defaults = Defaults { library: None, ccsid: 37 };
+
+fn in_lib() -> Defaults {
+    Defaults { library: "LIB".parse().ok(), ..DEFAULTS }
+}
+
+/// Cells split at commas: how CSV is really read is the command's concern.
+fn rows(text: &str) -> Rows {
+    let mut lines = text.lines().map(|line| line.split(',').map(str::to_owned).collect::<Vec<_>>());
+    let mut rows = Rows::new(lines.next().unwrap_or_default());
+    (2..).zip(lines).for_each(|(number, cells)| rows.push(format!("line {number}"), cells));
+    rows
+}
+
+fn read_csv(path: &Path, columns: &[&str]) -> Result<Option<Rows>> {
+    let rows = rows(&input::text(&input::bytes(path)?));
+    Ok(rows.require(&columns[..2]).is_ok().then_some(rows))
+}
+
+fn derive_with(defaults: Defaults, files: &[(&str, impl AsRef<[u8]>)]) -> Findings {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, contents) in files {
+        let path = folder.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, contents).unwrap();
+    }
+    Findings::from_files(&[folder.path().to_owned()], defaults, &read_csv).unwrap()
+}
+
+fn derive(files: &[(&str, impl AsRef<[u8]>)]) -> Findings {
+    derive_with(in_lib(), files)
+}
+
+impl Findings {
+    /// A table's map without its comment lines, quotes and alignment: a line for each setting and each column.
+    #[track_caller]
+    fn outline(&self, table: &str) -> Vec<String> {
+        assert_eq!(self.problems, []);
+        let draft = self.drafts.iter().find(|draft| draft.source.name.to_string() == table).unwrap();
+        let lines = draft.text.lines().filter(|line| !line.starts_with(['#', ']']) && *line != "columns = [");
+        let plain =
+            |line: &str| line.replace("{ name = ", "").replace(" },", "").replace("type = ", "").replace('"', "");
+        lines.map(|line| plain(line).split_whitespace().collect::<Vec<_>>().join(" ")).collect()
+    }
+
+    fn remarks(&self) -> String {
+        self.drafts.iter().flat_map(|draft| &draft.remarks).chain(&self.notes).cloned().collect::<Vec<_>>().join("\n")
+    }
+
+    #[track_caller]
+    fn assert_refuses(&self, words: &str) {
+        assert!(
+            self.problems.iter().any(|problem| problem.to_string().contains(words)),
+            "{words}: {:?}",
+            self.problems
+        );
+    }
+}

@@ -1,0 +1,125 @@
+//! `jrnsync map`, as far as files and folders are concerned. What each definition means is tested beside its parser.
+
+use std::fs;
+use std::path::Path;
+
+use crate::support::{Folder, Jrnsync, jrnsync};
+
+const ORDERS: &str = "
+     A                                      UNIQUE
+     A          R ORDR                      TEXT('Orders')
+     A            ORDNO          9P 0       TEXT('Order number')
+     A            ITEM#         15          ALIAS(ITEM)
+     A            DUE             L         DATFMT(*MDY) COLHDG('Due' 'on')
+     A          K ORDNO
+";
+const CATALOG: &str = include_str!("../../src/schema/derive/tests/catalog.csv");
+
+fn map(folder: &Folder, input: &str) -> Jrnsync {
+    jrnsync(["map", input, "--library", "lib", "--out", &folder.join("maps")])
+}
+
+fn written(folder: &Folder, name: &str) -> String {
+    fs::read_to_string(folder.join(&format!("maps/{name}.toml"))).unwrap()
+}
+
+#[test]
+fn a_map_is_aligned_and_an_assumed_ccsid_is_said() {
+    let folder = Folder::new();
+    let source = folder.write("orders.pf", ORDERS);
+    map(&folder, &source).run().exits(0).says("LIB/ORDERS").says("written").says("taken as 37");
+    let expected = r#"# Written by `jrnsync map`, which replaces an edited map only with --force.
+source = "LIB/ORDERS"
+comment = "Orders"
+ccsid = 37
+key = ["ORDNO"]
+columns = [
+  { name = "ORDNO", type = "packed(9,0)",                  comment = "Order number" },
+  { name = "ITEM#", type = "char(15)",    target = "item" },
+  { name = "DUE",   type = "date",        format = "mdy",  comment = "Due on" },
+]
+"#;
+    assert_eq!(written(&folder, "lib.orders"), expected);
+}
+
+#[test]
+fn an_edited_map_is_replaced_only_with_force_whatever_its_name() {
+    let folder = Folder::new();
+    let source = folder.write("orders.pf", ORDERS);
+    map(&folder, &source).run().exits(0);
+    map(&folder, &source).run().exits(0).says("unchanged");
+    let original = written(&folder, "lib.orders");
+    fs::remove_file(folder.join("maps/lib.orders.toml")).unwrap();
+    for (name, edited) in [("mine", original.replace("37", "273")), ("lib.orders", "not = [toml".to_owned())] {
+        let path = folder.write(&format!("maps/{name}.toml"), &edited);
+        map(&folder, &source).run().exits(2).says(&path).says("--force");
+        assert_eq!(written(&folder, name), edited);
+        map(&folder, &source).args(["--force"]).run().exits(0).says("replaced");
+        assert_eq!(written(&folder, name), original);
+        fs::remove_file(path).unwrap();
+    }
+}
+
+#[test]
+fn a_definition_that_is_not_understood_does_not_stop_the_others() {
+    let folder = Folder::new();
+    folder.write("src/dds/orders.pf", ORDERS);
+    folder.write("src/dds/odd.pf", ORDERS.replace("ALIAS", "ALAIS"));
+    folder.write("src/dds/ordersl.lf", ORDERS);
+    let outcome = map(&folder, &folder.join("src")).args(["--ccsid", "273"]).run().exits(3);
+    outcome.says("odd.pf: line 5: the keyword ALAIS").says("ordersl.lf is a logical file").never_says("taken as");
+    assert!(written(&folder, "lib.orders").contains("ccsid = 273"));
+    assert_eq!(fs::read_dir(folder.join("maps")).unwrap().count(), 1);
+}
+
+#[test]
+fn clashing_names_are_refused_before_anything_is_written() {
+    for (sql, words) in [
+        ("create table orders (a int)", "LIB/ORDERS is defined twice"),
+        ("create table \"Orders\" for system name other (a int)", "would share the table"),
+        ("create table t (\"a\" int, a int)", "would both be the column"),
+    ] {
+        let folder = Folder::new();
+        folder.write("src/orders.pf", ORDERS);
+        folder.write("src/more.sql", sql);
+        map(&folder, &folder.join("src")).run().exits(2).says(words);
+        assert!(!Path::new(&folder.join("maps")).exists());
+    }
+}
+
+#[test]
+fn a_clash_with_a_map_already_in_the_folder_is_refused() {
+    let folder = Folder::new();
+    let other = "source = 'OLD/ORD'\ntarget = 'lib.orders'\nccsid = 37\ncolumns = [{ name = 'A', type = 'integer' }]";
+    folder.write("maps/old.toml", other);
+    map(&folder, &folder.write("orders.pf", ORDERS)).args(["--force"]).run().exits(2).says("OLD/ORD and LIB/ORDERS");
+}
+
+#[test]
+fn a_catalog_export_gives_the_same_maps_as_a_spreadsheet_saves_it() {
+    let folder = Folder::new();
+    map(&folder, &folder.write("catalog.csv", CATALOG)).run().exits(0).says("BODY is skipped");
+    let (header, rows) = CATALOG.split_once('\n').unwrap();
+    let reversed: Vec<_> = rows.lines().rev().collect();
+    let saved = format!("\u{feff}Columns of LIB\n\n{}\n{}\n,,,\n", header.to_lowercase(), reversed.join("\n"));
+    let saved = folder.write("saved.txt", saved.replace(',', ";").replace('\n', "\r\n"));
+    map(&folder, &saved).run().exits(0).says("unchanged").never_says("written");
+}
+
+#[test]
+fn what_cannot_be_mapped_gets_a_way_out() {
+    let folder = Folder::new();
+    let source = folder.write("orders.pf", ORDERS);
+    jrnsync(["map", &source, "--out", &folder.join("maps")]).run().exits(2).says("give --library");
+    map(&folder, &source).args(["--ccsid", "99"]).run().exits(2).says("99");
+    map(&folder, &folder.join("gone.pf")).run().exits(2).says("cannot read");
+    map(&folder, &folder.write("notes.txt", "hello")).run().exits(3).says("notes.txt: is not DDS");
+    map(&folder, &folder.write("order_header.pf", ORDERS)).run().exits(3).says("rename the file");
+    map(&folder, &folder.write("view.sql", "create view v as select 1"))
+        .run()
+        .exits(3)
+        .says("no physical file or table");
+    let huge = folder.write("huge.sql", "");
+    fs::File::options().write(true).open(&huge).unwrap().set_len(1 << 30).unwrap();
+    map(&folder, &huge).run().exits(3).says("limit of 256 MiB");
+}
