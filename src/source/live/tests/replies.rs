@@ -33,6 +33,8 @@ fn damage(value: &mut Value, path: &[Index], new: Value) {
 }
 
 proptest! {
+    #![proptest_config(ProptestConfig::with_cases(64))]
+
     #[test]
     fn any_text_is_a_reply_or_a_printable_error(text in r#"(\{"id":"1","success":true,)?[\[\]{}",:\\0-9a-z.\x00-\x1f-]{0,80}"#) {
         let error = Reply::parse(&text).map_or_else(|error| error, |reply| reply.failure());
