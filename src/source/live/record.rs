@@ -148,7 +148,7 @@ impl SourceColumn {
                 Form::TimestampOrBoolean
             }
             _ => {
-                return Err(misfit(map, &format!("the column {name} has the type {kind:?}, which it lacks in the map")));
+                return Err(misfit(map, &format!("the column {name} has the type {kind:?}, unlike in the map")));
             }
         };
         Ok(Self {
