@@ -1,1 +1,22 @@
 //! Entries to committed transactions, and what is new, replayed or missing.
+//!
+//! A [`Survey`] of each extract's headers and the replica's [`History`] give a [`Plan`]. Its [`Merge`] yields the
+//! entries in journal order, and the [`Reader`] holds them until their cycle ends.
+
+mod cycle;
+mod fast_clear;
+mod history;
+mod merge;
+mod numbering;
+mod plan;
+mod spill;
+mod survey;
+mod transactions;
+
+pub use cycle::OpenCycle;
+pub use history::{Head, History, Stretch};
+pub use merge::Merge;
+pub use plan::{Break, Part, Plan, Rules};
+pub use spill::Spill;
+pub use survey::{Segment, Survey};
+pub use transactions::{CycleNews, Loose, Outcome, Reader, Transaction};

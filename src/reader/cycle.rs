@@ -1,0 +1,127 @@
+//! One open commit cycle: its entries, and which of them a rollback to a savepoint has undone.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::spill::Log;
+use crate::journal::{Entry, EntryType, JournalTime, Position};
+use crate::name::ObjectName;
+
+/// What operators are told of a cycle that waits for its commit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OpenCycle {
+    pub id: u64,
+    /// Its first entry that was seen.
+    pub position: Position,
+    pub time: JournalTime,
+    pub receiver: Option<ObjectName>,
+    pub job: String,
+}
+
+/// The log holds savepoint entries too, so that noting a stored cycle's entries again rebuilds all the rest.
+pub(super) struct Cycle {
+    pub start: Start,
+    pub log: Log,
+    /// How many of the log's chunks the replica has; `None` until it knows of the cycle at all.
+    pub stored_chunks: Option<usize>,
+    /// The tables that it has altered.
+    pub altered: Vec<ObjectName>,
+    entries: u64,
+    /// The sequence number of each live `C SB`, and its place in the log.
+    savepoints: BTreeMap<u64, u64>,
+    /// Places in the log, in order and apart.
+    undone: Vec<Range<u64>>,
+    clears: Vec<Clear>,
+}
+
+/// Most cycles end before any checkpoint, so their description is put into words only when one needs it.
+pub(super) enum Start {
+    Seen { position: Position, time: JournalTime, receiver: Option<ObjectName>, job: crate::journal::Job },
+    Stored(OpenCycle),
+}
+
+struct Clear {
+    table: ObjectName,
+    place: u64,
+    undone_at: Option<u64>,
+}
+
+impl Cycle {
+    pub fn new(start: Start) -> Self {
+        Self {
+            stored_chunks: matches!(start, Start::Stored(_)).then_some(0),
+            start,
+            log: Log::default(),
+            altered: Vec::new(),
+            entries: 0,
+            savepoints: BTreeMap::new(),
+            undone: Vec::new(),
+            clears: Vec::new(),
+        }
+    }
+
+    pub fn describe(&self, id: u64) -> OpenCycle {
+        match self.start {
+            Start::Seen { position, time, receiver, job } => {
+                OpenCycle { id, position, time, receiver, job: job.to_string() }
+            }
+            Start::Stored(ref stored) => stored.clone(),
+        }
+    }
+
+    /// Takes note of the log's next entry. Returns the tables whose clear it undoes.
+    pub fn note(&mut self, entry: &Entry) -> Vec<ObjectName> {
+        let place = self.entries;
+        self.entries += 1;
+        match entry.kind {
+            EntryType::SB => drop(self.savepoints.insert(entry.sequence, place)),
+            EntryType::SQ => drop(entry.savepoint().and_then(|released| self.savepoints.remove(&released))),
+            // Without its SB, the undo entries are all there is, and they apply like any change.
+            EntryType::SU => {
+                if let Some(&from) = entry.savepoint().and_then(|savepoint| self.savepoints.get(&savepoint)) {
+                    return self.undo(from..place);
+                }
+            }
+            _ if entry.is_fast_clear() => self.clears.push(Clear { table: entry.table, place, undone_at: None }),
+            _ if entry.is_alter() => self.altered.push(entry.table),
+            _ => {}
+        }
+        Vec::new()
+    }
+
+    fn undo(&mut self, places: Range<u64>) -> Vec<ObjectName> {
+        while self.savepoints.last_key_value().is_some_and(|(_, &place)| place > places.start) {
+            self.savepoints.pop_last();
+        }
+        self.undone.truncate(self.undone.partition_point(|inner| inner.start < places.start));
+        let mut tables = Vec::new();
+        for clear in self.clears.iter_mut().rev().take_while(|clear| clear.place > places.start) {
+            if clear.undone_at.is_none() {
+                clear.undone_at = Some(places.end);
+                tables.push(clear.table);
+            }
+        }
+        self.undone.push(places);
+        tables
+    }
+
+    /// The tables of which it holds an uncommitted clear.
+    pub fn cleared(&self) -> impl Iterator<Item = ObjectName> {
+        self.clears.iter().filter(|clear| clear.undone_at.is_none()).map(|clear| clear.table)
+    }
+
+    /// Whether the entry at this place in the log is still in force.
+    pub fn stands(&self, place: u64, entry: &Entry) -> bool {
+        if entry.cycle == 0 {
+            // A write outside commitment control outlives any savepoint, and falls only with the clear before it.
+            let falls_with = |clear: &Clear| {
+                clear.table == entry.table && clear.undone_at.is_some_and(|end| (clear.place..end).contains(&place))
+            };
+            return !self.clears.iter().any(falls_with);
+        }
+        let next = self.undone.partition_point(|undone| undone.end <= place);
+        !self.undone.get(next).is_some_and(|undone| undone.contains(&place))
+    }
+}

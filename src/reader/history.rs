@@ -1,0 +1,163 @@
+//! What a subscription has seen of its journal: where it stands, and the stretches behind that.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::survey::ReceiverEntry;
+use crate::journal::{Entry, EntryType, JournalTime, Position};
+use crate::name::ObjectName;
+
+/// Beyond this many, the oldest stretches are joined or forgotten, so that the state stays small for ever.
+const MAX_STRETCHES: usize = 500;
+/// Receiver names wrap, so only recent ones can identify a numbering.
+const MAX_RECEIVERS: usize = 8;
+
+#[derive(Clone, Debug, Default)]
+pub struct History {
+    pub head: Option<Head>,
+    /// In journal order of their first entries.
+    pub stretches: Vec<Stretch>,
+    /// Whether any extract had `C SC` entries, which makes a cycle without one a sign of a gap.
+    pub has_cycle_starts: bool,
+}
+
+/// The last entry that was read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Head {
+    pub position: Position,
+    pub time: JournalTime,
+    pub receiver: Option<ObjectName>,
+    /// Known only while the head is the `J NR` that ends its receiver.
+    pub next_receiver: Option<ObjectName>,
+}
+
+/// A range of sequence numbers, and of the times that its entries have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Span {
+    pub first: u64,
+    pub last: u64,
+    pub earliest: JournalTime,
+    pub latest: JournalTime,
+}
+
+/// A part of the journal that was applied. An extract may be filtered by file, so it vouches only for `tables`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stretch {
+    pub numbering: i32,
+    pub span: Span,
+    pub tables: Arc<BTreeSet<ObjectName>>,
+    pub receivers: Vec<ObjectName>,
+}
+
+impl Head {
+    pub fn advance(&mut self, position: Position, entry: &Entry) {
+        (self.position, self.time) = (position, entry.time);
+        self.follow(&ReceiverEntry::of(entry));
+    }
+
+    pub(super) fn follow(&mut self, entry: &ReceiverEntry) {
+        let announced = self.next_receiver.take();
+        let unchanged = self.receiver.filter(|_| entry.kind != EntryType::PR);
+        self.receiver = entry.receiver.or(announced).or(unchanged);
+        if entry.kind == EntryType::NR {
+            self.next_receiver = entry.related;
+        }
+    }
+}
+
+impl Span {
+    pub(super) fn of(sequence: u64, time: JournalTime) -> Self {
+        Self { first: sequence, last: sequence, earliest: time, latest: time }
+    }
+
+    pub(super) fn join(self, other: Self) -> Self {
+        Self {
+            first: self.first.min(other.first),
+            last: self.last.max(other.last),
+            earliest: self.earliest.min(other.earliest),
+            latest: self.latest.max(other.latest),
+        }
+    }
+
+    pub fn has_number(&self, sequence: u64) -> bool {
+        (self.first..=self.last).contains(&sequence)
+    }
+
+    pub(super) fn has_time(&self, time: JournalTime) -> bool {
+        self.earliest <= time.at_latest() && time <= self.latest.at_latest()
+    }
+
+    fn holds(&self, other: &Self) -> bool {
+        self.has_number(other.first)
+            && self.has_number(other.last)
+            && self.has_time(other.earliest)
+            && self.has_time(other.latest)
+    }
+}
+
+impl Stretch {
+    fn reaches(&self, later: &Self) -> bool {
+        self.numbering == later.numbering && later.span.first <= self.span.last.saturating_add(1)
+    }
+
+    fn absorb(&mut self, later: Self) {
+        self.span = self.span.join(later.span);
+        if !later.tables.is_subset(&self.tables) {
+            self.tables = Arc::new(self.tables.union(&later.tables).copied().collect());
+        }
+        self.receivers.retain(|receiver| !later.receivers.contains(receiver));
+        self.receivers.extend(later.receivers);
+        self.forget_old_receivers();
+    }
+
+    fn forget_old_receivers(&mut self) {
+        self.receivers.drain(..self.receivers.len().saturating_sub(MAX_RECEIVERS));
+    }
+}
+
+impl History {
+    pub fn position(&self) -> Option<Position> {
+        self.head.map(|head| head.position)
+    }
+
+    /// The stretches that hold all of `span`, in number and in time.
+    pub(super) fn holding(&self, numbering: i32, span: Span) -> impl Iterator<Item = &Stretch> {
+        let after = self.stretches.partition_point(|known| (known.numbering, known.span.first) <= (numbering, span.first));
+        let candidates = self.stretches[..after].iter().rev().take_while(move |known| known.numbering == numbering);
+        candidates.filter(move |known| known.span.holds(&span))
+    }
+
+    pub(super) fn remember(&mut self, stretches: impl Iterator<Item = Stretch>) {
+        let mut all = std::mem::take(&mut self.stretches);
+        all.extend(stretches);
+        all.sort_by_key(|stretch| (stretch.numbering, stretch.span.first, std::cmp::Reverse(stretch.span.last)));
+        for mut stretch in all {
+            stretch.forget_old_receivers();
+            match self.stretches.last_mut() {
+                Some(known) if known.reaches(&stretch) && adds_nothing_but_length(known, &stretch) => known.absorb(stretch),
+                _ => self.stretches.push(stretch),
+            }
+        }
+        self.coarsen();
+    }
+
+    /// Joins the oldest stretches that touch, whatever their tables. Failing that, forgets the oldest.
+    fn coarsen(&mut self) {
+        let mut excess = self.stretches.len().saturating_sub(MAX_STRETCHES);
+        self.stretches.dedup_by(|later, known| {
+            let join = excess > 0 && known.reaches(later);
+            if join {
+                known.absorb(later.clone());
+                excess -= 1;
+            }
+            join
+        });
+        self.stretches.drain(..excess);
+    }
+}
+
+fn adds_nothing_but_length(known: &Stretch, later: &Stretch) -> bool {
+    known.tables == later.tables || (later.span.last <= known.span.last && later.tables.is_subset(&known.tables))
+}

@@ -1,0 +1,90 @@
+//! Reads the parts of a plan as one stream in journal order, in which an entry that several hold comes once.
+
+use std::collections::VecDeque;
+
+use super::plan::{Part, Plan};
+use crate::error::{Error, Result};
+use crate::journal::{Entries, Entry, Position};
+
+/// Each extract that is being read holds a file and its buffers.
+const MAX_AT_ONCE: usize = 400;
+
+type Opener = Box<dyn Fn(usize) -> Result<Box<dyn Entries>> + Send>;
+
+pub struct Merge {
+    open: Opener,
+    /// Opened only when the stream reaches their first entry.
+    waiting: VecDeque<Part>,
+    reading: Vec<Cursor>,
+    given: Option<Position>,
+}
+
+struct Cursor {
+    part: Part,
+    entries: Box<dyn Entries>,
+    entry: Entry,
+    left: u64,
+}
+
+impl Merge {
+    /// `open` starts reading the extract with the given index.
+    pub fn new(plan: &Plan, open: impl Fn(usize) -> Result<Box<dyn Entries>> + Send + 'static) -> Self {
+        Self { open: Box::new(open), waiting: plan.parts().iter().cloned().collect(), reading: Vec::new(), given: None }
+    }
+
+    pub fn next(&mut self) -> Result<Option<(&Part, &Entry)>> {
+        let mut index = 0;
+        while let Some(cursor) = self.reading.get_mut(index) {
+            if Some(cursor.position()) != self.given || cursor.advance()? {
+                index += 1;
+            } else {
+                self.reading.remove(index);
+            }
+        }
+        let mut lowest = self.reading.iter().map(Cursor::position).min();
+        while let Some(part) = self.waiting.pop_front_if(|part| lowest.is_none_or(|lowest| part.first() <= lowest)) {
+            if self.reading.len() == MAX_AT_ONCE {
+                return Err(Error::usage(format!(
+                    "{}: more than {MAX_AT_ONCE} extracts overlap there. Extract the whole journal into one",
+                    part.name()
+                )));
+            }
+            lowest = Some(part.first());
+            self.reading.push(Cursor::open((self.open)(part.extract)?, part)?);
+        }
+        self.given = lowest;
+        // Of two copies of an entry, the one from the richer format.
+        let copies = self.reading.iter().filter(|cursor| Some(cursor.position()) == lowest);
+        let richest = copies.max_by_key(|cursor| (cursor.entry.receiver.known().is_some(), cursor.entry.ignore_on_apply.is_some()));
+        Ok(richest.map(|cursor| (&cursor.part, &cursor.entry)))
+    }
+}
+
+impl Cursor {
+    fn open(entries: Box<dyn Entries>, part: Part) -> Result<Self> {
+        let (offset, left) = (part.segment().offset, part.segment().entries - 1);
+        let mut cursor = Self { part, entries, entry: Entry::default(), left };
+        for _ in 0..=offset {
+            if !cursor.entries.read(&mut cursor.entry)? {
+                return Err(cursor.changed());
+            }
+        }
+        if cursor.position() == cursor.part.first() { Ok(cursor) } else { Err(cursor.changed()) }
+    }
+
+    fn position(&self) -> Position {
+        self.part.at(self.entry.sequence)
+    }
+
+    fn advance(&mut self) -> Result<bool> {
+        let Some(left) = self.left.checked_sub(1) else { return Ok(false) };
+        self.left = left;
+        let before = self.entry.sequence;
+        let sound = self.entries.read(&mut self.entry)? && self.entry.sequence > before;
+        if sound { Ok(true) } else { Err(self.changed()) }
+    }
+
+    fn changed(&self) -> Error {
+        Error::halted(format!("{}: the file changed while it was read. Run again once it is whole", self.part.name()))
+    }
+}

@@ -1,0 +1,133 @@
+//! Decides which numbering a segment belongs to, given that numbers restart and that the clock can go back.
+
+use hashbrown::HashMap;
+
+use super::history::{History, Span};
+use super::survey::Segment;
+use crate::journal::JournalTime;
+use crate::name::ObjectName;
+
+/// The furthest that a change of summer time sets a clock back, with some to spare.
+const CLOCK_CHANGE_MICROS: i64 = 2 * 3600 * 1_000_000;
+
+/// The numberings known so far: the replica's, and those of the segments already placed.
+pub(super) struct Numberings {
+    spans: Vec<(i32, Span)>,
+    /// Everything known of each numbering, oldest numbering first.
+    wholes: std::collections::BTreeMap<i32, Span>,
+    receivers: HashMap<ObjectName, i32>,
+    /// For a receiver whose `J NR` was seen: its successor, and that entry's numbering and number.
+    announced: HashMap<ObjectName, (i32, u64)>,
+}
+
+impl Numberings {
+    pub fn of(history: &History) -> Self {
+        let mut known =
+            Self { spans: Vec::new(), wholes: Default::default(), receivers: HashMap::new(), announced: HashMap::new() };
+        for stretch in &history.stretches {
+            known.add(stretch.numbering, stretch.span, &stretch.receivers);
+        }
+        if let Some(head) = history.head {
+            let numbering = head.position.numbering;
+            known.receivers.extend(head.receiver.map(|receiver| (receiver, numbering)));
+            known.announced.extend(head.next_receiver.map(|next| (next, (numbering, head.position.sequence))));
+        }
+        known
+    }
+
+    /// Places a segment. `before` is the one that precedes it in the same file.
+    pub fn place(&mut self, segment: &Segment, before: Option<(i32, &Segment)>) -> i32 {
+        let receivers = segment.receiver_names();
+        let numbering = self
+            .by_overlap(segment)
+            .or_else(|| self.by_receiver(segment, &receivers))
+            .or_else(|| before.map(|(numbering, before)| numbering + i32::from(restarts(before, segment))))
+            .unwrap_or_else(|| self.by_number_and_time(segment, !receivers.is_empty()));
+        self.add(numbering, segment.span, &receivers);
+        if let Some(previous) = segment.opening().filter(|entry| entry.sequence == 1).and_then(|entry| entry.related) {
+            self.receivers.entry(previous).or_insert(numbering - 1);
+        }
+        numbering
+    }
+
+    fn add(&mut self, numbering: i32, span: Span, receivers: &[ObjectName]) {
+        self.spans.push((numbering, span));
+        self.wholes.entry(numbering).and_modify(|whole| *whole = whole.join(span)).or_insert(span);
+        self.receivers.extend(receivers.iter().map(|&receiver| (receiver, numbering)));
+    }
+
+    fn by_overlap(&self, segment: &Segment) -> Option<i32> {
+        let mut newest_first = self.spans.iter().rev();
+        newest_first.find(|(_, span)| agrees(segment, span) == Some(true)).map(|&(numbering, _)| numbering)
+    }
+
+    fn by_receiver(&self, segment: &Segment, receivers: &[ObjectName]) -> Option<i32> {
+        if let Some(&numbering) = receivers.iter().find_map(|receiver| self.receivers.get(receiver)) {
+            return Some(numbering);
+        }
+        if let Some(&(numbering, last)) = receivers.first().and_then(|receiver| self.announced.get(receiver)) {
+            return Some(numbering + i32::from(segment.span.first <= last));
+        }
+        // A receiver's first entry has the number 1 exactly when the numbers restart there.
+        let &previous = self.receivers.get(&segment.opening()?.related?)?;
+        let lower = self.wholes.get(&previous).is_some_and(|whole| segment.span.first < whole.first);
+        Some(previous + i32::from(segment.span.first == 1 || lower))
+    }
+
+    fn by_number_and_time(&self, segment: &Segment, in_new_receiver: bool) -> i32 {
+        let Some((&current, whole)) = self.wholes.last_key_value() else { return 0 };
+        let first = segment.span.first;
+        if self.wholes.len() > 1 && segment.span.latest.at_latest() < whole.earliest && !self.follows_clock_change(segment) {
+            let began_earlier = |(_, whole): &(&i32, &Span)| whole.earliest <= segment.first_time;
+            let mut older = self.wholes.range(..current);
+            return older.clone().rfind(began_earlier).or(older.next()).map_or(current, |(&numbering, _)| numbering);
+        }
+        if first > whole.last || segment.first_time.at_latest() < whole.latest || self.precedes_clock_change(segment) {
+            return current;
+        }
+        // One number cannot be in two receivers.
+        let number_taken = in_new_receiver && !self.receivers.is_empty() && whole.has_number(first);
+        let restart = first.saturating_mul(2) < whole.last || number_taken || (first == 1 && segment.opening().is_some());
+        current + i32::from(restart)
+    }
+
+    /// Whether it ends just where the current numbering's known part begins, with the clock set back in between.
+    fn precedes_clock_change(&self, segment: &Segment) -> bool {
+        self.wholes.last_key_value().is_some_and(|(_, whole)| {
+            segment.span.last.checked_add(1) == Some(whole.first) && is_clock_change(segment.last_time, whole.earliest)
+        })
+    }
+
+    /// Whether it has the current numbering's very next number, with the clock set back in between.
+    fn follows_clock_change(&self, segment: &Segment) -> bool {
+        self.wholes.last_key_value().is_some_and(|(_, whole)| {
+            whole.last.checked_add(1) == Some(segment.span.first) && is_clock_change(whole.latest, segment.first_time)
+        })
+    }
+}
+
+fn is_clock_change(from: JournalTime, to: JournalTime) -> bool {
+    (CLOCK_CHANGE_MICROS / 8..=CLOCK_CHANGE_MICROS).contains(&from.0.saturating_sub(to.0))
+}
+
+/// Whether a segment and a span that share numbers also share their times. `None` if they share no number.
+pub(super) fn agrees(segment: &Segment, span: &Span) -> Option<bool> {
+    let own = &segment.span;
+    if own.last < span.first || span.last < own.first {
+        return None;
+    }
+    let ends = [(own.first, segment.first_time), (own.last, segment.last_time)];
+    let mut inside = ends.into_iter().filter(|&(sequence, _)| span.has_number(sequence)).peekable();
+    Some(match inside.peek() {
+        Some(_) => inside.all(|(_, time)| span.has_time(time)),
+        None => own.has_time(span.earliest),
+    })
+}
+
+/// Whether the fall in numbers between two neighbours in one file is a restart, and not the seam of joined extracts.
+fn restarts(before: &Segment, segment: &Segment) -> bool {
+    let later = segment.first_time.at_latest() >= before.last_time;
+    (segment.span.first == 1 && (later || segment.opening().is_some()))
+        || (later && segment.span.first.saturating_mul(2) < before.span.last)
+        || (later && !segment.receiver_names().is_empty() && !before.receiver_names().is_empty())
+}

@@ -1,0 +1,182 @@
+//! The first pass: what an extract's headers say, gathered before anything is written.
+
+use hashbrown::HashMap;
+
+use super::history::Span;
+use crate::error::{Error, Result};
+use crate::journal::{Entries, Entry, EntryType, JournalTime, Minimized};
+use crate::name::ObjectName;
+
+/// Numbers fall only at a restart, or where extracts were joined into one file.
+const MAX_SEGMENTS: usize = 64;
+/// IBM i can journal ten million objects to one journal, but a subscription that sees this many has the wrong file.
+const MAX_TABLES: usize = 250_000;
+const MAX_EARLY_CYCLES: usize = 100_000;
+const MAX_RECEIVERS: usize = 100_000;
+
+/// An extract, as runs of rising sequence numbers.
+#[derive(Debug)]
+pub struct Survey {
+    pub name: String,
+    pub segments: Vec<Segment>,
+}
+
+#[derive(Debug)]
+pub struct Segment {
+    /// How many entries of the extract come before it.
+    pub offset: u64,
+    pub entries: u64,
+    pub span: Span,
+    pub first_time: JournalTime,
+    pub last_time: JournalTime,
+    pub tables: HashMap<ObjectName, TableFacts>,
+    /// Each entry that tells something new about receivers.
+    pub(super) receivers: Vec<ReceiverEntry>,
+    pub(super) has_commit_entries: bool,
+    pub(super) has_cycle_starts: bool,
+    pub(super) has_cycles: bool,
+    /// Cycles that began before it, with the number of their last entry in it.
+    pub(super) early_cycles: HashMap<u64, u64>,
+}
+
+/// What can be compared with a table's map before any row is decoded.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct TableFacts {
+    pub last_image: Option<u64>,
+    pub longest_image: usize,
+    pub minimized: bool,
+    pub last_alter: Option<u64>,
+    /// The last `D CG` whose data ends before its subtype.
+    pub last_cut_change: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct ReceiverEntry {
+    pub sequence: u64,
+    pub kind: EntryType,
+    pub receiver: Option<ObjectName>,
+    pub related: Option<ObjectName>,
+}
+
+impl ReceiverEntry {
+    pub fn of(entry: &Entry) -> Self {
+        let (receiver, related) = (entry.receiver.known(), entry.related.known());
+        Self { sequence: entry.sequence, kind: entry.kind, receiver, related }
+    }
+}
+
+impl Survey {
+    pub fn of(name: &str, mut entries: Box<dyn Entries>) -> Result<Self> {
+        let (mut segments, mut entry) = (Vec::<Segment>::new(), Entry::default());
+        let (mut offset, mut receiver) = (0, ObjectName::default());
+        while entries.read(&mut entry)? {
+            if segments.last().is_none_or(|segment| entry.sequence <= segment.span.last) {
+                if segments.len() == MAX_SEGMENTS {
+                    return Err(Error::refused(format!(
+                        "{name}: entry {}: sequence numbers fall more than {MAX_SEGMENTS} times, so the entries are \
+                         not in journal order. Export them again, unsorted",
+                        entry.sequence
+                    )));
+                }
+                segments.push(Segment::starting_with(&entry, offset));
+                receiver = ObjectName::default();
+            }
+            if let Some(segment) = segments.last_mut() {
+                segment.add(&entry, entry.receiver != receiver).map_err(|error| error.at(name))?;
+            }
+            receiver = entry.receiver;
+            offset += 1;
+        }
+        Ok(Self { name: name.to_owned(), segments })
+    }
+}
+
+impl Segment {
+    fn starting_with(entry: &Entry, offset: u64) -> Self {
+        Self {
+            offset,
+            entries: 0,
+            span: Span::of(entry.sequence, entry.time),
+            first_time: entry.time,
+            last_time: entry.time,
+            tables: HashMap::new(),
+            receivers: Vec::new(),
+            has_commit_entries: false,
+            has_cycle_starts: false,
+            has_cycles: false,
+            early_cycles: HashMap::new(),
+        }
+    }
+
+    fn add(&mut self, entry: &Entry, new_receiver: bool) -> Result<()> {
+        self.entries += 1;
+        self.span = self.span.join(Span::of(entry.sequence, entry.time));
+        self.last_time = entry.time;
+        if new_receiver || matches!(entry.kind, EntryType::PR | EntryType::NR) {
+            self.receivers.push(ReceiverEntry::of(entry));
+        }
+        self.has_commit_entries |= entry.kind.code() == b'C';
+        self.has_cycle_starts |= entry.kind == EntryType::SC;
+        if belongs_to_cycle(entry) {
+            self.has_cycles = true;
+            if entry.cycle < self.span.first {
+                self.early_cycles.insert(entry.cycle, entry.sequence);
+            }
+        }
+        if entry.kind.concerns_table() {
+            self.tables.entry(entry.table).or_default().add(entry);
+        }
+        let limits = [
+            (self.tables.len(), MAX_TABLES, "tables"),
+            (self.early_cycles.len(), MAX_EARLY_CYCLES, "commit cycles that began before it"),
+            (self.receivers.len(), MAX_RECEIVERS, "changes of receiver"),
+        ];
+        match limits.iter().find(|(count, limit, _)| count > limit) {
+            Some((_, limit, what)) => Err(Error::refused(format!(
+                "entry {}: the extract has more than {limit} {what}. Extract a shorter period",
+                entry.sequence
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// Its first entry, if that is the `J PR` with which a receiver begins.
+    pub(super) fn opening(&self) -> Option<&ReceiverEntry> {
+        self.receivers.first().filter(|entry| entry.kind == EntryType::PR && entry.sequence == self.span.first)
+    }
+
+    /// The receivers that hold its entries, as far as it tells.
+    pub(super) fn receiver_names(&self) -> Vec<ObjectName> {
+        let mut names = Vec::new();
+        for entry in &self.receivers {
+            let inside = match entry.kind {
+                EntryType::PR => entry.sequence > self.span.first,
+                EntryType::NR => entry.sequence < self.span.last,
+                _ => false,
+            };
+            names.extend(entry.receiver.or(entry.related.filter(|_| inside)));
+        }
+        names.dedup();
+        names
+    }
+}
+
+/// Whether the reader acts on the entry as part of its cycle. Others, such as `C LW`, can come after the cycle's end.
+pub(super) fn belongs_to_cycle(entry: &Entry) -> bool {
+    use EntryType as T;
+    entry.cycle != 0 && (entry.kind.concerns_table() || matches!(entry.kind, T::CM | T::RB | T::SB | T::SQ | T::SU))
+}
+
+impl TableFacts {
+    fn add(&mut self, entry: &Entry) {
+        if entry.has_image() && entry.minimized != Minimized::File {
+            self.last_image = Some(entry.sequence);
+            self.longest_image = self.longest_image.max(entry.data.len());
+            self.minimized |= entry.minimized == Minimized::Fields;
+        } else if entry.is_alter() {
+            self.last_alter = Some(entry.sequence);
+        } else if entry.kind == EntryType::CG && entry.data.len() <= Entry::SUBTYPE_OFFSET {
+            self.last_cut_change = Some(entry.sequence);
+        }
+    }
+}

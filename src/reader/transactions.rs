@@ -1,0 +1,276 @@
+//! Groups entries by commit cycle, and gives each transaction out when it commits.
+
+use hashbrown::HashMap;
+use serde::{Deserialize, Serialize};
+
+use super::cycle::{Cycle, OpenCycle, Start};
+use super::fast_clear::Swaps;
+use super::spill::Spill;
+use crate::error::{Error, Result};
+use crate::journal::{Entry, EntryType, Packed, Position};
+use crate::name::{Name, ObjectName};
+
+const MAX_OPEN_CYCLES: usize = 100_000;
+/// A job has at most one update half written, so only a filtered extract comes near this.
+const MAX_WAITING_BYTES: usize = 16 << 20;
+
+pub struct Reader {
+    cycles: HashMap<u64, Cycle>,
+    /// Stored cycles that have ended since the last checkpoint.
+    ended: Vec<u64>,
+    /// The cycle that holds an uncommitted clear of each table.
+    clearing: HashMap<ObjectName, u64>,
+    /// Before-images outside commitment control, until their after-image comes.
+    waiting: HashMap<(ObjectName, Name, u64), Entry>,
+    waiting_bytes: usize,
+    swaps: Swaps,
+    spill: Spill,
+    scratch: Entry,
+}
+
+/// What an entry brought about.
+pub enum Outcome<'a> {
+    Nothing,
+    Committed(Transaction<'a>),
+    RolledBack,
+    /// A cycle whose end will never be seen.
+    Lost(OpenCycle),
+}
+
+/// Committed work, in journal order.
+pub struct Transaction<'a>(Work<'a>);
+
+#[expect(clippy::large_enum_variant, reason = "it lives for one call, and a box would cost an allocation a commit")]
+enum Work<'a> {
+    Alone { before: Option<Entry>, entry: &'a Entry },
+    Cycle { cycle: Cycle, spill: &'a mut Spill, scratch: &'a mut Entry },
+}
+
+/// What the replica must store to hold the open cycles as they are now.
+pub enum CycleNews {
+    Ended(u64),
+    Opened(OpenCycle),
+    Entries { cycle: u64, chunk: usize, packed: Vec<u8> },
+}
+
+/// The reader's state outside cycles. It is small, so each checkpoint stores it whole.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Loose {
+    #[serde(with = "hex")]
+    waiting: Vec<u8>,
+    swaps: Swaps,
+}
+
+impl Reader {
+    pub fn resume(loose: Loose, open: Vec<OpenCycle>, spill: Spill) -> Result<Self> {
+        let mut reader = Self {
+            cycles: open.into_iter().map(|cycle| (cycle.id, Cycle::new(Start::Stored(cycle)))).collect(),
+            ended: Vec::new(),
+            clearing: HashMap::new(),
+            waiting: HashMap::new(),
+            waiting_bytes: 0,
+            swaps: loose.swaps,
+            spill,
+            scratch: Entry::default(),
+        };
+        let (mut packed, mut before) = (Packed(&loose.waiting), Entry::default());
+        while packed.read(&mut before)? {
+            reader.alone(&before)?;
+        }
+        Ok(reader)
+    }
+
+    /// Takes back the next stored chunk of an open cycle.
+    pub fn restore(&mut self, id: u64, chunk: Vec<u8>) -> Result<()> {
+        let Some(cycle) = self.cycles.get_mut(&id) else { return Ok(()) };
+        let mut packed = Packed(&chunk);
+        while packed.read(&mut self.scratch)? {
+            cycle.note(&self.scratch);
+        }
+        cycle.log.restore(chunk, &mut self.spill);
+        cycle.stored_chunks = Some(cycle.log.sealed_chunks());
+        self.track_clears(id);
+        self.keep_to_budget()
+    }
+
+    /// Takes the journal's next entry.
+    pub fn read<'a>(&'a mut self, position: Position, entry: &'a Entry) -> Result<Outcome<'a>> {
+        if self.swaps.is_noise(entry) {
+            return Ok(Outcome::Nothing);
+        }
+        let id = entry.cycle;
+        match entry.kind {
+            kind if id == 0 && kind.concerns_table() => match self.clearing.get(&entry.table) {
+                Some(&id) => self.hold(id, position, entry),
+                None => self.alone(entry),
+            },
+            _ if id == 0 => Ok(Outcome::Nothing),
+            EntryType::SC => {
+                let lost = self.abandon(id);
+                self.open(id, position, entry)?;
+                Ok(lost.map_or(Outcome::Nothing, Outcome::Lost))
+            }
+            EntryType::CM => Ok(self.commit(id).map_or(Outcome::Nothing, Outcome::Committed)),
+            // An incomplete rollback leaves whatever has no undo entry in the table.
+            EntryType::RB if matches!(entry.flag, b'1' | b'3') => {
+                Ok(self.commit(id).map_or(Outcome::Nothing, Outcome::Committed))
+            }
+            EntryType::RB => {
+                if let Some(cycle) = self.end(id) {
+                    self.swaps.undoing(cycle.cleared().chain(cycle.altered.iter().copied()));
+                    self.spill.release(&cycle.log);
+                }
+                Ok(Outcome::RolledBack)
+            }
+            EntryType::SB | EntryType::SQ | EntryType::SU => self.hold(id, position, entry),
+            kind if kind.concerns_table() => self.hold(id, position, entry),
+            _ => Ok(Outcome::Nothing),
+        }
+    }
+
+    /// Takes the next entry as if there were no commitment control.
+    pub fn read_uncommitted<'a>(&mut self, entry: &'a Entry) -> Result<Outcome<'a>> {
+        if self.swaps.is_noise(entry) || !entry.kind.concerns_table() { Ok(Outcome::Nothing) } else { self.alone(entry) }
+    }
+
+    /// Ends a cycle as committed.
+    pub fn commit(&mut self, id: u64) -> Option<Transaction<'_>> {
+        let cycle = self.end(id)?;
+        Some(Transaction(Work::Cycle { cycle, spill: &mut self.spill, scratch: &mut self.scratch }))
+    }
+
+    /// Forgets a cycle without knowing how it ended.
+    pub fn abandon(&mut self, id: u64) -> Option<OpenCycle> {
+        let cycle = self.end(id)?;
+        self.spill.release(&cycle.log);
+        Some(cycle.describe(id))
+    }
+
+    pub fn is_open(&self, id: u64) -> bool {
+        self.cycles.contains_key(&id)
+    }
+
+    /// The open cycles, oldest first.
+    pub fn open_cycles(&self) -> Vec<OpenCycle> {
+        let mut open: Vec<_> = self.cycles.iter().map(|(&id, cycle)| cycle.describe(id)).collect();
+        open.sort_by_key(|cycle| cycle.position);
+        open
+    }
+
+    /// The tables that an open cycle has altered.
+    pub fn altered_tables(&self) -> impl Iterator<Item = ObjectName> {
+        self.cycles.values().flat_map(|cycle| cycle.altered.iter().copied())
+    }
+
+    /// Hands over what has changed since the last checkpoint, ended cycles first, since an id can come again.
+    pub fn checkpoint<E: From<Error>>(&mut self, mut tell: impl FnMut(CycleNews) -> Result<(), E>) -> Result<Loose, E> {
+        self.ended.drain(..).try_for_each(|id| tell(CycleNews::Ended(id)))?;
+        let mut buffer = Vec::new();
+        for (&id, cycle) in &mut self.cycles {
+            if cycle.stored_chunks.is_none() {
+                tell(CycleNews::Opened(cycle.describe(id)))?;
+            }
+            cycle.log.seal(&mut self.spill);
+            for chunk in cycle.stored_chunks.unwrap_or(0)..cycle.log.sealed_chunks() {
+                let packed = cycle.log.chunk(chunk, &mut self.spill, &mut buffer)?.to_vec();
+                tell(CycleNews::Entries { cycle: id, chunk, packed })?;
+            }
+            cycle.stored_chunks = Some(cycle.log.sealed_chunks());
+        }
+        let mut waiting = Vec::new();
+        self.waiting.values().for_each(|before| before.pack(&mut waiting));
+        Ok(Loose { waiting, swaps: self.swaps.clone() })
+    }
+
+    fn alone<'a>(&mut self, entry: &'a Entry) -> Result<Outcome<'a>> {
+        let weight = |before: &Entry| size_of::<Entry>() + before.data.len() + before.nulls.len();
+        let record = (entry.table, entry.member, entry.rrn);
+        let before = if entry.kind.code() == b'R' && !self.waiting.is_empty() { self.waiting.remove(&record) } else { None };
+        self.waiting_bytes -= before.as_ref().map_or(0, weight);
+        if !matches!(entry.kind, EntryType::UB | EntryType::BR) {
+            return Ok(Outcome::Committed(Transaction(Work::Alone { before, entry })));
+        }
+        self.waiting_bytes += weight(entry);
+        self.waiting.insert(record, entry.clone());
+        if self.waiting_bytes > MAX_WAITING_BYTES {
+            return Err(Error::halted(format!(
+                "{} before-images have no after-image. Extract again without ENTTYP, so that UP entries are included",
+                self.waiting.len()
+            )));
+        }
+        Ok(Outcome::Nothing)
+    }
+
+    fn open(&mut self, id: u64, position: Position, entry: &Entry) -> Result<()> {
+        if self.cycles.len() >= MAX_OPEN_CYCLES {
+            return Err(Error::halted(format!(
+                "more than {MAX_OPEN_CYCLES} commit cycles are open at once. Extract again without ENTTYP or JOB, so \
+                 that every CM and RB entry is included"
+            )));
+        }
+        let start = Start::Seen { position, time: entry.time, receiver: entry.receiver.known(), job: entry.job };
+        self.cycles.insert(id, Cycle::new(start));
+        Ok(())
+    }
+
+    fn hold(&mut self, id: u64, position: Position, entry: &Entry) -> Result<Outcome<'static>> {
+        let Some(cycle) = self.cycles.get_mut(&id) else {
+            self.open(id, position, entry)?;
+            return self.hold(id, position, entry);
+        };
+        cycle.log.push(entry, &mut self.spill);
+        let restored = cycle.note(entry);
+        if entry.kind == EntryType::CG || !restored.is_empty() {
+            self.swaps.undoing(restored);
+            self.track_clears(id);
+        }
+        self.keep_to_budget()?;
+        Ok(Outcome::Nothing)
+    }
+
+    fn end(&mut self, id: u64) -> Option<Cycle> {
+        let cycle = self.cycles.remove(&id)?;
+        if cycle.stored_chunks.is_some() {
+            self.ended.push(id);
+        }
+        if !self.clearing.is_empty() {
+            self.track_clears(id);
+        }
+        Some(cycle)
+    }
+
+    fn track_clears(&mut self, id: u64) {
+        self.clearing.retain(|_, holder| *holder != id);
+        self.clearing.extend(self.cycles.get(&id).into_iter().flat_map(Cycle::cleared).map(|table| (table, id)));
+    }
+
+    fn keep_to_budget(&mut self) -> Result<()> {
+        if self.spill.over_budget() {
+            self.cycles.values_mut().try_for_each(|cycle| cycle.log.move_to_file(&mut self.spill))?;
+        }
+        Ok(())
+    }
+}
+
+impl Transaction<'_> {
+    /// Visits the entries about tables that are in force: those that a savepoint undid are left out.
+    pub fn try_for_each<E: From<Error>>(self, mut visit: impl FnMut(&Entry) -> Result<(), E>) -> Result<(), E> {
+        match self.0 {
+            Work::Alone { before, entry } => before.iter().chain([entry]).try_for_each(visit),
+            Work::Cycle { cycle, spill, scratch } => {
+                let (mut buffer, mut place) = (Vec::new(), 0);
+                for chunk in 0..=cycle.log.sealed_chunks() {
+                    let mut packed = Packed(cycle.log.chunk(chunk, spill, &mut buffer)?);
+                    while packed.read(scratch)? {
+                        if scratch.kind.concerns_table() && cycle.stands(place, scratch) {
+                            visit(scratch)?;
+                        }
+                        place += 1;
+                    }
+                }
+                spill.release(&cycle.log);
+                Ok(())
+            }
+        }
+    }
+}
