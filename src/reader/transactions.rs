@@ -56,7 +56,7 @@ pub enum CycleNews {
 /// The reader's state outside cycles. It is small, so each checkpoint stores it whole.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Loose {
-    #[serde(with = "hex")]
+    /// Packed before-images.
     waiting: Vec<u8>,
     swaps: Swaps,
 }

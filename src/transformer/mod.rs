@@ -1,1 +1,18 @@
 //! Transactions to net row changes.
+//!
+//! The [`Transformer`] takes the entries of committed transactions and gathers a [`Batch`] for the applier.
+
+mod batch;
+mod file_entries;
+mod fold;
+mod gather;
+mod layout;
+mod rows;
+mod state;
+mod table;
+
+pub use batch::{Action, Batch, Checkpoint, Counts, Fault, FaultKind, Kept, NetChange, Repair, RowChange, Step, Tally};
+pub use fold::Set;
+pub use gather::{Stop, Transformer};
+pub use state::{CopyEnd, Remedy, Stale, StateChange, TableState};
+pub use table::TableSetup;

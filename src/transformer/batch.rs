@@ -1,0 +1,164 @@
+//! What the applier is handed.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::fold::Set;
+use super::state::StateChange;
+use crate::name::{Name, ObjectName};
+use crate::reader::{CycleNews, History, Loose};
+use crate::schema::TableMap;
+
+/// Work for one replica transaction or, when a source transaction is too large for memory, for a part of one.
+#[derive(Default)]
+pub struct Batch {
+    pub steps: Vec<Step>,
+    pub faults: Vec<Fault>,
+    pub kept: Vec<Kept>,
+    pub cycles: Vec<CycleNews>,
+    pub tally: Tally,
+    /// Present only between source transactions: the replica commits with it.
+    pub checkpoint: Option<Checkpoint>,
+}
+
+/// The reader's state as of one entry.
+pub struct Checkpoint {
+    pub history: History,
+    pub loose: Loose,
+}
+
+pub struct Step {
+    pub map: Arc<TableMap>,
+    pub action: Action,
+}
+
+pub enum Action {
+    Set(Set),
+    Row(RowChange),
+    /// Removes the rows of a member, or of all; only those past a record number, if one is given.
+    Clear { member: Option<Name>, after_rrn: Option<u64> },
+    /// The step's map serves from here on.
+    Adopt,
+    State(StateChange),
+}
+
+/// One change, for a table that takes them in journal order.
+pub struct RowChange {
+    pub sequence: u64,
+    /// The row's key before the change; `None` for an insert.
+    pub old_key: Option<Vec<u8>>,
+    /// Its key and its cells after the change; `None` for a delete. A minimized update leaves cells absent.
+    pub new: Option<(Vec<u8>, Vec<u8>)>,
+}
+
+/// All that a batch does to one key.
+#[derive(Clone, Copy)]
+pub struct NetChange<'a> {
+    /// Of the first change.
+    pub sequence: u64,
+    /// Whether the first change expected a row.
+    pub expects_row: bool,
+    pub key: &'a [u8],
+    /// `None` if the key ends with no row.
+    pub row: Option<&'a [u8]>,
+}
+
+/// A change that did not find what it expected, and was applied all the same.
+#[derive(Clone)]
+pub struct Repair {
+    pub sequence: u64,
+    pub expected_row: bool,
+    pub key: Vec<u8>,
+}
+
+pub struct Fault {
+    pub table: Option<ObjectName>,
+    pub sequence: u64,
+    pub kind: FaultKind,
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum FaultKind {
+    InvalidValue,
+    RowExisted,
+    RowMissing,
+    LostCycle,
+}
+
+/// Committed entries of a marked or stale table, packed.
+pub struct Kept {
+    pub table: ObjectName,
+    pub numbering: i32,
+    /// Whether the replica's table has them too.
+    pub applied: bool,
+    pub packed: Vec<u8>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Tally {
+    /// New entries read, of any kind.
+    pub entries: u64,
+    pub committed: u64,
+    pub rolled_back: u64,
+    pub tables: BTreeMap<ObjectName, Counts>,
+    /// Changes to tables that have no map.
+    pub unmapped: BTreeMap<ObjectName, u64>,
+    pub faults: BTreeMap<FaultKind, u64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Counts {
+    pub inserts: u64,
+    pub updates: u64,
+    pub deletes: u64,
+    pub clears: u64,
+    /// Changes to a stale table.
+    pub kept: u64,
+}
+
+impl FaultKind {
+    pub const ALL: [Self; 4] = [Self::InvalidValue, Self::RowExisted, Self::RowMissing, Self::LostCycle];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::InvalidValue => "invalid-value",
+            Self::RowExisted => "row-existed",
+            Self::RowMissing => "row-missing",
+            Self::LostCycle => "lost-cycle",
+        }
+    }
+}
+
+impl Repair {
+    pub fn fault(&self, map: &TableMap) -> Fault {
+        let (kind, what) = match self.expected_row {
+            true => (FaultKind::RowMissing, "an update or delete found no row"),
+            false => (FaultKind::RowExisted, "a row was already there, and was overwritten"),
+        };
+        let detail = format!("{}: {what}", map.describe_key(&self.key));
+        Fault { table: Some(map.source), sequence: self.sequence, kind, detail }
+    }
+}
+
+impl Tally {
+    pub fn add(&mut self, other: &Self) {
+        self.entries += other.entries;
+        self.committed += other.committed;
+        self.rolled_back += other.rolled_back;
+        for (&table, more) in &other.tables {
+            let counts = self.tables.entry(table).or_default();
+            counts.inserts += more.inserts;
+            counts.updates += more.updates;
+            counts.deletes += more.deletes;
+            counts.clears += more.clears;
+            counts.kept += more.kept;
+        }
+        for (&table, more) in &other.unmapped {
+            *self.unmapped.entry(table).or_default() += more;
+        }
+        for (&kind, more) in &other.faults {
+            *self.faults.entry(kind).or_default() += more;
+        }
+    }
+}

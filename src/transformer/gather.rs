@@ -1,0 +1,140 @@
+//! Routes committed entries to their tables, and gathers what comes of them into batches.
+
+use std::cmp::Ordering;
+
+use hashbrown::HashMap;
+
+use super::batch::{Batch, Fault, FaultKind};
+use super::file_entries::{Effect, effect};
+use super::rows::Rows;
+use super::state::{Stale, StateChange};
+use super::table::{Output, Table, TableSetup};
+use crate::error::Error;
+use crate::journal::{Entry, JournalTime, Position};
+use crate::name::ObjectName;
+use crate::reader::{CycleNews, OpenCycle};
+
+pub struct Transformer {
+    tables: HashMap<ObjectName, Table>,
+    /// The sequence numbers of ALTERs that need no new map.
+    accepted: Vec<u64>,
+    /// Whether any table waits for the end of its copy.
+    settling: bool,
+    unmapped: HashMap<ObjectName, u64>,
+    rows: Rows,
+    output: Output,
+}
+
+/// A table cannot take an entry. Its batch now holds part of a transaction, and must be dropped.
+#[derive(Clone, Debug)]
+pub struct Stop {
+    pub table: ObjectName,
+    /// Where the entry's transaction commits.
+    pub commit: Position,
+    /// What the table becomes, if the others are to go on without it.
+    pub stale: Stale,
+}
+
+impl Stop {
+    pub fn error(&self) -> Error {
+        Error::halted(&self.stale.reason).at(self.table)
+    }
+}
+
+impl Transformer {
+    pub fn new(tables: impl IntoIterator<Item = TableSetup>, accepted: &[u64]) -> Self {
+        let mut output = Output::default();
+        let tables: HashMap<_, _> = tables.into_iter().map(|setup| (setup.map.source, Table::new(setup, &mut output))).collect();
+        let settling = tables.values().any(|table| table.state.settling.is_some());
+        Self { tables, accepted: accepted.to_vec(), settling, unmapped: HashMap::new(), rows: Rows::default(), output }
+    }
+
+    /// Takes the next entry of the transaction that commits at `commit`.
+    pub fn apply(&mut self, commit: Position, entry: &Entry) -> Result<(), Box<Stop>> {
+        let effect = effect(entry);
+        if effect == Effect::Harmless {
+            return Ok(());
+        }
+        // A rename can also put another file in a mapped table's place.
+        if let Some(renamed) = entry.related.known().filter(|&name| name != entry.table)
+            && let Some(table) = self.tables.get_mut(&renamed)
+        {
+            table.take(commit, entry, effect, &self.accepted, &mut self.rows, &mut self.output)?;
+        }
+        match self.tables.get_mut(&entry.table) {
+            Some(table) => table.take(commit, entry, effect, &self.accepted, &mut self.rows, &mut self.output)?,
+            None if super::rows::is_change(entry, effect) => *self.unmapped.entry(entry.table).or_default() += 1,
+            None => {}
+        }
+        Ok(())
+    }
+
+    pub fn committed(&mut self) {
+        self.rows.forget_before_images();
+        self.output.batch.tally.committed += 1;
+    }
+
+    pub fn rolled_back(&mut self) {
+        self.output.batch.tally.rolled_back += 1;
+    }
+
+    /// Counts an entry that the reader is about to take.
+    pub fn approach(&mut self, position: Position, time: JournalTime) {
+        self.output.batch.tally.entries += 1;
+        self.settle(position, time, Ordering::Greater);
+    }
+
+    /// Ends the wait of tables whose copy ended at or before an entry that the reader has taken.
+    pub fn reach(&mut self, position: Position, time: JournalTime) {
+        self.settle(position, time, Ordering::Equal);
+    }
+
+    fn settle(&mut self, position: Position, time: JournalTime, at_least: Ordering) {
+        if self.settling {
+            for table in self.tables.values_mut() {
+                if table.state.settling.is_some_and(|end| end.compare(position, time) >= at_least) {
+                    table.change_state(StateChange::Settled, &mut self.output);
+                }
+            }
+            self.settling = self.tables.values().any(|table| table.state.settling.is_some());
+        }
+    }
+
+    /// Entries may be missing, and any table may have had some.
+    pub fn doubt_all(&mut self, reason: &str) {
+        for table in self.tables.values_mut() {
+            table.change_state(StateChange::Doubt(reason.to_owned()), &mut self.output);
+        }
+    }
+
+    pub fn lost(&mut self, cycle: &OpenCycle, why: &str) {
+        let detail = format!("commit cycle {} of job {} was dropped with its outcome unknown: {why}", cycle.id, cycle.job);
+        self.doubt_all(&detail);
+        self.output.fault(Fault { table: None, sequence: cycle.position.sequence, kind: FaultKind::LostCycle, detail });
+    }
+
+    pub fn store(&mut self, news: CycleNews) {
+        self.output.bytes += match &news {
+            CycleNews::Entries { packed, .. } => packed.len(),
+            CycleNews::Ended(_) | CycleNews::Opened(_) => size_of::<CycleNews>(),
+        };
+        self.output.batch.cycles.push(news);
+    }
+
+    /// Roughly the memory that the batch holds.
+    pub fn bytes(&self) -> usize {
+        self.output.bytes
+    }
+
+    /// The changes in the batch, before folding.
+    pub fn changes(&self) -> usize {
+        self.output.changes
+    }
+
+    /// Gives out the batch, with no checkpoint yet, and starts the next.
+    pub fn take_batch(&mut self) -> Batch {
+        self.tables.values_mut().for_each(|table| table.end_batch(&mut self.output));
+        self.output.batch.tally.unmapped.extend(self.unmapped.drain());
+        std::mem::take(&mut self.output).batch
+    }
+}

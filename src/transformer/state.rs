@@ -1,0 +1,111 @@
+//! What is known of a table: proven, unproven or stale. The replica stores it as JSON, so it is part of the format.
+
+use serde::{Deserialize, Serialize};
+
+use crate::journal::{JournalTime, Position};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TableState {
+    /// Why rows may be missing or wrong.
+    pub doubt: Option<String>,
+    pub stale: Option<Stale>,
+    /// A copy is being taken, so committed changes are also kept aside.
+    pub marked: bool,
+    /// It was loaded from a copy that ended here. Until the position gets there, repairs are expected.
+    pub settling: Option<CopyEnd>,
+    /// Rows have been applied or loaded under its stored map.
+    pub used: bool,
+    /// jrnsync created the replica's table, and so may reshape it while it is empty.
+    pub created: bool,
+}
+
+/// A table whose changes are kept aside and not applied.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Stale {
+    pub reason: String,
+    pub remedy: Remedy,
+}
+
+/// What ends a table's staleness. A `load` always does.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Remedy {
+    Load,
+    /// A map other than the one that was tried, or `--accept`, may let the kept changes apply.
+    Map { tried: String, at_alter: bool },
+}
+
+/// Where a copy of a table ended, in the journal's terms.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CopyEnd {
+    Position(Position),
+    Time(JournalTime),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum StateChange {
+    Used,
+    Doubt(String),
+    /// Every row is gone, at the source and so in the replica.
+    Cleared,
+    Settled,
+    Stale(Stale),
+    /// What was kept has been applied.
+    Resumed,
+}
+
+impl Default for TableState {
+    fn default() -> Self {
+        let doubt = Some("no load yet".to_owned());
+        Self { doubt, stale: None, marked: false, settling: None, used: false, created: false }
+    }
+}
+
+impl TableState {
+    pub fn change(&mut self, change: &StateChange) {
+        match change {
+            StateChange::Used => self.used = true,
+            // The first cause stands: later ones often follow from it.
+            StateChange::Doubt(reason) => drop(self.doubt.get_or_insert_with(|| reason.clone())),
+            StateChange::Cleared => (self.doubt, self.settling) = (None, None),
+            StateChange::Settled => self.settling = None,
+            StateChange::Stale(stale) => self.stale = Some(stale.clone()),
+            StateChange::Resumed => self.stale = None,
+        }
+    }
+
+    /// Why a table that is not stale is not proven either.
+    pub fn unproven(&self) -> Option<String> {
+        let settling = || self.settling.map(|end| format!("loaded from a copy that ended at {end}, which is not reached yet"));
+        self.doubt.clone().or_else(settling).filter(|_| self.stale.is_none())
+    }
+
+    /// `proven`, `unproven` or `stale`, with the reason for the last two.
+    pub fn verdict(&self) -> (&'static str, Option<String>) {
+        match (&self.stale, self.unproven()) {
+            (Some(stale), _) => ("stale", Some(stale.reason.clone())),
+            (None, None) => ("proven", None),
+            (None, reason) => ("unproven", reason),
+        }
+    }
+}
+
+impl CopyEnd {
+    /// How an entry lies to the end of the copy.
+    pub fn compare(self, position: Position, time: JournalTime) -> std::cmp::Ordering {
+        match self {
+            Self::Position(end) => position.cmp(&end),
+            Self::Time(end) => time.cmp(&end),
+        }
+    }
+}
+
+impl std::fmt::Display for CopyEnd {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Position(end) => write!(f, "entry {}", end.sequence),
+            Self::Time(end) => end.fmt(f),
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! One mapped table: whether an entry is applied, kept aside or a reason to stop, and what it does to the table.
+
+use std::sync::Arc;
+
+use super::batch::{Action, Batch, Counts, Fault, Kept, Step};
+use super::file_entries::Effect;
+use super::fold::Fold;
+use super::gather::Stop;
+use super::layout::Layout;
+use super::rows::{Rows, is_change};
+use super::state::{Remedy, Stale, StateChange, TableState};
+use crate::journal::{Entry, EntryType, Position};
+use crate::name::{Name, ObjectName};
+use crate::schema::{Members, TableMap};
+
+/// Kept entries are stored, and later read, in pieces of about this size.
+const KEPT_BYTES: usize = 512 << 10;
+
+/// How a table stands when a run begins.
+pub struct TableSetup {
+    /// The map in the maps folder.
+    pub map: Arc<TableMap>,
+    /// The map that the replica's table follows now.
+    pub stored: Arc<TableMap>,
+    pub state: TableState,
+    /// The replica's table has constraints or triggers that can see the order of changes.
+    pub ordered: bool,
+    /// An ALTER of it is known, and not yet applied.
+    pub alter_ahead: bool,
+    /// An earlier try stopped here, and the others are to go on without it.
+    pub stop: Option<Stop>,
+}
+
+pub(super) struct Table {
+    pub layout: Layout,
+    pub state: TableState,
+    pub fold: Fold,
+    pub counts: Counts,
+    /// For the rest of this batch, changes go one by one.
+    pub unfolded: bool,
+    pub warned_of_after_images: bool,
+    ordered: bool,
+    /// The batch's last step for it is a clear of every row.
+    just_cleared: bool,
+    kept: Option<Kept>,
+    stop: Option<Stop>,
+}
+
+/// The batch being gathered.
+#[derive(Default)]
+pub(super) struct Output {
+    pub batch: Batch,
+    pub bytes: usize,
+    pub changes: usize,
+}
+
+impl Output {
+    pub fn fault(&mut self, fault: Fault) {
+        self.bytes += size_of::<Fault>() + fault.detail.len();
+        self.batch.faults.push(fault);
+    }
+}
+
+impl Table {
+    pub fn new(setup: TableSetup, output: &mut Output) -> Self {
+        let mut table = Self {
+            layout: Layout::new(setup.stored, setup.map),
+            state: setup.state,
+            fold: Fold::default(),
+            counts: Counts::default(),
+            unfolded: setup.ordered,
+            warned_of_after_images: false,
+            ordered: setup.ordered,
+            just_cleared: false,
+            kept: None,
+            stop: setup.stop,
+        };
+        if table.state.stale.is_none() {
+            table.adopt_correction(setup.alter_ahead, output);
+        }
+        table
+    }
+
+    pub fn map(&self) -> &Arc<TableMap> {
+        &self.layout.current
+    }
+
+    pub fn name(&self) -> ObjectName {
+        self.map().source
+    }
+
+    pub fn take(
+        &mut self,
+        commit: Position,
+        entry: &Entry,
+        effect: Effect,
+        accepted: &[u64],
+        rows: &mut Rows,
+        output: &mut Output,
+    ) -> Result<(), Box<Stop>> {
+        if let Some(stop) = self.stop.take_if(|stop| stop.commit <= commit) {
+            self.change_state(StateChange::Stale(stop.stale), output);
+        }
+        let foreign = !entry.member.is_blank() && self.only_member().is_some_and(|own| own != entry.member);
+        if foreign && (self.map().members != Members::Own || effect == Effect::JournalingStarted) {
+            return Ok(());
+        }
+        if self.state.stale.is_none() {
+            let applied = match effect {
+                _ if foreign => Err(format!(
+                    "it is for member {}, which the map says nothing about. Set members = \"all\" in {}, or name the \
+                     one member to keep",
+                    entry.member,
+                    self.map().file
+                )),
+                Effect::Row => self.change_row(entry, rows, output),
+                Effect::Altered => self.alter(commit, entry, accepted, output),
+                _ => {
+                    self.change_whole(entry, effect, output);
+                    Ok(())
+                }
+            };
+            applied.map_err(|cause| self.stopped(commit, entry, &cause))?;
+        }
+        if is_change(entry, effect) {
+            output.changes += 1;
+            self.counts.kept += u64::from(self.state.stale.is_some());
+        }
+        if self.state.marked || self.state.stale.is_some() {
+            self.keep(commit.numbering, entry, output);
+        }
+        Ok(())
+    }
+
+    fn only_member(&self) -> Option<Name> {
+        match self.map().members {
+            Members::Own => Some(self.name().name),
+            Members::One(member) => Some(member),
+            Members::All => None,
+        }
+    }
+
+    fn stopped(&self, commit: Position, entry: &Entry, cause: &str) -> Box<Stop> {
+        let reason = format!("entry {} ({}) cannot be applied: {cause}", entry.sequence, entry.kind);
+        let remedy = Remedy::Map { tried: self.layout.newest().text.clone(), at_alter: entry.is_alter() };
+        Box::new(Stop { table: self.name(), commit, stale: Stale { reason, remedy } })
+    }
+
+    fn change_whole(&mut self, entry: &Entry, effect: Effect, output: &mut Output) {
+        let by_rrn = self.map().by_rrn();
+        let member = Some(entry.member).filter(|_| self.only_member().is_none());
+        // SQL reaches a file through its first member, and the entry does not say which that is.
+        let member_unknown = entry.member.is_blank() && self.only_member() != Some(self.name().name);
+        match effect {
+            Effect::Clear if member_unknown => self.need_load(entry, "one of its members was cleared, and the entry does not say which", output),
+            Effect::Clear => self.clear(member, entry, output),
+            Effect::NewEnd if by_rrn => self.push(Action::Clear { member, after_rrn: Some(entry.rrn) }, output),
+            Effect::Renumbered if by_rrn => self.need_load(entry, "it was reorganized, and its rows are known only by record number", output),
+            Effect::Created if self.state.used => self.need_load(entry, "the file was created anew", output),
+            // A member that is added later starts its own journaling, which hides nothing.
+            Effect::JournalingStarted if self.only_member().is_some() || entry.kind == EntryType::JF => {
+                let reason = format!("its journaling started at entry {}, and earlier changes are unknown", entry.sequence);
+                self.change_state(StateChange::Doubt(reason), output);
+            }
+            Effect::Reload(why) => self.need_load(entry, why, output),
+            _ => {}
+        }
+    }
+
+    fn clear(&mut self, member: Option<Name>, entry: &Entry, output: &mut Output) {
+        self.counts.clears += 1;
+        tracing::debug!(table = %self.name(), member = %entry.member, sequence = entry.sequence, "clear");
+        if member.is_some() {
+            return self.push(Action::Clear { member, after_rrn: None }, output);
+        }
+        // The rows that were folded would only be deleted again.
+        self.fold.take();
+        if !self.just_cleared {
+            self.push(Action::Clear { member, after_rrn: None }, output);
+            self.change_state(StateChange::Cleared, output);
+            self.just_cleared = true;
+        }
+    }
+
+    pub fn need_load(&mut self, entry: &Entry, why: &str, output: &mut Output) {
+        let reason = format!("at entry {} ({}) {why}. Copy the table, and `load` it", entry.sequence, entry.kind);
+        self.change_state(StateChange::Stale(Stale { reason, remedy: Remedy::Load }), output);
+    }
+
+    pub fn change_state(&mut self, change: StateChange, output: &mut Output) {
+        self.state.change(&change);
+        self.push(Action::State(change), output);
+    }
+
+    /// Adds a step after all that came before it.
+    pub fn push(&mut self, action: Action, output: &mut Output) {
+        self.seal(output);
+        self.just_cleared = false;
+        output.bytes += size_of::<Step>();
+        output.batch.steps.push(Step { map: self.map().clone(), action });
+    }
+
+    pub fn seal(&mut self, output: &mut Output) {
+        if let Some(set) = self.fold.take() {
+            output.batch.steps.push(Step { map: self.map().clone(), action: Action::Set(set) });
+        }
+    }
+
+    fn keep(&mut self, numbering: i32, entry: &Entry, output: &mut Output) {
+        let (table, applied) = (self.name(), self.state.stale.is_none());
+        let done = |kept: &mut Kept| (kept.numbering, kept.applied) != (numbering, applied) || kept.packed.len() >= KEPT_BYTES;
+        output.batch.kept.extend(self.kept.take_if(done));
+        let packed = &mut self.kept.get_or_insert(Kept { table, numbering, applied, packed: Vec::new() }).packed;
+        let before = packed.len();
+        entry.pack(packed);
+        output.bytes += packed.len() - before;
+    }
+
+    pub fn end_batch(&mut self, output: &mut Output) {
+        self.seal(output);
+        (self.unfolded, self.just_cleared) = (self.ordered, false);
+        output.batch.kept.extend(self.kept.take());
+        if self.counts != Counts::default() {
+            output.batch.tally.tables.insert(self.name(), std::mem::take(&mut self.counts));
+        }
+    }
+}
