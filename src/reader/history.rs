@@ -98,6 +98,11 @@ impl Span {
 }
 
 impl Stretch {
+    /// What stretches are sorted by: of two that start together, the longer comes first.
+    pub fn place(&self) -> (i32, u64, std::cmp::Reverse<u64>) {
+        (self.numbering, self.span.first, std::cmp::Reverse(self.span.last))
+    }
+
     fn reaches(&self, later: &Self) -> bool {
         self.numbering == later.numbering && later.span.first <= self.span.last.saturating_add(1)
     }
@@ -132,7 +137,7 @@ impl History {
     pub(super) fn remember(&mut self, stretches: impl Iterator<Item = Stretch>) {
         let mut all = std::mem::take(&mut self.stretches);
         all.extend(stretches);
-        all.sort_by_key(|stretch| (stretch.numbering, stretch.span.first, std::cmp::Reverse(stretch.span.last)));
+        all.sort_by_key(Stretch::place);
         for mut stretch in all {
             stretch.forget_old_receivers();
             match self.stretches.last_mut() {
@@ -141,6 +146,7 @@ impl History {
             }
         }
         self.coarsen();
+        self.stretches.sort_by_key(Stretch::place);
     }
 
     /// Joins the oldest stretches that touch, whatever their tables. Failing that, forgets the oldest.

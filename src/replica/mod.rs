@@ -1,5 +1,26 @@
 //! All SQL: connecting, the applier, stored state, faults and the change feed.
 
+mod applier;
+mod catalog;
+mod columns;
 mod connect;
+mod failure;
+mod format;
+mod kept;
+mod ordered;
+mod pipe;
+mod records;
+mod sets;
+mod sql;
+mod status;
+mod store;
+mod tables;
+mod watchdog;
+mod writing;
 
+pub use applier::{Applier, Prepared, promoted};
 pub use connect::{Connection, Target};
+pub use failure::Failure;
+pub use status::Status;
+pub use store::Stored;
+pub use watchdog::Backend;

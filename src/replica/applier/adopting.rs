@@ -1,0 +1,124 @@
+//! Brings the replica's tables and the maps together: at the start of a run, and when a map takes over in mid-run.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::Applier;
+use crate::error::Error;
+use crate::replica::catalog::{self, Shape};
+use crate::replica::failure::Failure;
+use crate::replica::sql::{list, table_name};
+use crate::replica::tables::{self, Binding};
+use crate::schema::TableMap;
+use crate::transformer::StateChange;
+
+/// A table that is ready for a run.
+pub struct Prepared {
+    pub map: Arc<TableMap>,
+    /// The map that the replica's table follows now.
+    pub stored: Arc<TableMap>,
+    pub ordered: bool,
+}
+
+impl Applier {
+    /// The map that the replica remembers for a table; `map` itself if that is the one, or if there is none.
+    pub fn stored_map(&self, map: &Arc<TableMap>) -> Result<Arc<TableMap>, Error> {
+        match self.tables.get(&map.source).and_then(|table| table.map.as_ref()) {
+            Some(text) if *text != map.text => {
+                TableMap::parse(text, &format!("the replica's earlier version of {}", map.file)).map(Arc::new)
+            }
+            _ => Ok(map.clone()),
+        }
+    }
+
+    /// Creates the tables that are missing, and checks the others against their maps. The catalog is asked for every
+    /// run, since a DBA may have added a trigger or a constraint. Any writing joins the open transaction, or opens one.
+    pub async fn prepare(&mut self, maps: impl Iterator<Item = &Arc<TableMap>>) -> Result<Vec<Prepared>, Failure> {
+        let maps: Vec<_> = maps.map(|map| Ok((map.clone(), self.stored_map(map)?))).collect::<Result<_, Error>>()?;
+        let targets: Vec<_> = maps.iter().map(|(_, stored)| &stored.target).collect();
+        let mut shapes = catalog::shapes(&self.client, &targets).await?;
+        let missing: Vec<_> = maps.iter().zip(&shapes).filter(|(_, shape)| shape.is_none()).map(|(maps, _)| &maps.1).collect();
+        if !missing.is_empty() {
+            self.create(&missing).await?;
+            shapes = catalog::shapes(&self.client, &targets).await?;
+        }
+        let mut prepared = Vec::new();
+        for ((map, stored), shape) in maps.into_iter().zip(shapes) {
+            let shape = shape.ok_or(Failure::Fenced)?;
+            let ordered = shape.is_ordered(&stored) || map.target != stored.target;
+            let is_bound = |binding: &Binding| binding.shape == shape && binding.map.text == stored.text;
+            if !self.bindings.get(&map.source).is_some_and(is_bound) {
+                self.bindings.remove(&map.source);
+                // While a change of layout is under way, the table may already fit the new map and not the old.
+                if stored.same_layout(&map) && self.state(map.source).stale.is_none() {
+                    self.bindings.insert(map.source, Binding::new(stored.clone(), shape)?);
+                }
+            }
+            self.remember(&stored);
+            prepared.push(Prepared { map, stored, ordered });
+        }
+        Ok(prepared)
+    }
+
+    /// Whether [`Self::prepare`] or a change of state has left something to commit.
+    pub fn has_uncommitted(&self) -> bool {
+        self.in_transaction || !self.changed.is_empty()
+    }
+
+    /// Makes the table follow `map`. Only an empty table of jrnsync's own making loses or changes columns.
+    pub async fn adopt(&mut self, map: &Arc<TableMap>) -> Result<(), Failure> {
+        self.begin().await?;
+        let old = self.stored_map(map)?;
+        match self.shape(map).await? {
+            None => self.create(&[map]).await?,
+            Some(_) if old.target != map.target => self.change_state(map.source, |state| state.created = false),
+            Some(_) if old.same_layout(map) => {}
+            Some(shape) => {
+                let has_rows = format!("SELECT FROM {} LIMIT 1", table_name(&map.target));
+                let reshape = self.state(map.source).created && self.client.execute_typed(&has_rows, &[]).await? == 0;
+                let sql = if reshape { tables::reshape(&old, map, &shape) } else { tables::add_columns(map, &shape) };
+                self.client.batch_execute(&sql).await.map_err(|error| Failure::from(error).writing(map.source))?;
+            }
+        }
+        self.remember(map);
+        self.bindings.remove(&map.source);
+        self.bind(map).await
+    }
+
+    /// Makes sure that the table has a binding.
+    pub(in crate::replica) async fn bind(&mut self, map: &Arc<TableMap>) -> Result<(), Failure> {
+        if !self.bindings.contains_key(&map.source) {
+            let shape = self.shape(map).await?.ok_or(Failure::Fenced)?;
+            self.bindings.insert(map.source, Binding::new(map.clone(), shape)?);
+        }
+        Ok(())
+    }
+
+    async fn shape(&self, map: &TableMap) -> Result<Option<Shape>, Failure> {
+        Ok(catalog::shapes(&self.client, &[&map.target]).await?.pop().flatten())
+    }
+
+    async fn create(&mut self, maps: &[&Arc<TableMap>]) -> Result<(), Failure> {
+        self.begin().await?;
+        let schemas: BTreeSet<_> = maps.iter().map(|map| map.target.schema.as_str()).collect();
+        // Two subscriptions may set out to create one schema at once.
+        let lock = format!("SELECT pg_advisory_xact_lock({});", crate::replica::sql::lock_key("create", ""));
+        let statements = schemas.into_iter().map(tables::create_schema).chain(maps.iter().map(|map| tables::create_table(map)));
+        self.client.batch_execute(&(lock + &list(statements, ""))).await?;
+        for map in maps {
+            self.change_state(map.source, |state| {
+                state.change(&StateChange::Doubt("its table in the replica was created anew".to_owned()));
+                state.created = true;
+            });
+        }
+        Ok(())
+    }
+
+    fn remember(&mut self, map: &TableMap) {
+        let table = self.tables.entry(map.source).or_default();
+        if table.map.as_ref() != Some(&map.text) {
+            table.map = Some(map.text.clone());
+            self.changed.insert(map.source);
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! What PostgreSQL's catalog says of the replica's tables.
+
+use serde::Deserialize;
+use tokio_postgres::Client;
+use tokio_postgres::types::Type;
+
+use super::failure::Failure;
+use crate::schema::{TableMap, TargetTable};
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct Shape {
+    /// A plain or a partitioned table, and not a view or the like.
+    pub is_table: bool,
+    pub columns: Vec<ColumnShape>,
+    uniques: Vec<Unique>,
+    /// It has a foreign key at either end, a trigger or a rule.
+    reacts: bool,
+    /// A foreign key of its own deletes or changes its rows, ahead of the journal's entries for them.
+    pub cascaded: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct ColumnShape {
+    pub name: String,
+    /// The catalog's name for its type, or for the type under its domain; `enum` for any of those.
+    pub base: String,
+    /// That type for a cast. It has no length, since a cast to one would cut silently.
+    pub cast: String,
+    pub modifier: i32,
+    /// Its type as the DBA wrote it.
+    pub declared: String,
+}
+
+/// A unique index or an exclusion constraint.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+struct Unique {
+    /// Empty unless it is on plain columns and covers every row.
+    columns: Vec<String>,
+    immediate: bool,
+}
+
+const SHAPES: &str = "
+SELECT (
+  SELECT json_build_object(
+    'is_table', c.relkind IN ('r', 'p'),
+    'columns', (
+      SELECT coalesce(json_agg(json_build_object(
+        'name', a.attname, 'base', CASE b.typtype WHEN 'e' THEN 'enum' ELSE b.typname END,
+        'cast', format_type(b.oid, -1), 'modifier', greatest(a.atttypmod, t.typtypmod),
+        'declared', format_type(a.atttypid, a.atttypmod))), '[]')
+      FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid
+      JOIN pg_type b ON b.oid = CASE t.typtype WHEN 'd' THEN t.typbasetype ELSE t.oid END
+      WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped),
+    'uniques', (
+      SELECT coalesce(json_agg(json_build_object('immediate', i.indimmediate, 'columns', ARRAY(
+        SELECT a.attname FROM pg_attribute a
+        WHERE a.attrelid = c.oid AND a.attnum = ANY ((i.indkey::int2[])[0:i.indnkeyatts - 1])
+          AND i.indrelid = c.oid AND i.indisunique AND i.indisvalid AND i.indpred IS NULL AND i.indexprs IS NULL))), '[]')
+      FROM pg_index i
+      WHERE i.indrelid = ANY (tree.oids) AND (i.indisunique OR i.indisexclusion)
+        AND NOT (SELECT relispartition FROM pg_class WHERE oid = i.indexrelid AND i.indrelid <> c.oid
+                 UNION ALL SELECT false LIMIT 1)),
+    'reacts', c.relhasrules OR EXISTS (
+      SELECT FROM pg_trigger g WHERE g.tgrelid = ANY (tree.oids) AND g.tgenabled <> 'D'
+        AND g.tgfoid <> 'pg_catalog.unique_key_recheck'::regproc),
+    'cascaded', EXISTS (
+      SELECT FROM pg_constraint k WHERE k.conrelid = c.oid AND k.contype = 'f' AND 'c' IN (k.confdeltype, k.confupdtype)))
+  FROM pg_namespace n JOIN pg_class c ON c.relnamespace = n.oid,
+    LATERAL (SELECT CASE c.relkind WHEN 'p' THEN ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid))
+                    ELSE ARRAY[c.oid] END OFFSET 0) tree (oids)
+  WHERE n.nspname = wanted.schema AND c.relname = wanted.name
+)::text
+FROM unnest($1::name[], $2::name[]) WITH ORDINALITY wanted (schema, name, n) ORDER BY n";
+
+/// The shape of each table, or `None` for one that does not exist.
+pub async fn shapes(client: &Client, tables: &[&TargetTable]) -> Result<Vec<Option<Shape>>, Failure> {
+    let (schemas, names): (Vec<_>, Vec<_>) = tables.iter().map(|table| (&table.schema, &table.table)).unzip();
+    let rows = client.query_typed(SHAPES, &[(&schemas, Type::TEXT_ARRAY), (&names, Type::TEXT_ARRAY)]).await?;
+    rows.iter().map(|row| Ok(row.try_get::<_, Option<&str>>(0)?.map(serde_json::from_str).transpose()?)).collect()
+}
+
+impl Shape {
+    pub fn column(&self, name: &str) -> Option<&ColumnShape> {
+        self.columns.iter().find(|column| column.name == name)
+    }
+
+    /// Whether an insert of a key that is there fails at once.
+    pub fn guards_key(&self, map: &TableMap) -> bool {
+        self.uniques.iter().any(|unique| unique.immediate && unique.is_key_of(map))
+    }
+
+    /// Whether the order of changes can matter, so that they must not be folded.
+    pub fn is_ordered(&self, map: &TableMap) -> bool {
+        self.reacts || self.uniques.iter().any(|unique| !unique.is_key_of(map))
+    }
+}
+
+impl Unique {
+    fn is_key_of(&self, map: &TableMap) -> bool {
+        self.columns.len() == map.key.len() && map.key.iter().all(|&key| self.columns.contains(&map.fields[key].name))
+    }
+}

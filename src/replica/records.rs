@@ -1,0 +1,137 @@
+//! Writes what goes with a batch's rows: faults, kept changes, open cycles, table states and the position.
+
+use serde_json::json;
+use tokio_postgres::Client;
+use tokio_postgres::types::{ToSql, Type};
+
+use super::failure::Failure;
+use super::pipe::Pipe;
+use super::store::StoredTable;
+use crate::name::ObjectName;
+use crate::reader::{CycleNews, Stretch};
+use crate::transformer::{Checkpoint, Fault, Kept, Tally};
+
+type Parameter<'a> = (Box<dyn ToSql + Sync + 'a>, Type);
+
+/// Statements on the `jrnsync` schema, sent together. In each, `$1` is the subscription.
+pub struct Records<'a> {
+    client: &'a Client,
+    subscription: &'a str,
+    pub pipe: Pipe<'a, ()>,
+}
+
+impl<'a> Records<'a> {
+    pub fn new(client: &'a Client, subscription: &'a str) -> Self {
+        Self { client, subscription, pipe: Pipe::new() }
+    }
+
+    pub async fn faults(&mut self, faults: &'a [Fault]) -> Result<(), Failure> {
+        let sql = "INSERT INTO jrnsync.faults (subscription, source_table, sequence, kind, detail)
+                   SELECT $1, * FROM unnest($2, $3::numeric[], $4, $5)";
+        let columns = [
+            array(faults.iter().map(|fault| fault.table.map(String::from)), Type::TEXT_ARRAY),
+            array(faults.iter().map(|fault| fault.sequence.to_string()), Type::TEXT_ARRAY),
+            array(faults.iter().map(|fault| fault.kind.name()), Type::TEXT_ARRAY),
+            array(faults.iter().map(|fault| &fault.detail), Type::TEXT_ARRAY),
+        ];
+        self.send_unless(faults.is_empty(), sql, columns).await
+    }
+
+    pub async fn kept(&mut self, kept: &'a [Kept]) -> Result<(), Failure> {
+        let sql = "INSERT INTO jrnsync.kept (subscription, source_table, numbering, applied, entries)
+                   SELECT $1, * FROM unnest($2, $3, $4, $5)";
+        let columns = [
+            array(kept.iter().map(|kept| kept.table.to_string()), Type::TEXT_ARRAY),
+            array(kept.iter().map(|kept| kept.numbering), Type::INT4_ARRAY),
+            array(kept.iter().map(|kept| kept.applied), Type::BOOL_ARRAY),
+            array(kept.iter().map(|kept| &kept.packed), Type::BYTEA_ARRAY),
+        ];
+        self.send_unless(kept.is_empty(), sql, columns).await
+    }
+
+    pub async fn cycles(&mut self, news: &'a [CycleNews]) -> Result<(), Failure> {
+        let (mut ended, mut opened, mut chunks) = (Vec::new(), Vec::new(), Vec::new());
+        for item in news {
+            match item {
+                CycleNews::Ended(id) => ended.push(id.to_string()),
+                CycleNews::Opened(cycle) => opened.push(json!(cycle)),
+                CycleNews::Entries { cycle, chunk, packed } => chunks.push((cycle, *chunk as i64, packed)),
+            }
+        }
+        let sql = "WITH entries AS (DELETE FROM jrnsync.open_entries WHERE subscription = $1 AND cycle = ANY ($2::numeric[]))
+                   DELETE FROM jrnsync.open_cycles WHERE subscription = $1 AND cycle = ANY ($2::numeric[])";
+        self.send_unless(ended.is_empty(), sql, [array(ended, Type::TEXT_ARRAY)]).await?;
+        let sql = "INSERT INTO jrnsync.open_cycles SELECT $1, (start->>'id')::numeric, start FROM unnest($2) start";
+        self.send_unless(opened.is_empty(), sql, [array(opened, Type::JSONB_ARRAY)]).await?;
+        let sql = "INSERT INTO jrnsync.open_entries SELECT $1, * FROM unnest($2::numeric[], $3, $4)";
+        let columns = [
+            array(chunks.iter().map(|chunk| chunk.0.to_string()), Type::TEXT_ARRAY),
+            array(chunks.iter().map(|chunk| chunk.1), Type::INT8_ARRAY),
+            array(chunks.iter().map(|chunk| chunk.2), Type::BYTEA_ARRAY),
+        ];
+        self.send_unless(chunks.is_empty(), sql, columns).await
+    }
+
+    pub async fn unmapped(&mut self, tally: &Tally) -> Result<(), Failure> {
+        let sql = "INSERT INTO jrnsync.unmapped AS u SELECT $1, * FROM unnest($2, $3)
+                   ON CONFLICT (subscription, source_table) DO UPDATE SET changes = u.changes + excluded.changes";
+        let columns = [
+            array(tally.unmapped.keys().map(ToString::to_string), Type::TEXT_ARRAY),
+            array(tally.unmapped.values().map(|&count| count as i64), Type::INT8_ARRAY),
+        ];
+        self.send_unless(tally.unmapped.is_empty(), sql, columns).await
+    }
+
+    pub async fn tables(&mut self, tables: &[(&ObjectName, &'a StoredTable)]) -> Result<(), Failure> {
+        let sql = "INSERT INTO jrnsync.tables SELECT $1, * FROM unnest($2, $3, $4)
+                   ON CONFLICT (subscription, source_table) DO UPDATE SET map = excluded.map, state = excluded.state";
+        let columns = [
+            array(tables.iter().map(|(name, _)| name.to_string()), Type::TEXT_ARRAY),
+            array(tables.iter().map(|(_, table)| &table.map), Type::TEXT_ARRAY),
+            array(tables.iter().map(|(_, table)| json!(table.state)), Type::JSONB_ARRAY),
+        ];
+        self.send_unless(tables.is_empty(), sql, columns).await
+    }
+
+    /// `stored` are the stretches that the replica has so far.
+    pub async fn checkpoint(&mut self, checkpoint: &Checkpoint, stored: &[Stretch]) -> Result<(), Failure> {
+        let history = &checkpoint.history;
+        let only_in = |these: &[Stretch], those: &[Stretch]| {
+            let is_among = |stretch: &Stretch| {
+                let same_place = &those[those.partition_point(|other| other.place() < stretch.place())..];
+                same_place.iter().take_while(|other| other.place() == stretch.place()).any(|other| other == stretch)
+            };
+            array(these.iter().filter(|stretch| !is_among(stretch)).map(|stretch| json!(stretch)), Type::JSONB_ARRAY)
+        };
+        let sql = "WITH gone AS (DELETE FROM jrnsync.stretches WHERE subscription = $1 AND stretch = ANY ($2)),
+                        new AS (INSERT INTO jrnsync.stretches SELECT $1, * FROM unnest($3))
+                   UPDATE jrnsync.subscriptions SET head = $4, has_cycle_starts = $5, loose = $6, applied_at = clock_timestamp()
+                   WHERE name = $1";
+        let parameters = [
+            only_in(stored, &history.stretches),
+            only_in(&history.stretches, stored),
+            (Box::new(history.head.map(|head| json!(head))), Type::JSONB),
+            (Box::new(history.has_cycle_starts), Type::BOOL),
+            (Box::new(json!(checkpoint.loose)), Type::JSONB),
+        ];
+        self.send_unless(false, sql, parameters).await
+    }
+
+    async fn send_unless<const N: usize>(&mut self, idle: bool, sql: &'static str, parameters: [Parameter<'a>; N]) -> Result<(), Failure> {
+        if idle {
+            return Ok(());
+        }
+        let (client, subscription) = (self.client, self.subscription);
+        let request = async move {
+            let mut all: Vec<(&(dyn ToSql + Sync), Type)> = vec![(&subscription, Type::TEXT)];
+            all.extend(parameters.iter().map(|(value, kind)| (&**value as _, kind.clone())));
+            client.execute_typed(sql, &all).await?;
+            Ok(())
+        };
+        self.pipe.send(request).await
+    }
+}
+
+fn array<'a, T: ToSql + Sync + 'a>(items: impl IntoIterator<Item = T>, kind: Type) -> Parameter<'a> {
+    (Box::new(items.into_iter().collect::<Vec<_>>()), kind)
+}

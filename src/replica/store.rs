@@ -1,0 +1,75 @@
+//! Reads a subscription's stored state.
+
+use std::collections::BTreeMap;
+
+use futures_util::TryStreamExt;
+use serde::Deserialize;
+use tokio_postgres::Client;
+use tokio_postgres::types::Type;
+
+use super::failure::Failure;
+use crate::error::Result;
+use crate::name::ObjectName;
+use crate::reader::{Head, History, Loose, OpenCycle, Stretch};
+use crate::transformer::TableState;
+
+/// All that the replica remembers of a subscription, but for the entries of its open cycles.
+#[derive(Default, Deserialize)]
+pub struct Stored {
+    pub(super) version: i64,
+    pub head: Option<Head>,
+    has_cycle_starts: bool,
+    pub loose: Option<Loose>,
+    pub applied_at: Option<jiff::Timestamp>,
+    pub promoted_at: Option<jiff::Timestamp>,
+    pub(super) stretches: Vec<Stretch>,
+    /// Oldest first.
+    pub open_cycles: Vec<OpenCycle>,
+    pub tables: BTreeMap<ObjectName, StoredTable>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+pub struct StoredTable {
+    /// The text of its map, once it has had one.
+    pub map: Option<String>,
+    pub state: TableState,
+}
+
+/// One statement, and so one snapshot.
+const STORED: &str = "
+SELECT (to_jsonb(s) || jsonb_build_object(
+  'stretches', ARRAY(SELECT stretch FROM jrnsync.stretches WHERE subscription = s.name),
+  'open_cycles', ARRAY(SELECT start FROM jrnsync.open_cycles WHERE subscription = s.name),
+  'tables', (SELECT coalesce(jsonb_object_agg(source_table, jsonb_build_object('map', map, 'state', state)), '{}')
+             FROM jrnsync.tables WHERE subscription = s.name)))::text
+FROM jrnsync.subscriptions s WHERE name = $1";
+
+impl Stored {
+    pub(super) async fn read(client: &Client, subscription: &str) -> Result<Option<Self>, Failure> {
+        let Some(row) = client.query_typed_opt(STORED, &[(&subscription, Type::TEXT)]).await? else { return Ok(None) };
+        let mut stored: Self = serde_json::from_str(row.try_get(0)?)?;
+        stored.stretches.sort_by_key(Stretch::place);
+        stored.open_cycles.sort_by_key(|cycle| cycle.position);
+        Ok(Some(stored))
+    }
+
+    pub fn history(&self) -> History {
+        History { head: self.head, stretches: self.stretches.clone(), has_cycle_starts: self.has_cycle_starts }
+    }
+}
+
+/// Streams the chunks of every open cycle, each cycle's in order.
+pub(super) async fn read_open_entries(
+    client: &Client,
+    subscription: &str,
+    mut take: impl FnMut(u64, Vec<u8>) -> Result<()>,
+) -> Result<Result<()>, Failure> {
+    let query = "SELECT cycle::text::jsonb, entries FROM jrnsync.open_entries e WHERE subscription = $1 ORDER BY e.cycle, chunk";
+    let mut rows = std::pin::pin!(client.query_typed_raw(query, [(subscription, Type::TEXT)]).await?);
+    while let Some(row) = rows.try_next().await? {
+        if let Err(error) = take(serde_json::from_value(row.try_get(0)?)?, row.try_get(1)?) {
+            return Ok(Err(error));
+        }
+    }
+    Ok(Ok(()))
+}

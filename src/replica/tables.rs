@@ -1,0 +1,169 @@
+//! Creates and extends the replica's tables, and binds a map to the table as it is.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use tokio::sync::OnceCell;
+use tokio_postgres::Statement;
+
+use super::catalog::Shape;
+use super::columns::{holds, takes_binary};
+use super::ordered::RowStatements;
+use super::sql::{column_type, identifier, list, literal, table_name};
+use crate::error::{Error, Result};
+use crate::schema::{Field, TableMap, ValueType};
+
+/// A map together with the table that it writes to. Statements call that table `t`.
+pub struct Binding {
+    pub map: Arc<TableMap>,
+    pub shape: Shape,
+    pub table: String,
+    /// For each field, its column and the cast that takes a value to the column's type.
+    columns: Vec<(String, String)>,
+    pub takes_copy: bool,
+    pub copy: OnceCell<Statement>,
+    pub row_statements: OnceCell<RowStatements>,
+}
+
+impl Binding {
+    pub fn new(map: Arc<TableMap>, shape: Shape) -> Result<Self> {
+        let wrong = |cause: String| Error::usage(format!("{}: {} {cause}", map.file, map.target));
+        if !shape.is_table {
+            return Err(wrong("is not a table. Give the map another `target`".to_owned()));
+        }
+        let (mut columns, mut takes_copy) = (Vec::new(), true);
+        for field in &map.fields {
+            let (name, wanted) = (identifier(&field.name), column_type(field.value_type));
+            let Some(column) = shape.column(&field.name) else {
+                return Err(wrong(format!(
+                    "has no column {name}. Add it as {wanted}, or give the field a `target` or `skip = true`"
+                )));
+            };
+            if !holds(column, field.value_type, map.capacity(field)) {
+                return Err(wrong(format!(
+                    "has the column {name} as {}, which would round or cut values. Alter it to {wanted}",
+                    column.declared
+                )));
+            }
+            let exact = takes_binary(column, field.value_type);
+            takes_copy &= exact;
+            // A `character` column compares with text only through a cast, which its index does not serve.
+            let cast = if exact && column.base != "bpchar" { String::new() } else { format!("::{}", column.cast) };
+            columns.push((name, cast));
+        }
+        let table = table_name(&map.target);
+        Ok(Self { map, shape, table, columns, takes_copy, copy: OnceCell::new(), row_statements: OnceCell::new() })
+    }
+
+    pub fn column(&self, field: usize) -> &str {
+        &self.columns[field].0
+    }
+
+    pub fn column_list(&self) -> String {
+        list(self.columns.iter().map(|(name, _)| name.clone()), ", ")
+    }
+
+    /// A value of a field, as the column's type.
+    pub fn cast(&self, field: usize, value: impl std::fmt::Display) -> String {
+        format!("{value}{}", self.columns[field].1)
+    }
+
+    /// The test that a row has a key. `value` gets each key field's place in the key and in the row.
+    pub fn has_key(&self, value: impl Fn(usize, usize) -> String) -> String {
+        let equal = |(place, &field)| format!("t.{} = {}", self.column(field), self.cast(field, value(place, field)));
+        list(self.map.key.iter().enumerate().map(equal), " AND ")
+    }
+
+    /// The fields that an update sets when the key stays. SQL needs one, even if all are key fields.
+    pub fn updated_fields(&self) -> Vec<usize> {
+        let others: Vec<_> = (0..self.columns.len()).filter(|field| !self.map.key.contains(field)).collect();
+        if others.is_empty() { vec![0] } else { others }
+    }
+
+    pub fn row_types(&self) -> Vec<ValueType> {
+        self.map.fields.iter().map(|field| field.value_type).collect()
+    }
+
+    pub fn key_types(&self) -> Vec<ValueType> {
+        self.map.key.iter().map(|&field| self.map.fields[field].value_type).collect()
+    }
+}
+
+/// `CREATE SCHEMA IF NOT EXISTS` needs the right to create even when the schema is there.
+pub fn create_schema(schema: &str) -> String {
+    let body = format!(
+        "BEGIN IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = {}) THEN CREATE SCHEMA {}; END IF; END",
+        literal(schema),
+        identifier(schema)
+    );
+    format!("DO {};", literal(&body))
+}
+
+pub fn create_table(map: &TableMap) -> String {
+    let table = table_name(&map.target);
+    let columns = list(map.fields.iter().map(definition), ", ");
+    let mut sql = format!("CREATE TABLE {table} ({columns}, PRIMARY KEY ({}));", names(map, &map.key));
+    for index in &map.indexes {
+        sql += &format!("CREATE INDEX ON {table} ({});", names(map, index));
+    }
+    if let Some(comment) = &map.comment {
+        sql += &format!("COMMENT ON TABLE {table} IS {};", literal(comment));
+    }
+    sql + &list(map.fields.iter().map(|field| comment(&table, field)), "")
+}
+
+/// Adds the columns that the table lacks. A field's `default` is for the rows that are there, and no others.
+pub fn add_columns(map: &TableMap, shape: &Shape) -> String {
+    let table = table_name(&map.target);
+    let add = |field: &Field| {
+        let (name, definition) = (identifier(&field.name), definition(field));
+        let default = field.default.as_deref().map_or_else(|| "NULL".to_owned(), literal);
+        format!(
+            "ALTER TABLE {table} ADD {definition} DEFAULT {default}; ALTER TABLE {table} ALTER {name} DROP DEFAULT; {}",
+            comment(&table, field)
+        )
+    };
+    list(map.fields.iter().filter(|field| shape.column(&field.name).is_none()).map(add), "")
+}
+
+/// Gives an empty table that jrnsync created for `old` the columns and key of `new`. Grants and other indexes stay.
+pub fn reshape(old: &TableMap, new: &TableMap, shape: &Shape) -> String {
+    let table = table_name(&new.target);
+    let mut changes = Vec::new();
+    for field in old.fields.iter().filter(|field| shape.column(&field.name).is_some()) {
+        let name = identifier(&field.name);
+        match new.fields.iter().find(|kept| kept.name == field.name) {
+            None => changes.push(format!("DROP {name}")),
+            Some(kept) if kept.value_type == field.value_type => {}
+            Some(kept) => changes.push(format!("ALTER {name} TYPE {} USING NULL", column_type(kept.value_type))),
+        }
+    }
+    let mut sql = list(changes.into_iter().map(|change| format!("ALTER TABLE {table} {change};")), "") + &add_columns(new, shape);
+    let key = |map: &TableMap| map.key.iter().map(|&field| map.fields[field].name.clone()).collect::<BTreeSet<_>>();
+    if key(old) != key(new) {
+        let drop_key = format!(
+            "DECLARE key name := (SELECT conname FROM pg_constraint WHERE conrelid = {0}::regclass AND contype = 'p');
+             BEGIN IF key IS NOT NULL THEN EXECUTE format('ALTER TABLE %s DROP CONSTRAINT %I', {0}, key); END IF; END",
+            literal(&table)
+        );
+        sql += &format!("DO {};", literal(&drop_key));
+        for field in new.fields.iter().filter(|field| key(old).contains(&field.name)) {
+            sql += &format!("ALTER TABLE {table} ALTER {} DROP NOT NULL;", identifier(&field.name));
+        }
+        sql += &format!("ALTER TABLE {table} ADD PRIMARY KEY ({});", names(new, &new.key));
+    }
+    sql
+}
+
+fn definition(field: &Field) -> String {
+    format!("{} {}", identifier(&field.name), column_type(field.value_type))
+}
+
+fn names(map: &TableMap, fields: &[usize]) -> String {
+    list(fields.iter().map(|&field| identifier(&map.fields[field].name)), ", ")
+}
+
+fn comment(table: &str, field: &Field) -> String {
+    let comment = |text: &String| format!("COMMENT ON COLUMN {table}.{} IS {};", identifier(&field.name), literal(text));
+    field.comment.as_ref().map(comment).unwrap_or_default()
+}

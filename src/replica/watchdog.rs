@@ -1,0 +1,79 @@
+//! Tells a replica that is busy from a connection that hangs without closing.
+//!
+//! No deadline fits both, since clearing a large table may rightly take an hour. So when an answer is slow, a second
+//! connection asks the server what the first one is doing.
+
+use std::time::Duration;
+
+use tokio_postgres::Client;
+use tokio_postgres::types::Type;
+
+use super::Target;
+use super::failure::Failure;
+use crate::error::Error;
+
+/// The server process behind a connection. Its start time keeps a reused pid from being mistaken for it.
+#[derive(Clone, Debug)]
+pub struct Backend {
+    pid: i32,
+    started: String,
+}
+
+const IS_BACKEND: &str = "pid = $1 AND extract(epoch FROM backend_start)::text = $2";
+
+impl Backend {
+    pub(super) async fn of(client: &Client) -> Result<Self, Failure> {
+        let query = "SELECT pid, extract(epoch FROM backend_start)::text FROM pg_stat_get_activity(pg_backend_pid())";
+        let row = client.query_typed_one(query, &[]).await?;
+        Ok(Self { pid: row.try_get(0)?, started: row.try_get(1)? })
+    }
+
+    /// Ends the process of a connection that was given up, so that its locks do not keep its successor out.
+    pub(super) async fn terminate(&self, client: &Client) -> Result<(), Failure> {
+        let sql = format!("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {IS_BACKEND}");
+        client.execute_typed(&sql, &[(&self.pid, Type::INT4), (&self.started, Type::TEXT)]).await?;
+        Ok(())
+    }
+
+    /// Waits for `work` for as long as the server is at it.
+    pub async fn watch<T, E: From<Failure>>(
+        &self,
+        target: &Target,
+        patience: Duration,
+        work: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, E> {
+        let hangs = async {
+            loop {
+                tokio::time::sleep(patience).await;
+                if !matches!(tokio::time::timeout(patience, self.is_working(target, patience)).await, Ok(Ok(true))) {
+                    break;
+                }
+            }
+        };
+        tokio::select! {
+            biased;
+            done = work => done,
+            () = hangs => {
+                let cause = format!("the connection hangs: no answer in {} s (--target-timeout)", patience.as_secs_f64());
+                Err(Failure::Error(Error::unreachable(cause)).into())
+            }
+        }
+    }
+
+    async fn is_working(&self, target: &Target, patience: Duration) -> Result<bool, Failure> {
+        let query = format!(
+            "SELECT wait_event_type IS DISTINCT FROM 'Client' OR extract(epoch FROM now() - state_change) < $3,
+                    array_to_string(pg_blocking_pids(pid), ', ')
+             FROM pg_stat_activity WHERE {IS_BACKEND}"
+        );
+        let recent = patience.as_secs_f64() / 2.0;
+        let probe = target.connect().await?;
+        let row = probe.query_typed_opt(&query, &[(&self.pid, Type::INT4), (&self.started, Type::TEXT), (&recent, Type::FLOAT8)]).await?;
+        let Some(row) = row else { return Ok(false) };
+        let blockers: &str = row.try_get(1)?;
+        if !blockers.is_empty() {
+            tracing::warn!("waiting for a lock that PostgreSQL process {blockers} holds in {target}");
+        }
+        Ok(row.try_get(0)?)
+    }
+}
