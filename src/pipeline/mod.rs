@@ -1,1 +1,13 @@
 //! The wiring of catch-up, sync, load and verify.
+
+mod attempt;
+mod catch_up;
+mod input;
+mod producer;
+mod replay;
+mod session;
+mod settings;
+
+pub use catch_up::{Report, catch_up};
+pub use session::Event;
+pub use settings::{Cutoff, OnTableError, Settings};

@@ -1,0 +1,95 @@
+//! `jrnsync catch-up`
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::applying::ApplyArgs;
+use super::output::{Table, printable, say, thousands};
+use super::status::position;
+use crate::error::Result;
+use crate::journal::Point;
+use crate::pipeline::{self, Cutoff, Event, Report};
+use crate::schema::Maps;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// DSPJRN outfiles or CSV exports of DISPLAY_JOURNAL, plain or gzipped, in any order
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+
+    /// Apply only what was committed at or before this time or sequence number
+    #[arg(long, value_name = "TIME|SEQUENCE")]
+    until: Option<Point>,
+
+    /// Apply every entry as it stands, for an extract that has no C entries
+    #[arg(long)]
+    no_commit_entries: bool,
+
+    #[command(flatten)]
+    applying: ApplyArgs,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let maps = Maps::load(&args.applying.maps.maps)?;
+    let mut settings = args.applying.settings(false)?;
+    settings.rules.no_commit_entries = args.no_commit_entries;
+    if args.no_commit_entries {
+        tracing::warn!("--no-commit-entries: the extract's end may fall inside a source transaction");
+    }
+    let (reading, cutoff) = (args.applying.reading.options()?, args.until.map_or(Cutoff::None, Cutoff::Until));
+    let bar = progress_bar();
+    let show = |event: &Event| match event {
+        Event::Planned { entries } => {
+            bar.set_length(bar.position() + entries);
+            bar.set_message("applying");
+        }
+        Event::Committed { tally, .. } => bar.inc(tally.entries),
+    };
+    let outcome = pipeline::catch_up(&args.files, &reading, &maps, &settings, &cutoff, show).await;
+    bar.finish_and_clear();
+    let report = outcome?;
+    summarize(&report);
+    report.halt.map_or(Ok(ExitCode::SUCCESS), Err)
+}
+
+fn progress_bar() -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} {msg} {wide_bar} {human_pos}/{human_len} entries, {eta} left");
+    let bar = ProgressBar::new(0).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar())).with_message("checking");
+    if !bar.is_hidden() {
+        bar.enable_steady_tick(std::time::Duration::from_millis(120));
+    }
+    bar
+}
+
+pub fn summarize(report: &Report) {
+    let tally = &report.tally;
+    let open = report.open_cycles.len();
+    say!("Transactions  {} committed, {} rolled back, {} still open", thousands(tally.committed), thousands(tally.rolled_back), thousands(open));
+    say!("Position      {}", position(report.head));
+    let faults: Vec<_> = tally.faults.iter().map(|(kind, count)| format!("{} {}", thousands(count), kind.name())).collect();
+    match faults.is_empty() {
+        true => say!("Faults        none: no repairs, no invalid values"),
+        false => say!("Faults        {} (see jrnsync.faults)", faults.join(", ")),
+    }
+    if !tally.unmapped.is_empty() {
+        let mut tables: Vec<_> = tally.unmapped.iter().take(10).map(|(table, count)| format!("{table} ({})", thousands(count))).collect();
+        tables.extend((tally.unmapped.len() > 10).then(|| format!("and {} more (see status)", tally.unmapped.len() - 10)));
+        say!("No map for    {}", printable(&tables.join(", ")));
+    }
+    let seconds = report.took.as_secs_f64();
+    match tally.entries {
+        0 => say!("Read          nothing new, in {seconds:.2} s"),
+        entries => say!("Read          {} new entries in {seconds:.2} s, {} a second", thousands(entries), thousands((entries as f64 / seconds) as u64)),
+    }
+    if !tally.tables.is_empty() {
+        let mut table = Table::new(["Table", "Inserted", "Updated", "Deleted", "Cleared", "Kept aside", "State"]);
+        for (name, counts) in &tally.tables {
+            let numbers = [counts.inserts, counts.updates, counts.deletes, counts.clears, counts.kept].map(thousands);
+            let state = report.states.get(name).map_or("", |state| state.verdict().0);
+            table.row([name.to_string()].into_iter().chain(numbers).chain([state.to_owned()]));
+        }
+        say!("\n{table}");
+    }
+}

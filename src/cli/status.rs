@@ -1,0 +1,156 @@
+//! `jrnsync status`
+
+use std::process::ExitCode;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde_json::{Value, json};
+
+use super::output::{Table, printable, say, thousands};
+use super::shared::{ReplicaArgs, ZoneArgs};
+use crate::error::Result;
+use crate::journal::JournalTime;
+use crate::name::ObjectName;
+use crate::reader::Head;
+use crate::replica::{Status, Target};
+use crate::schema::TableMap;
+
+/// A long list of open cycles would push the rest off the screen.
+const CYCLES_SHOWN: usize = 10;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    replica: ReplicaArgs,
+
+    /// The journal, to complete the DSPJRN command for the next extract
+    #[arg(long, value_name = "LIB/JOURNAL", value_parser = ObjectName::typed)]
+    journal: Option<ObjectName>,
+
+    #[command(flatten)]
+    zone: ZoneArgs,
+
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let status = read(&args.replica.target()?, &args.replica.subscription).await?;
+    let view = View { subscription: &args.replica.subscription, status: &status, journal: args.journal, zone: args.zone.zone() };
+    if args.json { say!("{:#}", view.json()) } else { view.print() }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub async fn read(target: &Target, subscription: &str) -> Result<Status> {
+    let client = target.pool()?.get().await?;
+    Status::read(&client, subscription).await.map_err(|failure| failure.into_error(target))
+}
+
+pub fn position(head: Option<Head>) -> String {
+    let Some(head) = head else { return "none: no entry has been read yet".to_owned() };
+    let receiver = head.receiver.map(|receiver| format!(", in receiver {receiver}")).unwrap_or_default();
+    printable(&format!("entry {} of {}{receiver}", head.position.sequence, head.time)).into_owned()
+}
+
+pub struct View<'a> {
+    pub subscription: &'a str,
+    pub status: &'a Status,
+    pub journal: Option<ObjectName>,
+    pub zone: TimeZone,
+}
+
+impl View<'_> {
+    pub fn print(&self) {
+        let Status { stored, faults, unmapped, has_writer } = self.status;
+        let writer = match (stored.promoted_at, has_writer) {
+            (Some(at), _) => format!("promoted at {at:.0}: nothing more is applied"),
+            (None, true) => "a writer is running".to_owned(),
+            (None, false) => "no writer is running".to_owned(),
+        };
+        say!("Subscription  {} ({writer})", printable(self.subscription));
+        say!("Position      {}", position(stored.head));
+        if let Some(head) = stored.head {
+            say!("Age           {}", self.ago(head.time));
+        }
+        say!("Open cycles   {}", thousands(stored.open_cycles.len()));
+        for cycle in stored.open_cycles.iter().take(CYCLES_SHOWN) {
+            say!("              {} of job {}, open for {}", cycle.id, printable(&cycle.job), self.ago(cycle.time));
+        }
+        let kinds: Vec<_> = faults.iter().map(|(kind, count)| format!("{} {}", thousands(count), printable(kind))).collect();
+        say!("Faults        {}", if kinds.is_empty() { "none".to_owned() } else { kinds.join(", ") + " (see jrnsync.faults)" });
+        if !stored.tables.is_empty() {
+            let mut table = Table::new(["Table", "State", "Because"]);
+            for (name, stored) in &stored.tables {
+                let (verdict, reason) = stored.state.verdict();
+                let mark = if stored.state.marked { ", marked" } else { "" };
+                table.row([name.to_string(), format!("{verdict}{mark}"), reason.unwrap_or_default()]);
+            }
+            say!("\n{table}");
+        }
+        if !unmapped.is_empty() {
+            let mut table = Table::new(["Changed with no map", "Changes"]);
+            unmapped.iter().for_each(|(name, changes)| table.row([name.to_string(), thousands(changes)]));
+            say!("\n{table}");
+        }
+        if stored.promoted_at.is_none() {
+            say!("\nNext extract:\n  {}", self.next_extract().join(" +\n    "));
+        }
+    }
+
+    pub fn json(&self) -> Value {
+        let Status { stored, faults, unmapped, has_writer } = self.status;
+        let named = |wanted| stored.tables.iter().filter(move |(_, table)| table.state.verdict().0 == wanted).map(|(name, _)| name);
+        let tables = stored.tables.iter().map(|(name, table)| {
+            let (state, reason) = table.state.verdict();
+            json!({ "table": name, "state": state, "reason": reason, "marked": table.state.marked })
+        });
+        let cycles = stored.open_cycles.iter().map(|cycle| {
+            json!({ "id": cycle.id.to_string(), "job": cycle.job, "time": cycle.time.to_string(), "receiver": cycle.receiver })
+        });
+        let position = |head: Head| json!({ "receiver": head.receiver, "sequence": head.position.sequence.to_string(), "time": head.time.to_string() });
+        json!({
+            "subscription": self.subscription,
+            "position": stored.head.map(position),
+            "age_seconds": stored.head.map(|head| head.time.age(&self.zone, Timestamp::now()).as_secs()),
+            "applied_at": stored.applied_at,
+            "promoted_at": stored.promoted_at,
+            "writer_running": has_writer,
+            "open_cycles": stored.open_cycles.len(),
+            "cycles": cycles.collect::<Vec<_>>(),
+            "stale_tables": named("stale").collect::<Vec<_>>(),
+            "unproven_tables": named("unproven").collect::<Vec<_>>(),
+            "tables": tables.collect::<Vec<_>>(),
+            "unmapped_tables": unmapped,
+            "faults": faults.values().sum::<u64>(),
+            "faults_by_kind": faults,
+            "next_extract": self.next_extract().join(" "),
+        })
+    }
+
+    fn ago(&self, time: JournalTime) -> String {
+        match time.age(&self.zone, Timestamp::now()).as_secs() {
+            seconds @ ..60 => format!("{seconds} s"),
+            seconds @ ..3600 => format!("{} min {} s", seconds / 60, seconds % 60),
+            seconds @ ..86_400 => format!("{} h {} min", seconds / 3600, seconds % 3600 / 60),
+            seconds => format!("{} days {} h", seconds / 86_400, seconds % 86_400 / 3600),
+        }
+    }
+
+    /// The lines of a DSPJRN command that starts at the position itself, so that the overlap proves that none is missed.
+    fn next_extract(&self) -> [String; 3] {
+        let stored = &self.status.stored;
+        let maps: Vec<_> = stored.tables.values().filter_map(|table| TableMap::parse(table.map.as_ref()?, "").ok()).collect();
+        let width = maps.iter().map(TableMap::width).max().unwrap_or(0).clamp(200, 32_740);
+        let columns = maps.iter().map(|map| map.columns.len()).max().unwrap_or(0).max(50);
+        let journal = self.journal.filter(ObjectName::is_plain).map_or("LIBRARY/JOURNAL".to_owned(), String::from);
+        let receiver = stored.head.and_then(|head| head.receiver).filter(ObjectName::is_plain);
+        let range = receiver.map_or("*CURCHAIN".to_owned(), |receiver| format!("{receiver} *CURRENT"));
+        let from = stored.head.map_or("*FIRST".to_owned(), |head| head.position.sequence.to_string());
+        [
+            format!("DSPJRN JRN({journal}) RCVRNG({range}) FROMENTLRG({from})"),
+            "JRNCDE((R) (C) (F) (D) (J)) OUTPUT(*OUTFILE) OUTFILFMT(*TYPE5) OUTFILE(XFER/ENTRIES)".to_owned(),
+            format!("ENTDTALEN(*VARLEN {width} 200) NULLINDLEN(*VARLEN {columns} 50)"),
+        ]
+    }
+}

@@ -1,0 +1,67 @@
+//! Extracts after their first pass, and what that pass shows when compared with the maps.
+
+use std::sync::Arc;
+
+use crate::error::{Error, Result};
+use crate::journal::Entry;
+use crate::reader::{History, Merge, Part, Plan, Survey};
+use crate::schema::{Maps, TableMap};
+use crate::source::Extract;
+
+#[derive(Clone)]
+pub struct Input {
+    pub extract: Extract,
+    pub survey: Arc<Survey>,
+}
+
+impl Input {
+    /// Reads every header, so it blocks.
+    pub fn survey(extract: Extract) -> Result<Self> {
+        if let Some(doubt) = extract.doubt() {
+            tracing::warn!("{doubt}");
+        }
+        let survey = Arc::new(Survey::of(extract.name(), extract.entries()?)?);
+        Ok(Self { extract, survey })
+    }
+}
+
+pub fn plan(history: History, inputs: &[Input], maps: &Maps) -> Plan {
+    let surveys: Vec<_> = inputs.iter().map(|input| input.survey.clone()).collect();
+    Plan::new(history, &surveys, |table| maps.get(table).is_some())
+}
+
+pub fn merge(plan: &Plan, inputs: &[Input]) -> Merge {
+    let extracts: Vec<_> = inputs.iter().map(|input| input.extract.clone()).collect();
+    Merge::new(plan, move |index| extracts[index].entries())
+}
+
+/// Refuses a part whose slots are too small for a table's new entries. Around an ALTER, either of a table's two
+/// layouts may be the one in use, so the less demanding one counts.
+pub fn check_room(plan: &Plan, part: &Part, extract: &Extract, layouts: [&TableMap; 2]) -> Result<()> {
+    let (table, name) = (layouts[0].source, part.name());
+    let Some(facts) = part.segment().tables.get(&table) else { return Ok(()) };
+    let new = |sequence: Option<u64>| sequence.filter(|&sequence| plan.is_new(part.at(sequence)));
+    let least = |need: fn(&TableMap) -> usize| need(layouts[0]).min(need(layouts[1]));
+    let refuse = |sequence: u64, cause: String| Err(Error::refused(format!("{name}: entry {sequence} of {table} {cause}")));
+    if let Some(sequence) = new(facts.last_cut_change) {
+        let needed = Entry::SUBTYPE_OFFSET + 1;
+        return refuse(sequence, format!("is a D CG cut short of the byte that tells a clear from an ALTER. Extract again with an ENTDTALEN of at least {needed}"));
+    }
+    let Some(sequence) = new(facts.last_image) else { return Ok(()) };
+    let width = least(TableMap::needed_width);
+    if let Some(room) = extract.data_room().filter(|&room| facts.longest_image == room && room < width) {
+        return refuse(sequence, format!(
+            "fills the {room} bytes that the extract has for an image, but {} describes {width}. Extract again with \
+             an ENTDTALEN of at least {width}, or correct the map",
+            layouts[0].file
+        ));
+    }
+    let needed = if facts.minimized { least(|map| map.columns.len()) } else { least(TableMap::needed_indicators) };
+    match extract.indicator_room().filter(|&room| room < needed) {
+        Some(room) => refuse(sequence, format!(
+            "needs null indicators for {needed} columns, and the extract has room for {room}. {}",
+            extract.indicator_advice()
+        )),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,163 @@
+//! A subscription's writer: resumes from the replica, and tries again until all that can be applied is.
+//!
+//! A batch holds many transactions, so a stop in one of them cannot be undone in memory. The batch is dropped instead,
+//! and the run repeated from the replica's position up to that transaction. The usual path pays nothing for this.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use hashbrown::HashMap;
+
+use super::attempt::{Job, Setback};
+use super::input::Input;
+use super::producer::{Halt, Limits};
+use super::settings::{Cutoff, OnTableError, Settings};
+use crate::error::{Error, Result};
+use crate::journal::Position;
+use crate::name::ObjectName;
+use crate::reader::{Head, History, Reader, Spill};
+use crate::replica::{Applier, Failure, Rejection, Watchdog, promoted};
+use crate::schema::{Maps, TableMap};
+use crate::transformer::{Remedy, Stale, StateChange, Stop, Tally};
+
+/// What open cycles may hold in memory before they spill.
+const OPEN_CYCLE_BYTES: usize = 24 << 20;
+const MAX_DEADLOCKS: u32 = 5;
+/// A rejected batch is tried again in this many pieces, until one transaction is left.
+const NARROWING: u64 = 16;
+
+pub struct Session {
+    pub(super) settings: Settings,
+    pub(super) applier: Applier,
+    pub(super) watchdog: Watchdog,
+    /// As of the replica's last commit. Absent while the reader is ahead of that, and after any failure.
+    pub(super) standing: Option<Standing>,
+    /// The map with which each stale table's kept changes last failed.
+    pub(super) tried: HashMap<ObjectName, Arc<TableMap>>,
+}
+
+pub struct Standing {
+    pub reader: Reader,
+    pub history: History,
+}
+
+/// How a run is getting on.
+pub enum Event<'a> {
+    /// About this many entries are new.
+    Planned { entries: u64 },
+    Committed { tally: &'a Tally, head: Option<Head>, took: Duration },
+}
+
+impl Session {
+    /// Connects, but is not the writer yet. `predecessor` watched the connection that this one replaces.
+    pub async fn connect(settings: &Settings, predecessor: Option<&Watchdog>) -> Result<Self> {
+        let connected = async { Applier::new(settings.target.connect().await?, &settings.subscription, predecessor.map(Watchdog::backend)).await.map_err(|failure| failure.into_error(&settings.target)) };
+        let silent = |_| Error::unreachable(format!("replica {}: no answer in time (--target-timeout)", settings.target));
+        // A multi-host target may spend its own time limit on each host first.
+        let applier = tokio::time::timeout(settings.patience + Duration::from_secs(60), connected).await.map_err(silent)??;
+        let watchdog = Watchdog::new(applier.backend().clone(), settings.target.clone(), settings.patience);
+        Ok(Self { settings: settings.clone(), applier, watchdog, standing: None, tried: HashMap::new() })
+    }
+
+    /// False if another process is still the writer after `wait`.
+    pub async fn become_writer(&mut self, wait: Duration) -> Result<bool> {
+        self.watchdog.watch(self.applier.become_writer(wait)).await.map_err(|failure| self.error(failure))
+    }
+
+    /// Applies what is new in the inputs.
+    pub async fn apply(&mut self, maps: &Maps, inputs: &[Input], cutoff: &Cutoff, mut observe: impl FnMut(Event)) -> Result<()> {
+        let mut job = Job { maps, inputs, cutoff, limits: Limits::default(), stops: HashMap::new() };
+        let (mut halt, mut deadlocks) = (None, 0);
+        loop {
+            let Err(setback) = self.attempt(&job, &mut observe).await else { return halt.map_or(Ok(()), Err) };
+            let stop = match setback {
+                Setback::Replica(Failure::Fenced) => continue,
+                Setback::Replica(Failure::Collided(cause)) if deadlocks < MAX_DEADLOCKS => {
+                    tracing::warn!("trying again: {cause}");
+                    deadlocks += 1;
+                    continue;
+                }
+                Setback::Replica(failure) => return Err(self.give_up(self.error(failure)).await),
+                Setback::Producer(Halt::Error(error)) => return Err(self.give_up(error).await),
+                Setback::Producer(Halt::Unheard) => continue,
+                Setback::Producer(Halt::Unapplied(error, tables)) => match self.doubt(tables.iter(), &error).await {
+                    Err(Failure::Fenced) => continue,
+                    outcome => return Err(outcome.map_or_else(|failure| self.error(failure), |()| error)),
+                },
+                Setback::Producer(Halt::Table(stop)) => *stop,
+                Setback::Rejected(_, transactions, last) if transactions > 1 && !self.settings.rules.no_commit_entries => {
+                    job.limits.narrow = Some((last, transactions.div_ceil(NARROWING)));
+                    continue;
+                }
+                Setback::Rejected(rejection, transactions, commit) => match rejected(&rejection, commit).filter(|_| transactions == 1) {
+                    Some(stop) => stop,
+                    None => return Err(self.give_up(self.error(Failure::Rejected(rejection))).await),
+                },
+            };
+            let learnt = match self.settings.on_table_error {
+                OnTableError::Stale => job.stops.insert(stop.table, stop.clone()).is_none_or(|earlier| stop.commit < earlier.commit),
+                OnTableError::Stop => job.limits.before.replace(stop.commit).is_none_or(|earlier| stop.commit < earlier),
+            };
+            if !learnt {
+                return Err(self.give_up(stop.error()).await);
+            }
+            halt = Some(stop.error()).filter(|_| self.settings.on_table_error == OnTableError::Stop);
+        }
+    }
+
+    /// The reader and the history, as of the replica's last commit.
+    pub async fn standing(&mut self) -> Result<&Standing> {
+        match self.take_standing().await {
+            Ok(standing) => Ok(self.standing.insert(standing)),
+            Err(Setback::Producer(Halt::Error(error))) => Err(error),
+            Err(Setback::Replica(failure)) => Err(self.error(failure)),
+            Err(_) => Err(self.error(Failure::Fenced)),
+        }
+    }
+
+    pub(super) async fn take_standing(&mut self) -> Result<Standing, Setback> {
+        if let Some(standing) = self.standing.take() {
+            return Ok(standing);
+        }
+        let stored = self.watchdog.watch(self.applier.resume()).await?;
+        if let Some(at) = stored.promoted_at {
+            return Err(promoted(&self.settings.subscription, at).into());
+        }
+        let (history, has_cycles) = (stored.history(), !stored.open_cycles.is_empty());
+        let spill = Spill::new(self.settings.spill_folder.clone(), OPEN_CYCLE_BYTES);
+        let mut reader = Reader::resume(stored.loose.unwrap_or_default(), stored.open_cycles, spill)?;
+        if has_cycles {
+            self.watchdog.watch(self.applier.open_entries(|cycle, chunk| reader.restore(cycle, chunk))).await??;
+        }
+        Ok(Standing { reader, history })
+    }
+
+    async fn doubt(&mut self, tables: impl Iterator<Item = &ObjectName>, cause: &Error) -> Result<(), Failure> {
+        self.watchdog.watch(self.applier.resume()).await?;
+        let file = cause.to_string().split(": ").next().unwrap_or_default().to_owned();
+        let doubt = StateChange::Doubt(format!("{file} holds older entries that were never applied"));
+        tables.for_each(|&table| self.applier.change_state(table, |state| state.change(&doubt)));
+        self.watchdog.watch(self.applier.commit()).await.map(drop)
+    }
+
+    /// Frees the fence, which an open transaction would hold against other commands.
+    async fn give_up(&mut self, error: Error) -> Error {
+        if error.kind() != crate::ErrorKind::Unreachable {
+            _ = self.watchdog.watch(self.applier.roll_back()).await;
+        }
+        error
+    }
+
+    pub(super) fn error(&self, failure: Failure) -> Error {
+        failure.into_error(&self.settings.target)
+    }
+}
+
+/// The stop for a table that rejected the transaction that commits at `commit`.
+pub(super) fn rejected(rejection: &Rejection, commit: Position) -> Option<Stop> {
+    let reason = format!(
+        "the replica rejects the transaction that commits at entry {}: {}. Correct the replica's table, and run again",
+        commit.sequence, rejection.cause
+    );
+    Some(Stop { table: rejection.table?, commit, stale: Stale { reason, remedy: Remedy::Correction { at_alter: false } } })
+}
