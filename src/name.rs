@@ -92,6 +92,13 @@ impl ObjectName {
         Ok(Self { library: Name::typed(library)?, name: Name::typed(name)? })
     }
 
+    /// Whether both parts can stand in a CL command as they are. `#`, `$` and `@` have national stand-ins.
+    pub fn is_plain(&self) -> bool {
+        let plain =
+            |unit: &u16| char::from_u32((*unit).into()).is_some_and(|c| c.is_alphanumeric() || "#$@_.£§¥".contains(c));
+        [self.library, self.name].iter().all(|name| !name.is_blank() && name.units().iter().all(plain))
+    }
+
     /// `None` for the blank name of an entry that names no object.
     pub fn known(self) -> Option<Self> {
         (!self.name.is_blank()).then_some(self)

@@ -56,7 +56,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 
 fn progress_bar() -> ProgressBar {
     let style = ProgressStyle::with_template("{spinner} {msg} {wide_bar} {human_pos}/{human_len} entries, {eta} left");
-    let bar = ProgressBar::new(0).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar())).with_message("checking");
+    let bar =
+        ProgressBar::new(0).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar())).with_message("checking");
     if !bar.is_hidden() {
         bar.enable_steady_tick(std::time::Duration::from_millis(120));
     }
@@ -66,22 +67,35 @@ fn progress_bar() -> ProgressBar {
 pub fn summarize(report: &Report) {
     let tally = &report.tally;
     let open = report.open_cycles.len();
-    say!("Transactions  {} committed, {} rolled back, {} still open", thousands(tally.committed), thousands(tally.rolled_back), thousands(open));
+    say!(
+        "Transactions  {} committed, {} rolled back, {} still open",
+        thousands(tally.committed),
+        thousands(tally.rolled_back),
+        thousands(open)
+    );
     say!("Position      {}", position(report.head));
-    let faults: Vec<_> = tally.faults.iter().map(|(kind, count)| format!("{} {}", thousands(count), kind.name())).collect();
+    let faults: Vec<_> =
+        tally.faults.iter().map(|(kind, count)| format!("{} {}", thousands(count), kind.name())).collect();
     match faults.is_empty() {
         true => say!("Faults        none: no repairs, no invalid values"),
         false => say!("Faults        {} (see jrnsync.faults)", faults.join(", ")),
     }
     if !tally.unmapped.is_empty() {
-        let mut tables: Vec<_> = tally.unmapped.iter().take(10).map(|(table, count)| format!("{table} ({})", thousands(count))).collect();
-        tables.extend((tally.unmapped.len() > 10).then(|| format!("and {} more (see status)", tally.unmapped.len() - 10)));
+        let mut tables: Vec<_> =
+            tally.unmapped.iter().take(10).map(|(table, count)| format!("{table} ({})", thousands(count))).collect();
+        tables.extend(
+            (tally.unmapped.len() > 10).then(|| format!("and {} more (see status)", tally.unmapped.len() - 10)),
+        );
         say!("No map for    {}", printable(&tables.join(", ")));
     }
     let seconds = report.took.as_secs_f64();
     match tally.entries {
         0 => say!("Read          nothing new, in {seconds:.2} s"),
-        entries => say!("Read          {} new entries in {seconds:.2} s, {} a second", thousands(entries), thousands((entries as f64 / seconds) as u64)),
+        entries => say!(
+            "Read          {} new entries in {seconds:.2} s, {} a second",
+            thousands(entries),
+            thousands((entries as f64 / seconds) as u64)
+        ),
     }
     if !tally.tables.is_empty() {
         let mut table = Table::new(["Table", "Inserted", "Updated", "Deleted", "Cleared", "Kept aside", "State"]);

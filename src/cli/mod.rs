@@ -1,5 +1,7 @@
 //! One file a command: arguments in, words out.
 
+mod applying;
+mod catch_up;
 mod completions;
 mod host;
 mod logs;
@@ -9,6 +11,7 @@ mod output;
 mod reading;
 mod settings;
 mod shared;
+mod status;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -49,6 +52,10 @@ struct Cli {
 enum Command {
     /// Write one map a table from DDS, SQL DDL, a catalog export or a DSPFFD outfile
     Map(map::Args),
+    /// Apply journal extracts to the replica, once
+    CatchUp(catch_up::Args),
+    /// Show the position and its age, open cycles, each table's state, and the command for the next extract
+    Status(status::Args),
     /// Print a script that completes commands and flags in a shell
     Completions(completions::Args),
     /// Print the man page, or the command reference as Markdown
@@ -59,6 +66,8 @@ impl Command {
     async fn run(self) -> Result<ExitCode> {
         match self {
             Self::Map(args) => map::run(args).await,
+            Self::CatchUp(args) => catch_up::run(args).await,
+            Self::Status(args) => status::run(args).await,
             Self::Completions(args) => completions::run(args).await,
             Self::Manual(args) => manual::run(args).await,
         }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::builder::NonEmptyStringValueParser;
+use jiff::tz::TimeZone;
 
 use crate::error::{Error, Result};
 use crate::replica::Target;
@@ -39,4 +40,17 @@ pub struct MapsArgs {
     /// The folder of schema maps, one TOML file a table
     #[arg(long, value_name = "DIR")]
     pub maps: PathBuf,
+}
+
+#[derive(clap::Args)]
+pub struct ZoneArgs {
+    /// The time zone of the IBM i's clock, such as Europe/Berlin [default: this machine's]
+    #[arg(long, value_name = "ZONE", value_parser = TimeZone::get)]
+    source_timezone: Option<TimeZone>,
+}
+
+impl ZoneArgs {
+    pub fn zone(&self) -> TimeZone {
+        self.source_timezone.clone().unwrap_or_else(TimeZone::system)
+    }
 }

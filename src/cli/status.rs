@@ -37,8 +37,17 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let status = read(&args.replica.target()?, &args.replica.subscription).await?;
-    let view = View { subscription: &args.replica.subscription, status: &status, journal: args.journal, zone: args.zone.zone() };
-    if args.json { say!("{:#}", view.json()) } else { view.print() }
+    let view = View {
+        subscription: &args.replica.subscription,
+        status: &status,
+        journal: args.journal,
+        zone: args.zone.zone(),
+    };
+    if args.json {
+        say!("{:#}", view.json())
+    } else {
+        view.print()
+    }
     Ok(ExitCode::SUCCESS)
 }
 
@@ -77,8 +86,12 @@ impl View<'_> {
         for cycle in stored.open_cycles.iter().take(CYCLES_SHOWN) {
             say!("              {} of job {}, open for {}", cycle.id, printable(&cycle.job), self.ago(cycle.time));
         }
-        let kinds: Vec<_> = faults.iter().map(|(kind, count)| format!("{} {}", thousands(count), printable(kind))).collect();
-        say!("Faults        {}", if kinds.is_empty() { "none".to_owned() } else { kinds.join(", ") + " (see jrnsync.faults)" });
+        let kinds: Vec<_> =
+            faults.iter().map(|(kind, count)| format!("{} {}", thousands(count), printable(kind))).collect();
+        say!(
+            "Faults        {}",
+            if kinds.is_empty() { "none".to_owned() } else { kinds.join(", ") + " (see jrnsync.faults)" }
+        );
         if !stored.tables.is_empty() {
             let mut table = Table::new(["Table", "State", "Because"]);
             for (name, stored) in &stored.tables {
@@ -100,7 +113,9 @@ impl View<'_> {
 
     pub fn json(&self) -> Value {
         let Status { stored, faults, unmapped, has_writer } = self.status;
-        let named = |wanted| stored.tables.iter().filter(move |(_, table)| table.state.verdict().0 == wanted).map(|(name, _)| name);
+        let named = |wanted| {
+            stored.tables.iter().filter(move |(_, table)| table.state.verdict().0 == wanted).map(|(name, _)| name)
+        };
         let tables = stored.tables.iter().map(|(name, table)| {
             let (state, reason) = table.state.verdict();
             json!({ "table": name, "state": state, "reason": reason, "marked": table.state.marked })
@@ -140,7 +155,8 @@ impl View<'_> {
     /// The lines of a DSPJRN command that starts at the position itself, so that the overlap proves that none is missed.
     fn next_extract(&self) -> [String; 3] {
         let stored = &self.status.stored;
-        let maps: Vec<_> = stored.tables.values().filter_map(|table| TableMap::parse(table.map.as_ref()?, "").ok()).collect();
+        let maps: Vec<_> =
+            stored.tables.values().filter_map(|table| TableMap::parse(table.map.as_ref()?, "").ok()).collect();
         let width = maps.iter().map(TableMap::width).max().unwrap_or(0).clamp(200, 32_740);
         let columns = maps.iter().map(|map| map.columns.len()).max().unwrap_or(0).max(50);
         let journal = self.journal.filter(ObjectName::is_plain).map_or("LIBRARY/JOURNAL".to_owned(), String::from);

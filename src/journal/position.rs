@@ -13,6 +13,18 @@ pub struct Position {
     pub sequence: u64,
 }
 
+impl Position {
+    pub const FIRST: Self = Self { numbering: i32::MIN, sequence: 0 };
+
+    /// The lowest position after this one.
+    pub fn next(self) -> Self {
+        match self.sequence.checked_add(1) {
+            Some(sequence) => Self { sequence, ..self },
+            None => Self { numbering: self.numbering.saturating_add(1), sequence: 0 },
+        }
+    }
+}
+
 /// A place in a journal as an operator names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Point {

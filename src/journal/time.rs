@@ -1,9 +1,10 @@
 use std::fmt;
 use std::str::FromStr;
+use std::time::Duration;
 
-use jiff::Timestamp;
 use jiff::civil::DateTime;
-use jiff::tz::Offset;
+use jiff::tz::{Offset, TimeZone};
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 const SECOND: i64 = 1_000_000;
@@ -20,6 +21,20 @@ impl JournalTime {
     pub fn civil(self) -> DateTime {
         let beyond = if self.0 < 0 { DateTime::MIN } else { DateTime::MAX };
         Timestamp::from_microsecond(self.0).map_or(beyond, |instant| Offset::UTC.to_datetime(instant))
+    }
+
+    /// The instant that it stands for. When the clock goes back, an hour's times occur twice; then it is the later
+    /// of the two, unless that lies after `seen`, when the entry was known to exist.
+    pub fn instant(self, zone: &TimeZone, seen: Timestamp) -> Timestamp {
+        const SKEW: SignedDuration = SignedDuration::from_mins(5);
+        let readings = zone.to_ambiguous_timestamp(self.civil());
+        let later = readings.later().ok().filter(|later| later.duration_since(seen) <= SKEW);
+        later.or(readings.earlier().ok()).unwrap_or(seen)
+    }
+
+    /// How long before `now` it was; zero if the source's clock is ahead.
+    pub fn age(self, zone: &TimeZone, now: Timestamp) -> Duration {
+        now.duration_since(self.instant(zone, now)).try_into().unwrap_or_default()
     }
 
     /// The latest time that this one can stand for: `*TYPE1`, `*TYPE2` and some exports have whole seconds only.

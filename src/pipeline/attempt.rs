@@ -108,7 +108,9 @@ impl Session {
         let mut altered: HashSet<_> = reader.altered_tables().collect();
         for part in plan.new_parts() {
             let is_ahead = |sequence: Option<u64>| sequence.is_some_and(|sequence| plan.is_new(part.at(sequence)));
-            altered.extend(part.segment().tables.iter().filter(|(_, facts)| is_ahead(facts.last_alter)).map(|(&table, _)| table));
+            altered.extend(
+                part.segment().tables.iter().filter(|(_, facts)| is_ahead(facts.last_alter)).map(|(&table, _)| table),
+            );
         }
         let mut setups = Vec::new();
         for prepared in self.prepare(job.maps).await? {
@@ -125,7 +127,11 @@ impl Session {
         Ok(setups)
     }
 
-    async fn consume(&mut self, parcels: &mut mpsc::Receiver<Parcel>, observe: &mut impl FnMut(Event)) -> Result<(), Setback> {
+    async fn consume(
+        &mut self,
+        parcels: &mut mpsc::Receiver<Parcel>,
+        observe: &mut impl FnMut(Event),
+    ) -> Result<(), Setback> {
         let mut began = None;
         while let Some(Parcel { batch, transactions, last_commit }) = parcels.recv().await {
             let started = *began.get_or_insert_with(Instant::now);
@@ -137,7 +143,9 @@ impl Session {
                     began = None;
                     observe(Event::Committed { tally: &tally, head, took: started.elapsed() });
                 }
-                Err(Failure::Rejected(rejection)) => return Err(Setback::Rejected(rejection, transactions, last_commit)),
+                Err(Failure::Rejected(rejection)) => {
+                    return Err(Setback::Rejected(rejection, transactions, last_commit));
+                }
                 Err(failure) => return Err(failure.into()),
             }
         }

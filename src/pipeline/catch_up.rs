@@ -41,8 +41,10 @@ pub async fn catch_up(
 ) -> Result<Report> {
     let started = Instant::now();
     let (files, reading) = (files.to_vec(), reading.clone());
-    let survey = move || files.iter().map(|file| Input::survey(Extract::open(file, &reading)?)).collect::<Result<Vec<_>>>();
-    let surveying = async { tokio::task::spawn_blocking(survey).await.map_err(|error| Error::halted(error.to_string()))? };
+    let survey =
+        move || files.iter().map(|file| Input::survey(Extract::open(file, &reading)?)).collect::<Result<Vec<_>>>();
+    let surveying =
+        async { tokio::task::spawn_blocking(survey).await.map_err(|error| Error::halted(error.to_string()))? };
     // Connecting overlaps the first pass. A fault of the input is told first, whichever is found first.
     let (inputs, session) = tokio::try_join!(surveying, async { Ok(connect(settings).await) })?;
     let mut session = session?;
@@ -81,6 +83,7 @@ async fn connect(settings: &Settings) -> Result<Session> {
 }
 
 fn staleness(states: &BTreeMap<ObjectName, TableState>) -> Option<Error> {
-    let stale = states.iter().filter_map(|(table, state)| Some(format!("{table} is stale: {}", state.stale.as_ref()?.reason)));
+    let stale =
+        states.iter().filter_map(|(table, state)| Some(format!("{table} is stale: {}", state.stale.as_ref()?.reason)));
     stale.reduce(|all, next| format!("{all}\n{next}")).map(Error::halted)
 }

@@ -42,26 +42,38 @@ pub fn check_room(plan: &Plan, part: &Part, extract: &Extract, layouts: [&TableM
     let Some(facts) = part.segment().tables.get(&table) else { return Ok(()) };
     let new = |sequence: Option<u64>| sequence.filter(|&sequence| plan.is_new(part.at(sequence)));
     let least = |need: fn(&TableMap) -> usize| need(layouts[0]).min(need(layouts[1]));
-    let refuse = |sequence: u64, cause: String| Err(Error::refused(format!("{name}: entry {sequence} of {table} {cause}")));
+    let refuse =
+        |sequence: u64, cause: String| Err(Error::refused(format!("{name}: entry {sequence} of {table} {cause}")));
     if let Some(sequence) = new(facts.last_cut_change) {
         let needed = Entry::SUBTYPE_OFFSET + 1;
-        return refuse(sequence, format!("is a D CG cut short of the byte that tells a clear from an ALTER. Extract again with an ENTDTALEN of at least {needed}"));
+        return refuse(
+            sequence,
+            format!(
+                "is a D CG cut short of the byte that tells a clear from an ALTER. Extract again with an ENTDTALEN of at least {needed}"
+            ),
+        );
     }
     let Some(sequence) = new(facts.last_image) else { return Ok(()) };
     let width = least(TableMap::needed_width);
     if let Some(room) = extract.data_room().filter(|&room| facts.longest_image == room && room < width) {
-        return refuse(sequence, format!(
-            "fills the {room} bytes that the extract has for an image, but {} describes {width}. Extract again with \
+        return refuse(
+            sequence,
+            format!(
+                "fills the {room} bytes that the extract has for an image, but {} describes {width}. Extract again with \
              an ENTDTALEN of at least {width}, or correct the map",
-            layouts[0].file
-        ));
+                layouts[0].file
+            ),
+        );
     }
     let needed = if facts.minimized { least(|map| map.columns.len()) } else { least(TableMap::needed_indicators) };
     match extract.indicator_room().filter(|&room| room < needed) {
-        Some(room) => refuse(sequence, format!(
-            "needs null indicators for {needed} columns, and the extract has room for {room}. {}",
-            extract.indicator_advice()
-        )),
+        Some(room) => refuse(
+            sequence,
+            format!(
+                "needs null indicators for {needed} columns, and the extract has room for {room}. {}",
+                extract.indicator_advice()
+            ),
+        ),
         None => Ok(()),
     }
 }

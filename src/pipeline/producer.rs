@@ -84,7 +84,10 @@ impl Producer {
             if !self.plan.is_new(position) {
                 match self.plan.check_replayed(part, entry) {
                     Ok(()) => {}
-                    Err(_) if passes_unapplied => self.outlet.transformer.doubt(entry.table, "--allow-gap passed over older entries that were never applied"),
+                    Err(_) if passes_unapplied => self
+                        .outlet
+                        .transformer
+                        .doubt(entry.table, "--allow-gap passed over older entries that were never applied"),
                     Err(error) => return Err(Halt::Unapplied(error, part.tables.clone())),
                 }
                 continue;
@@ -173,7 +176,15 @@ impl Producer {
 impl Outlet {
     pub fn new(transformer: Transformer, sender: Sender<Parcel>, full_batch_size: usize) -> Self {
         let batch_size = FIRST_BATCH_SIZE.min(full_batch_size);
-        Self { transformer, sender, batch_size, full_batch_size, begun: false, transactions: 0, last_commit: Position::default() }
+        Self {
+            transformer,
+            sender,
+            batch_size,
+            full_batch_size,
+            begun: false,
+            transactions: 0,
+            last_commit: Position::default(),
+        }
     }
 
     fn commit(&mut self, commit: Position, transaction: Transaction) -> Result<(), Halt> {

@@ -23,7 +23,14 @@ impl Session {
                 continue;
             }
             let Prepared { map, stored, ordered } = prepared;
-            let setup = TableSetup { map: map.clone(), stored: stored.clone(), state, ordered: *ordered, alter_ahead: at_alter, stop: None };
+            let setup = TableSetup {
+                map: map.clone(),
+                stored: stored.clone(),
+                state,
+                ordered: *ordered,
+                alter_ahead: at_alter,
+                stop: None,
+            };
             self.watchdog.watch(resume(&mut self.applier, setup, &self.settings.accept)).await?;
             self.tried.insert(table, map.clone());
             *stored = self.applier.stored_map(map)?;

@@ -44,17 +44,29 @@ pub struct Standing {
 /// How a run is getting on.
 pub enum Event<'a> {
     /// About this many entries are new.
-    Planned { entries: u64 },
-    Committed { tally: &'a Tally, head: Option<Head>, took: Duration },
+    Planned {
+        entries: u64,
+    },
+    Committed {
+        tally: &'a Tally,
+        head: Option<Head>,
+        took: Duration,
+    },
 }
 
 impl Session {
     /// Connects, but is not the writer yet. `predecessor` watched the connection that this one replaces.
     pub async fn connect(settings: &Settings, predecessor: Option<&Watchdog>) -> Result<Self> {
-        let connected = async { Applier::new(settings.target.connect().await?, &settings.subscription, predecessor.map(Watchdog::backend)).await.map_err(|failure| failure.into_error(&settings.target)) };
-        let silent = |_| Error::unreachable(format!("replica {}: no answer in time (--target-timeout)", settings.target));
+        let connected = async {
+            Applier::new(settings.target.connect().await?, &settings.subscription, predecessor.map(Watchdog::backend))
+                .await
+                .map_err(|failure| failure.into_error(&settings.target))
+        };
+        let silent =
+            |_| Error::unreachable(format!("replica {}: no answer in time (--target-timeout)", settings.target));
         // A multi-host target may spend its own time limit on each host first.
-        let applier = tokio::time::timeout(settings.patience + Duration::from_secs(60), connected).await.map_err(silent)??;
+        let applier =
+            tokio::time::timeout(settings.patience + Duration::from_secs(60), connected).await.map_err(silent)??;
         let watchdog = Watchdog::new(applier.backend().clone(), settings.target.clone(), settings.patience);
         Ok(Self { settings: settings.clone(), applier, watchdog, standing: None, tried: HashMap::new() })
     }
@@ -65,7 +77,13 @@ impl Session {
     }
 
     /// Applies what is new in the inputs.
-    pub async fn apply(&mut self, maps: &Maps, inputs: &[Input], cutoff: &Cutoff, mut observe: impl FnMut(Event)) -> Result<()> {
+    pub async fn apply(
+        &mut self,
+        maps: &Maps,
+        inputs: &[Input],
+        cutoff: &Cutoff,
+        mut observe: impl FnMut(Event),
+    ) -> Result<()> {
         let mut job = Job { maps, inputs, cutoff, limits: Limits::default(), stops: HashMap::new() };
         let (mut halt, mut deadlocks) = (None, 0);
         loop {
@@ -85,18 +103,26 @@ impl Session {
                     outcome => return Err(outcome.map_or_else(|failure| self.error(failure), |()| error)),
                 },
                 Setback::Producer(Halt::Table(stop)) => *stop,
-                Setback::Rejected(_, transactions, last) if transactions > 1 && !self.settings.rules.no_commit_entries => {
+                Setback::Rejected(_, transactions, last)
+                    if transactions > 1 && !self.settings.rules.no_commit_entries =>
+                {
                     job.limits.narrow = Some((last, transactions.div_ceil(NARROWING)));
                     continue;
                 }
-                Setback::Rejected(rejection, transactions, commit) => match rejected(&rejection, commit).filter(|_| transactions == 1) {
-                    Some(stop) => stop,
-                    None => return Err(self.give_up(self.error(Failure::Rejected(rejection))).await),
-                },
+                Setback::Rejected(rejection, transactions, commit) => {
+                    match rejected(&rejection, commit).filter(|_| transactions == 1) {
+                        Some(stop) => stop,
+                        None => return Err(self.give_up(self.error(Failure::Rejected(rejection))).await),
+                    }
+                }
             };
             let learnt = match self.settings.on_table_error {
-                OnTableError::Stale => job.stops.insert(stop.table, stop.clone()).is_none_or(|earlier| stop.commit < earlier.commit),
-                OnTableError::Stop => job.limits.before.replace(stop.commit).is_none_or(|earlier| stop.commit < earlier),
+                OnTableError::Stale => {
+                    job.stops.insert(stop.table, stop.clone()).is_none_or(|earlier| stop.commit < earlier.commit)
+                }
+                OnTableError::Stop => {
+                    job.limits.before.replace(stop.commit).is_none_or(|earlier| stop.commit < earlier)
+                }
             };
             if !learnt {
                 return Err(self.give_up(stop.error()).await);
@@ -159,5 +185,9 @@ pub(super) fn rejected(rejection: &Rejection, commit: Position) -> Option<Stop> 
         "the replica rejects the transaction that commits at entry {}: {}. Correct the replica's table, and run again",
         commit.sequence, rejection.cause
     );
-    Some(Stop { table: rejection.table?, commit, stale: Stale { reason, remedy: Remedy::Correction { at_alter: false } } })
+    Some(Stop {
+        table: rejection.table?,
+        commit,
+        stale: Stale { reason, remedy: Remedy::Correction { at_alter: false } },
+    })
 }

@@ -18,7 +18,9 @@ pub(super) struct Swaps(BTreeMap<ObjectName, Swap>);
 #[serde(rename_all = "snake_case")]
 enum Swap {
     /// After `F CH`. The attempt can fail, and then no swap follows.
-    Attempted { job: u32 },
+    Attempted {
+        job: u32,
+    },
     Begun,
     Undoing,
 }

@@ -129,7 +129,8 @@ impl History {
 
     /// The stretches that hold all of `span`, in number and in time.
     pub(super) fn holding(&self, numbering: i32, span: Span) -> impl Iterator<Item = &Stretch> {
-        let after = self.stretches.partition_point(|known| (known.numbering, known.span.first) <= (numbering, span.first));
+        let after =
+            self.stretches.partition_point(|known| (known.numbering, known.span.first) <= (numbering, span.first));
         let candidates = self.stretches[..after].iter().rev().take_while(move |known| known.numbering == numbering);
         candidates.filter(move |known| known.span.holds(&span))
     }
@@ -141,7 +142,9 @@ impl History {
         for mut stretch in all {
             stretch.forget_old_receivers();
             match self.stretches.last_mut() {
-                Some(known) if known.reaches(&stretch) && adds_nothing_but_length(known, &stretch) => known.absorb(stretch),
+                Some(known) if known.reaches(&stretch) && adds_nothing_but_length(known, &stretch) => {
+                    known.absorb(stretch)
+                }
                 _ => self.stretches.push(stretch),
             }
         }

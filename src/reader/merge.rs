@@ -55,7 +55,8 @@ impl Merge {
         self.given = lowest;
         // Of two copies of an entry, the one from the richer format.
         let copies = self.reading.iter().filter(|cursor| Some(cursor.position()) == lowest);
-        let richest = copies.max_by_key(|cursor| (cursor.entry.receiver.known().is_some(), cursor.entry.ignore_on_apply.is_some()));
+        let richest = copies
+            .max_by_key(|cursor| (cursor.entry.receiver.known().is_some(), cursor.entry.ignore_on_apply.is_some()));
         Ok(richest.map(|cursor| (&cursor.part, &cursor.entry)))
     }
 }

@@ -22,8 +22,12 @@ pub(super) struct Numberings {
 
 impl Numberings {
     pub fn of(history: &History) -> Self {
-        let mut known =
-            Self { spans: Vec::new(), wholes: Default::default(), receivers: HashMap::new(), announced: HashMap::new() };
+        let mut known = Self {
+            spans: Vec::new(),
+            wholes: Default::default(),
+            receivers: HashMap::new(),
+            announced: HashMap::new(),
+        };
         for stretch in &history.stretches {
             known.add(stretch.numbering, stretch.span, &stretch.receivers);
         }
@@ -77,7 +81,10 @@ impl Numberings {
     fn by_number_and_time(&self, segment: &Segment, in_new_receiver: bool) -> i32 {
         let Some((&current, whole)) = self.wholes.last_key_value() else { return 0 };
         let first = segment.span.first;
-        if self.wholes.len() > 1 && segment.span.latest.at_latest() < whole.earliest && !self.follows_clock_change(segment) {
+        if self.wholes.len() > 1
+            && segment.span.latest.at_latest() < whole.earliest
+            && !self.follows_clock_change(segment)
+        {
             let began_earlier = |(_, whole): &(&i32, &Span)| whole.earliest <= segment.first_time;
             let mut older = self.wholes.range(..current);
             return older.clone().rfind(began_earlier).or(older.next()).map_or(current, |(&numbering, _)| numbering);
@@ -87,7 +94,8 @@ impl Numberings {
         }
         // One number cannot be in two receivers.
         let number_taken = in_new_receiver && !self.receivers.is_empty() && whole.has_number(first);
-        let restart = first.saturating_mul(2) < whole.last || number_taken || (first == 1 && segment.opening().is_some());
+        let restart =
+            first.saturating_mul(2) < whole.last || number_taken || (first == 1 && segment.opening().is_some());
         current + i32::from(restart)
     }
 

@@ -130,7 +130,11 @@ impl Reader {
 
     /// Takes the next entry as if there were no commitment control.
     pub fn read_uncommitted<'a>(&mut self, entry: &'a Entry) -> Result<Outcome<'a>> {
-        if self.swaps.is_noise(entry) || !entry.kind.concerns_table() { Ok(Outcome::Nothing) } else { self.alone(entry) }
+        if self.swaps.is_noise(entry) || !entry.kind.concerns_table() {
+            Ok(Outcome::Nothing)
+        } else {
+            self.alone(entry)
+        }
     }
 
     /// Ends a cycle as committed.
@@ -185,7 +189,8 @@ impl Reader {
     fn alone<'a>(&mut self, entry: &'a Entry) -> Result<Outcome<'a>> {
         let weight = |before: &Entry| size_of::<Entry>() + before.data.len() + before.nulls.len();
         let record = (entry.table, entry.member, entry.rrn);
-        let before = if entry.kind.code() == b'R' && !self.waiting.is_empty() { self.waiting.remove(&record) } else { None };
+        let before =
+            if entry.kind.code() == b'R' && !self.waiting.is_empty() { self.waiting.remove(&record) } else { None };
         self.waiting_bytes -= before.as_ref().map_or(0, weight);
         if !matches!(entry.kind, EntryType::UB | EntryType::BR) {
             return Ok(Outcome::Committed(Transaction(Work::Alone { before, entry })));

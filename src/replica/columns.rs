@@ -18,13 +18,16 @@ pub fn holds(column: &ColumnShape, value_type: ValueType, capacity: Capacity) ->
             Capacity::Characters(count) => unlimited || count <= (column.modifier - HEADER) as usize,
             _ => true,
         },
-        ("int8", V::SmallInt | V::Integer | V::BigInt) | ("int4", V::SmallInt | V::Integer) | ("int2", V::SmallInt) => true,
+        ("int8", V::SmallInt | V::Integer | V::BigInt) | ("int4", V::SmallInt | V::Integer) | ("int2", V::SmallInt) => {
+            true
+        }
         ("int8", _) => whole_digits(18),
         ("int4", _) => whole_digits(9),
         ("int2", _) => whole_digits(4),
         ("numeric", V::SmallInt | V::Integer | V::BigInt | V::Numeric(_)) => match capacity {
             Capacity::Digits { precision, scale } if !unlimited => {
-                let (room, room_scale) = ((column.modifier - HEADER) >> 16, (((column.modifier - HEADER) & 0x7FF) ^ 1024) - 1024);
+                let (room, room_scale) =
+                    ((column.modifier - HEADER) >> 16, (((column.modifier - HEADER) & 0x7FF) ^ 1024) - 1024);
                 room_scale >= scale.into() && room - room_scale >= i32::from(precision) - i32::from(scale)
             }
             _ => unlimited,

@@ -29,7 +29,9 @@ impl Applier {
     /// Records that the table has everything that was kept. Only a mark needs those changes any longer.
     pub async fn settle_kept(&self, table: ObjectName) -> Result<(), Failure> {
         let sql = match self.state(table).marked {
-            true => "UPDATE jrnsync.kept SET applied = true WHERE (subscription, source_table) = ($1, $2) AND NOT applied",
+            true => {
+                "UPDATE jrnsync.kept SET applied = true WHERE (subscription, source_table) = ($1, $2) AND NOT applied"
+            }
             false => "DELETE FROM jrnsync.kept WHERE (subscription, source_table) = ($1, $2)",
         };
         self.client.execute_typed(sql, &[(&self.subscription, Type::TEXT), (&table.to_string(), Type::TEXT)]).await?;

@@ -20,7 +20,7 @@ mod writing;
 
 pub use applier::{Applier, Prepared, promoted};
 pub use connect::{Connection, Target};
-pub use failure::Failure;
+pub use failure::{Failure, Rejection};
 pub use status::Status;
 pub use store::Stored;
-pub use watchdog::Backend;
+pub use watchdog::Watchdog;

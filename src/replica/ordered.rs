@@ -121,7 +121,8 @@ async fn prepare(client: &Client, binding: &Binding) -> Result<RowStatements, to
     let (table, has_key) = (&binding.table, binding.has_key(|place, _| format!("${}", place + 1)));
     let update = |fields: Vec<usize>| {
         let assign = |field: usize| {
-            let (column, value) = (binding.column(field), binding.cast(field, format_args!("${}", key_types.len() + field + 1)));
+            let (column, value) =
+                (binding.column(field), binding.cast(field, format_args!("${}", key_types.len() + field + 1)));
             let carried = format!("substr(${}, {}, 1) = '1'", update_types.len(), field + 1);
             format!("{column} = CASE WHEN {carried} THEN {value} ELSE t.{column} END")
         };
@@ -130,7 +131,8 @@ async fn prepare(client: &Client, binding: &Binding) -> Result<RowStatements, to
     let values = list((0..row_types.len()).map(|field| binding.cast(field, format_args!("${}", field + 1))), ", ");
     let insert = format!("INSERT INTO {table} ({}) OVERRIDING SYSTEM VALUE VALUES ({values})", binding.column_list());
     let (update, rekey) = (update(binding.updated_fields()), update((0..row_types.len()).collect()));
-    let (delete, find) = (format!("DELETE FROM {table} t WHERE {has_key}"), format!("SELECT FROM {table} t WHERE {has_key}"));
+    let (delete, find) =
+        (format!("DELETE FROM {table} t WHERE {has_key}"), format!("SELECT FROM {table} t WHERE {has_key}"));
     let (insert, update, rekey, delete, find) = futures_util::try_join!(
         client.prepare_typed(&insert, &row_types),
         client.prepare_typed(&update, &update_types),

@@ -58,7 +58,8 @@ impl<'a> Records<'a> {
                 CycleNews::Entries { cycle, chunk, packed } => chunks.push((cycle, *chunk as i64, packed)),
             }
         }
-        let sql = "WITH entries AS (DELETE FROM jrnsync.open_entries WHERE subscription = $1 AND cycle = ANY ($2::numeric[]))
+        let sql =
+            "WITH entries AS (DELETE FROM jrnsync.open_entries WHERE subscription = $1 AND cycle = ANY ($2::numeric[]))
                    DELETE FROM jrnsync.open_cycles WHERE subscription = $1 AND cycle = ANY ($2::numeric[])";
         self.send_unless(ended.is_empty(), sql, [array(ended, Type::TEXT_ARRAY)]).await?;
         let sql = "INSERT INTO jrnsync.open_cycles SELECT $1, (start->>'id')::numeric, start FROM unnest($2) start";
@@ -83,7 +84,8 @@ impl<'a> Records<'a> {
     }
 
     pub async fn tables(&mut self, tables: &[(&ObjectName, &'a StoredTable)]) -> Result<(), Failure> {
-        let sql = "INSERT INTO jrnsync.tables SELECT $1, * FROM unnest($2, $3, $4)
+        let sql = "WITH mapped AS (DELETE FROM jrnsync.unmapped WHERE subscription = $1 AND source_table = ANY ($2))
+                   INSERT INTO jrnsync.tables SELECT $1, * FROM unnest($2, $3, $4)
                    ON CONFLICT (subscription, source_table) DO UPDATE SET map = excluded.map, state = excluded.state";
         let columns = [
             array(tables.iter().map(|(name, _)| name.to_string()), Type::TEXT_ARRAY),
@@ -117,7 +119,12 @@ impl<'a> Records<'a> {
         self.send_unless(false, sql, parameters).await
     }
 
-    async fn send_unless<const N: usize>(&mut self, idle: bool, sql: &'static str, parameters: [Parameter<'a>; N]) -> Result<(), Failure> {
+    async fn send_unless<const N: usize>(
+        &mut self,
+        idle: bool,
+        sql: &'static str,
+        parameters: [Parameter<'a>; N],
+    ) -> Result<(), Failure> {
         if idle {
             return Ok(());
         }

@@ -32,7 +32,8 @@ pub async fn write_trusting<'a>(
         // tokio-postgres loses its place in the protocol if a COPY starts in a transaction that has failed.
         requests.drain().await?;
         let statement = copy_statement(client, binding).await?;
-        let copied = async move { copy(client, statement, binding, rows(set, false)).await.map(|()| Answer::AsExpected) };
+        let copied =
+            async move { copy(client, statement, binding, rows(set, false)).await.map(|()| Answer::AsExpected) };
         requests.send(binding, copied).await?;
     } else {
         let sql = || format!("{} FROM {}", insert(binding), unnest(binding.map.fields.len(), false));
@@ -69,7 +70,8 @@ pub async fn write_carefully<'a>(
         assignments(binding),
         insert(binding),
     );
-    let delete = format!("WITH deleted AS ({} RETURNING s.n) SELECT ARRAY(SELECT n FROM deleted)", delete(binding, true));
+    let delete =
+        format!("WITH deleted AS ({} RETURNING s.n) SELECT ARRAY(SELECT n FROM deleted)", delete(binding, true));
     for (sql, stays) in [(upsert, true), (delete, false)] {
         let changes: Vec<NetChange> = set.changes().filter(|change| change.row.is_some() == stays).collect();
         if changes.is_empty() {
@@ -80,7 +82,8 @@ pub async fn write_carefully<'a>(
             let parameters = arrays(&if stays { binding.row_types() } else { binding.key_types() }, &values);
             let mut found: Vec<i64> = client.query_typed_one(&sql, &borrowed(&parameters)).await?.try_get(0)?;
             found.sort_unstable();
-            let surprises = changes.iter().zip(1..).filter(|(change, n)| found.binary_search(n).is_ok() != change.expects_row);
+            let surprises =
+                changes.iter().zip(1..).filter(|(change, n)| found.binary_search(n).is_ok() != change.expects_row);
             let repair = |(change, _): (&NetChange, _)| Repair {
                 sequence: change.sequence,
                 expected_row: change.expects_row,
@@ -94,10 +97,16 @@ pub async fn write_carefully<'a>(
 }
 
 /// DELETE, since after TRUNCATE a reader's older snapshot would see a state that the source never had.
-pub async fn clear(client: &Client, binding: &Binding, member: Option<Name>, after_rrn: Option<u64>) -> Result<(), Failure> {
+pub async fn clear(
+    client: &Client,
+    binding: &Binding,
+    member: Option<Name>,
+    after_rrn: Option<u64>,
+) -> Result<(), Failure> {
     let member = member.map(|member| format!(" AND _member = {}", super::sql::literal(&member.to_string())));
     let past = after_rrn.map(|rrn| format!(" AND _rrn > {rrn}"));
-    let sql = format!("DELETE FROM {} WHERE true{}{}", binding.table, member.unwrap_or_default(), past.unwrap_or_default());
+    let sql =
+        format!("DELETE FROM {} WHERE true{}{}", binding.table, member.unwrap_or_default(), past.unwrap_or_default());
     Ok(client.batch_execute(&sql).await?)
 }
 
@@ -106,7 +115,12 @@ pub async fn copy_statement<'a>(client: &Client, binding: &'a Binding) -> Result
     Ok(binding.copy.get_or_try_init(|| client.prepare(&sql)).await?)
 }
 
-async fn copy(client: &Client, statement: &Statement, binding: &Binding, rows: impl Iterator<Item = &[u8]>) -> Result<(), Failure> {
+async fn copy(
+    client: &Client,
+    statement: &Statement,
+    binding: &Binding,
+    rows: impl Iterator<Item = &[u8]>,
+) -> Result<(), Failure> {
     let mut sink = std::pin::pin!(client.copy_in::<_, Bytes>(statement).await?);
     let count = (binding.map.fields.len() as u16).to_be_bytes();
     let mut piece = COPY_HEADER.to_vec();
@@ -186,6 +200,7 @@ fn has_rows_key(binding: &Binding) -> String {
 }
 
 fn delete(binding: &Binding, numbered: bool) -> String {
-    let (source, has_key) = (unnest(binding.map.key.len(), numbered), binding.has_key(|place, _| format!("s.c{place}")));
+    let (source, has_key) =
+        (unnest(binding.map.key.len(), numbered), binding.has_key(|place, _| format!("s.c{place}")));
     format!("DELETE FROM {} t USING {source} WHERE {has_key}", binding.table)
 }

@@ -24,9 +24,7 @@ pub struct Status {
 }
 
 const COUNTS: &str = "
-SELECT (SELECT coalesce(jsonb_object_agg(source_table, changes), '{}') FROM jrnsync.unmapped u
-        WHERE subscription = $1 AND NOT EXISTS (
-          SELECT FROM jrnsync.tables t WHERE (t.subscription, t.source_table) = ($1, u.source_table) AND t.state->'doubt' = 'null')),
+SELECT (SELECT coalesce(jsonb_object_agg(source_table, changes), '{}') FROM jrnsync.unmapped WHERE subscription = $1),
        (SELECT coalesce(jsonb_object_agg(kind, count), '{}')
         FROM (SELECT kind, count(*) FROM jrnsync.faults WHERE subscription = $1 GROUP BY kind) kinds),
        EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND granted AND (classid::int8 << 32 | objid::int8) = $2

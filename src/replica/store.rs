@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use futures_util::TryStreamExt;
 use serde::Deserialize;
 use tokio_postgres::Client;
-use tokio_postgres::types::Type;
+use tokio_postgres::types::{ToSql, Type};
 
 use super::failure::Failure;
 use crate::error::Result;
@@ -64,12 +64,24 @@ pub(super) async fn read_open_entries(
     subscription: &str,
     mut take: impl FnMut(u64, Vec<u8>) -> Result<()>,
 ) -> Result<Result<()>, Failure> {
-    let query = "SELECT cycle::text::jsonb, entries FROM jrnsync.open_entries e WHERE subscription = $1 ORDER BY e.cycle, chunk";
-    let mut rows = std::pin::pin!(client.query_typed_raw(query, [(subscription, Type::TEXT)]).await?);
-    while let Some(row) = rows.try_next().await? {
-        if let Err(error) = take(serde_json::from_value(row.try_get(0)?)?, row.try_get(1)?) {
-            return Ok(Err(error));
+    // In pages, since one statement that sends gigabytes looks to the watchdog like a connection that hangs.
+    let query = "SELECT cycle::text::jsonb, chunk, entries FROM jrnsync.open_entries e
+                 WHERE subscription = $1 AND (subscription, e.cycle, chunk) > ($1, $2::numeric, $3)
+                 ORDER BY subscription, e.cycle, chunk LIMIT 500";
+    let mut last = (0u64, -1i64);
+    loop {
+        let after = last;
+        let parameters: [(&(dyn ToSql + Sync), Type); 3] =
+            [(&subscription, Type::TEXT), (&after.0.to_string(), Type::TEXT), (&after.1, Type::INT8)];
+        let mut rows = std::pin::pin!(client.query_typed_raw(query, parameters).await?);
+        while let Some(row) = rows.try_next().await? {
+            last = (serde_json::from_value(row.try_get(0)?)?, row.try_get(1)?);
+            if let Err(error) = take(last.0, row.try_get(2)?) {
+                return Ok(Err(error));
+            }
+        }
+        if last == after {
+            return Ok(Ok(()));
         }
     }
-    Ok(Ok(()))
 }

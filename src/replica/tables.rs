@@ -138,7 +138,8 @@ pub fn reshape(old: &TableMap, new: &TableMap, shape: &Shape) -> String {
             Some(kept) => changes.push(format!("ALTER {name} TYPE {} USING NULL", column_type(kept.value_type))),
         }
     }
-    let mut sql = list(changes.into_iter().map(|change| format!("ALTER TABLE {table} {change};")), "") + &add_columns(new, shape);
+    let mut sql =
+        list(changes.into_iter().map(|change| format!("ALTER TABLE {table} {change};")), "") + &add_columns(new, shape);
     let key = |map: &TableMap| map.key.iter().map(|&field| map.fields[field].name.clone()).collect::<BTreeSet<_>>();
     if key(old) != key(new) {
         let drop_key = format!(
@@ -164,6 +165,7 @@ fn names(map: &TableMap, fields: &[usize]) -> String {
 }
 
 fn comment(table: &str, field: &Field) -> String {
-    let comment = |text: &String| format!("COMMENT ON COLUMN {table}.{} IS {};", identifier(&field.name), literal(text));
+    let comment =
+        |text: &String| format!("COMMENT ON COLUMN {table}.{} IS {};", identifier(&field.name), literal(text));
     field.comment.as_ref().map(comment).unwrap_or_default()
 }

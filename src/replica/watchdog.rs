@@ -34,18 +34,31 @@ impl Backend {
         client.execute_typed(&sql, &[(&self.pid, Type::INT4), (&self.started, Type::TEXT)]).await?;
         Ok(())
     }
+}
+
+#[derive(Clone)]
+pub struct Watchdog {
+    backend: Backend,
+    target: Target,
+    patience: Duration,
+}
+
+impl Watchdog {
+    pub fn new(backend: Backend, target: Target, patience: Duration) -> Self {
+        Self { backend, target, patience: patience.max(Duration::from_millis(100)) }
+    }
+
+    pub fn backend(&self) -> &Backend {
+        &self.backend
+    }
 
     /// Waits for `work` for as long as the server is at it.
-    pub async fn watch<T, E: From<Failure>>(
-        &self,
-        target: &Target,
-        patience: Duration,
-        work: impl Future<Output = Result<T, E>>,
-    ) -> Result<T, E> {
+    pub async fn watch<T>(&self, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+        let patience = self.patience;
         let hangs = async {
             loop {
                 tokio::time::sleep(patience).await;
-                if !matches!(tokio::time::timeout(patience, self.is_working(target, patience)).await, Ok(Ok(true))) {
+                if !matches!(tokio::time::timeout(patience, self.is_working()).await, Ok(Ok(true))) {
                     break;
                 }
             }
@@ -55,12 +68,13 @@ impl Backend {
             done = work => done,
             () = hangs => {
                 let cause = format!("the connection hangs: no answer in {} s (--target-timeout)", patience.as_secs_f64());
-                Err(Failure::Error(Error::unreachable(cause)).into())
+                Err(Failure::Error(Error::unreachable(cause)))
             }
         }
     }
 
-    async fn is_working(&self, target: &Target, patience: Duration) -> Result<bool, Failure> {
+    async fn is_working(&self) -> Result<bool, Failure> {
+        let Self { backend, target, patience } = self;
         let query = format!(
             "SELECT wait_event_type IS DISTINCT FROM 'Client' OR extract(epoch FROM now() - state_change) < $3,
                     array_to_string(pg_blocking_pids(pid), ', ')
@@ -68,7 +82,12 @@ impl Backend {
         );
         let recent = patience.as_secs_f64() / 2.0;
         let probe = target.connect().await?;
-        let row = probe.query_typed_opt(&query, &[(&self.pid, Type::INT4), (&self.started, Type::TEXT), (&recent, Type::FLOAT8)]).await?;
+        let row = probe
+            .query_typed_opt(
+                &query,
+                &[(&backend.pid, Type::INT4), (&backend.started, Type::TEXT), (&recent, Type::FLOAT8)],
+            )
+            .await?;
         let Some(row) = row else { return Ok(false) };
         let blockers: &str = row.try_get(1)?;
         if !blockers.is_empty() {

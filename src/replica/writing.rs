@@ -35,7 +35,11 @@ pub struct Requests<'a> {
 }
 
 impl<'a> Requests<'a> {
-    pub async fn send(&mut self, binding: &Binding, request: impl Future<Output = Result<Answer, Failure>> + 'a) -> Result<(), Failure> {
+    pub async fn send(
+        &mut self,
+        binding: &Binding,
+        request: impl Future<Output = Result<Answer, Failure>> + 'a,
+    ) -> Result<(), Failure> {
         let (write, table) = (self.write, binding.map.source);
         self.pipe.send(async move { Ok((write, request.await.map_err(|failure| failure.writing(table))?)) }).await
     }
@@ -50,7 +54,8 @@ pub async fn write(client: &Client, writes: &[Write<'_>]) -> Result<Vec<(usize, 
     if writes.is_empty() {
         return Ok(Vec::new());
     }
-    let (saved, trusted) = tokio::join!(biased; client.batch_execute("SAVEPOINT trust"), attempt(client, writes, false));
+    let (saved, trusted) =
+        tokio::join!(biased; client.batch_execute("SAVEPOINT trust"), attempt(client, writes, false));
     saved?;
     let answers = match trusted {
         Ok(answers) if !answers.iter().any(|(_, answer)| matches!(answer, Answer::Surprised)) => answers,
@@ -72,7 +77,11 @@ pub async fn write(client: &Client, writes: &[Write<'_>]) -> Result<Vec<(usize, 
     Ok(repairs)
 }
 
-async fn attempt<'a>(client: &'a Client, writes: &'a [Write<'a>], all_careful: bool) -> Result<Vec<(usize, Answer)>, Failure> {
+async fn attempt<'a>(
+    client: &'a Client,
+    writes: &'a [Write<'a>],
+    all_careful: bool,
+) -> Result<Vec<(usize, Answer)>, Failure> {
     let mut requests = Requests { pipe: Pipe::new(), write: 0 };
     for index in sending_order(writes) {
         let Write { binding, action, careful } = writes[index];
@@ -95,7 +104,8 @@ async fn attempt<'a>(client: &'a Client, writes: &'a [Write<'a>], all_careful: b
                 }
             }
             &Action::Clear { member, after_rrn } => {
-                let cleared = async move { sets::clear(client, binding, member, after_rrn).await.map(|()| Answer::AsExpected) };
+                let cleared =
+                    async move { sets::clear(client, binding, member, after_rrn).await.map(|()| Answer::AsExpected) };
                 requests.send(binding, cleared).await?;
             }
             Action::Adopt | Action::State(_) => {}
@@ -109,7 +119,9 @@ fn sending_order(writes: &[Write]) -> Vec<usize> {
     let mut per_table = HashMap::<_, usize>::new();
     writes.iter().for_each(|write| *per_table.entry(write.binding.map.source).or_default() += 1);
     let goes_first = |&index: &usize| match &writes[index] {
-        Write { binding, action: Action::Set(set), .. } => per_table[&binding.map.source] == 1 && sets::wants_copy(binding, set),
+        Write { binding, action: Action::Set(set), .. } => {
+            per_table[&binding.map.source] == 1 && sets::wants_copy(binding, set)
+        }
         _ => false,
     };
     let (first, rest): (Vec<_>, Vec<_>) = (0..writes.len()).partition(goes_first);

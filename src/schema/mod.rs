@@ -1,6 +1,7 @@
 //! Maps, column types, and record images as values.
 
 mod calendar;
+mod capacity;
 mod code_page;
 mod column;
 mod datetime;
@@ -17,6 +18,7 @@ pub mod row;
 mod table_map;
 mod value;
 
+pub use capacity::Capacity;
 pub use code_page::CodePage;
 pub use column::Column;
 pub use image::{Flaw, Image};

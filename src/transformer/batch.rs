@@ -36,7 +36,10 @@ pub enum Action {
     Set(Set),
     Row(RowChange),
     /// Removes the rows of a member, or of all; only those past a record number, if one is given.
-    Clear { member: Option<Name>, after_rrn: Option<u64> },
+    Clear {
+        member: Option<Name>,
+        after_rrn: Option<u64>,
+    },
     /// The step's map serves from here on.
     Adopt,
     State(StateChange),

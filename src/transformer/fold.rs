@@ -59,7 +59,8 @@ impl Fold {
         let hash = self.hasher.hash_one(key) as u32;
         // The table takes its tag from a hash's top bits and its bucket from the low ones.
         let spread = |hash: u32| u64::from(hash).wrapping_mul(0x1_0000_0001);
-        let is_key = |&(other, slot): &(u32, u32)| other == hash && set.bytes[widen(&set.slots[slot as usize].key)] == *key;
+        let is_key =
+            |&(other, slot): &(u32, u32)| other == hash && set.bytes[widen(&set.slots[slot as usize].key)] == *key;
         let overhead = match self.index.entry(spread(hash), is_key, |&(hash, _)| spread(hash)) {
             Entry::Vacant(vacant) => {
                 vacant.insert((hash, set.slots.len() as u32));

@@ -44,7 +44,8 @@ impl Stop {
 impl Transformer {
     pub fn new(tables: impl IntoIterator<Item = TableSetup>, accepted: &[u64]) -> Self {
         let mut output = Output::default();
-        let tables: HashMap<_, _> = tables.into_iter().map(|setup| (setup.map.source, Table::new(setup, &mut output))).collect();
+        let tables: HashMap<_, _> =
+            tables.into_iter().map(|setup| (setup.map.source, Table::new(setup, &mut output))).collect();
         let settling = tables.values().any(|table| table.state.settling.is_some());
         Self { tables, accepted: accepted.to_vec(), settling, unmapped: HashMap::new(), rows: Rows::default(), output }
     }
@@ -100,6 +101,16 @@ impl Transformer {
         }
     }
 
+    pub fn doubt(&mut self, table: ObjectName, reason: &str) {
+        if let Some(table) = self.tables.get_mut(&table).filter(|table| table.state.doubt.is_none()) {
+            table.change_state(StateChange::Doubt(reason.to_owned()), &mut self.output);
+        }
+    }
+
+    pub fn staleness(&self, table: ObjectName) -> Option<&Stale> {
+        self.tables.get(&table)?.state.stale.as_ref()
+    }
+
     /// Entries may be missing, and any table may have had some.
     pub fn doubt_all(&mut self, reason: &str) {
         for table in self.tables.values_mut() {
@@ -108,7 +119,8 @@ impl Transformer {
     }
 
     pub fn lost(&mut self, cycle: &OpenCycle, why: &str) {
-        let detail = format!("commit cycle {} of job {} was dropped with its outcome unknown: {why}", cycle.id, cycle.job);
+        let detail =
+            format!("commit cycle {} of job {} was dropped with its outcome unknown: {why}", cycle.id, cycle.job);
         self.doubt_all(&detail);
         self.output.fault(Fault { table: None, sequence: cycle.position.sequence, kind: FaultKind::LostCycle, detail });
     }
@@ -124,6 +136,10 @@ impl Transformer {
     /// Roughly the memory that the batch holds.
     pub fn bytes(&self) -> usize {
         self.output.bytes
+    }
+
+    pub fn has_commits(&self) -> bool {
+        self.output.batch.tally.committed > 0
     }
 
     /// The changes in the batch, before folding.

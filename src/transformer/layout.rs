@@ -26,10 +26,6 @@ impl Layout {
             false => Self { current: stored, next: Some(map), altered_at: None },
         }
     }
-
-    pub fn newest(&self) -> &TableMap {
-        self.next.as_ref().unwrap_or(&self.current)
-    }
 }
 
 impl Table {
@@ -44,7 +40,13 @@ impl Table {
         }
     }
 
-    pub(super) fn alter(&mut self, commit: Position, entry: &Entry, accepted: &[u64], output: &mut Output) -> Result<(), String> {
+    pub(super) fn alter(
+        &mut self,
+        commit: Position,
+        entry: &Entry,
+        accepted: &[u64],
+        output: &mut Output,
+    ) -> Result<(), String> {
         let passes = self.layout.altered_at == Some(commit) || accepted.contains(&entry.sequence);
         match &self.layout.next {
             // With two ALTERs ahead, the new map may be meant for the second.
@@ -75,7 +77,10 @@ impl Table {
             return Ok(());
         }
         let length = match entry.padded {
-            true => format!("at least {}", entry.data.iter().rposition(|&byte| !is_padding(byte)).map_or(0, |last| last + 1)),
+            true => format!(
+                "at least {}",
+                entry.data.iter().rposition(|&byte| !is_padding(byte)).map_or(0, |last| last + 1)
+            ),
             false => entry.data.len().to_string(),
         };
         let map = self.map();
@@ -95,7 +100,10 @@ impl Table {
             field.column.filter(|&column| column >= known).is_some_and(|column| !map.columns[column].nullable)
         });
         if let Some(field) = unknown {
-            self.doubt(&format!("older rows have NULL in the added column {}, which has no `default`", field.name), output);
+            self.doubt(
+                &format!("older rows have NULL in the added column {}, which has no `default`", field.name),
+                output,
+            );
         }
     }
 
@@ -114,7 +122,9 @@ impl Table {
 
 fn fits(map: &TableMap, entry: &Entry) -> bool {
     // With no length prefix, data where padding should be is the only sign of a longer image.
-    let spills = || entry.data.get(map.width()..).is_some_and(|rest| !rest.iter().fold(true, |all, &byte| all & is_padding(byte)));
+    let spills = || {
+        entry.data.get(map.width()..).is_some_and(|rest| !rest.iter().fold(true, |all, &byte| all & is_padding(byte)))
+    };
     map.fits(entry.data.len(), entry.padded) && !(entry.padded && spills())
 }
 

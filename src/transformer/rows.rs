@@ -110,7 +110,12 @@ impl Table {
         self.decode_key(entry, &mut rows.key)?;
         for flaw in rows.flaws.drain(..) {
             let detail = format!("{}: {flaw}", self.map().describe_key(&rows.key));
-            output.fault(Fault { table: Some(entry.table), sequence: entry.sequence, kind: FaultKind::InvalidValue, detail });
+            output.fault(Fault {
+                table: Some(entry.table),
+                sequence: entry.sequence,
+                kind: FaultKind::InvalidValue,
+                detail,
+            });
         }
         Ok(is_partial(entry) && has_absent(&rows.row))
     }

@@ -31,8 +31,10 @@ pub struct Stale {
 #[serde(rename_all = "snake_case")]
 pub enum Remedy {
     Load,
-    /// A map other than the one that was tried, or `--accept`, may let the kept changes apply.
-    Map { tried: String, at_alter: bool },
+    /// A corrected map, `--accept` or a corrected table in the replica may let the kept changes apply.
+    Correction {
+        at_alter: bool,
+    },
 }
 
 /// Where a copy of a table ended, in the journal's terms.
@@ -77,7 +79,8 @@ impl TableState {
 
     /// Why a table that is not stale is not proven either.
     pub fn unproven(&self) -> Option<String> {
-        let settling = || self.settling.map(|end| format!("loaded from a copy that ended at {end}, which is not reached yet"));
+        let settling =
+            || self.settling.map(|end| format!("loaded from a copy that ended at {end}, which is not reached yet"));
         self.doubt.clone().or_else(settling).filter(|_| self.stale.is_none())
     }
 

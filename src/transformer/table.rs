@@ -142,7 +142,7 @@ impl Table {
 
     fn stopped(&self, commit: Position, entry: &Entry, cause: &str) -> Box<Stop> {
         let reason = format!("entry {} ({}) cannot be applied: {cause}", entry.sequence, entry.kind);
-        let remedy = Remedy::Map { tried: self.layout.newest().text.clone(), at_alter: entry.is_alter() };
+        let remedy = Remedy::Correction { at_alter: entry.is_alter() };
         Box::new(Stop { table: self.name(), commit, stale: Stale { reason, remedy } })
     }
 
@@ -152,14 +152,19 @@ impl Table {
         // SQL reaches a file through its first member, and the entry does not say which that is.
         let member_unknown = entry.member.is_blank() && self.only_member() != Some(self.name().name);
         match effect {
-            Effect::Clear if member_unknown => self.need_load(entry, "one of its members was cleared, and the entry does not say which", output),
+            Effect::Clear if member_unknown => {
+                self.need_load(entry, "one of its members was cleared, and the entry does not say which", output)
+            }
             Effect::Clear => self.clear(member, entry, output),
             Effect::NewEnd if by_rrn => self.push(Action::Clear { member, after_rrn: Some(entry.rrn) }, output),
-            Effect::Renumbered if by_rrn => self.need_load(entry, "it was reorganized, and its rows are known only by record number", output),
+            Effect::Renumbered if by_rrn => {
+                self.need_load(entry, "it was reorganized, and its rows are known only by record number", output)
+            }
             Effect::Created if self.state.used => self.need_load(entry, "the file was created anew", output),
             // A member that is added later starts its own journaling, which hides nothing.
             Effect::JournalingStarted if self.only_member().is_some() || entry.kind == EntryType::JF => {
-                let reason = format!("its journaling started at entry {}, and earlier changes are unknown", entry.sequence);
+                let reason =
+                    format!("its journaling started at entry {}, and earlier changes are unknown", entry.sequence);
                 self.change_state(StateChange::Doubt(reason), output);
             }
             Effect::Reload(why) => self.need_load(entry, why, output),
@@ -208,7 +213,8 @@ impl Table {
 
     fn keep(&mut self, numbering: i32, entry: &Entry, output: &mut Output) {
         let (table, applied) = (self.name(), self.state.stale.is_none());
-        let done = |kept: &mut Kept| (kept.numbering, kept.applied) != (numbering, applied) || kept.packed.len() >= KEPT_BYTES;
+        let done =
+            |kept: &mut Kept| (kept.numbering, kept.applied) != (numbering, applied) || kept.packed.len() >= KEPT_BYTES;
         output.batch.kept.extend(self.kept.take_if(done));
         let packed = &mut self.kept.get_or_insert(Kept { table, numbering, applied, packed: Vec::new() }).packed;
         let before = packed.len();

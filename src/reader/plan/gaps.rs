@@ -47,9 +47,12 @@ impl Plan {
             let candidates = &with_starts[..with_starts.partition_point(|part| part.first() <= start)];
             self.is_new(start) && candidates.iter().rev().any(|part| start <= part.last())
         };
-        let early = self.new_parts().flat_map(|part| part.segment().early_cycles.iter().map(move |cycle| (part, cycle)));
+        let early =
+            self.new_parts().flat_map(|part| part.segment().early_cycles.iter().map(move |cycle| (part, cycle)));
         let (part, (id, _)) = early
-            .filter(|&(part, (&id, &last))| self.is_new(part.at(last)) && !reader.is_open(id) && !will_start(part.at(id)))
+            .filter(|&(part, (&id, &last))| {
+                self.is_new(part.at(last)) && !reader.is_open(id) && !will_start(part.at(id))
+            })
             .min_by_key(|&(part, (&id, _))| part.at(id))?;
         Some(Break {
             at: part.first(),
@@ -85,7 +88,8 @@ impl Plan {
                 }
             }
             let last_link = part.segment().receivers.last();
-            let ends_receiver = last_link.is_some_and(|end| end.kind == EntryType::NR && part.at(end.sequence) == part.last());
+            let ends_receiver =
+                last_link.is_some_and(|end| end.kind == EntryType::NR && part.at(end.sequence) == part.last());
             reached = reached.max(Some((part.last(), ends_receiver)));
         }
         holes

@@ -81,12 +81,35 @@ impl Plan {
                 before = Some((numbering, segment));
                 let tables: BTreeSet<_> = segment.tables.keys().copied().filter(&is_mapped).collect();
                 if !history.holding(numbering, segment.span).any(|stretch| tables.is_subset(&stretch.tables)) {
-                    parts.push(Part { extract, numbering, tables: tables.into(), survey: survey.clone(), segment: index });
+                    parts.push(Part {
+                        extract,
+                        numbering,
+                        tables: tables.into(),
+                        survey: survey.clone(),
+                        segment: index,
+                    });
                 }
             }
         }
         parts.sort_by_key(Part::first);
         Self { history, parts }
+    }
+
+    pub fn history(&self) -> &History {
+        &self.history
+    }
+
+    /// About how many entries lie after the replica's position. Overlaps are reckoned by their numbers.
+    pub fn new_entries(&self) -> u64 {
+        let mut reached = self.history.position();
+        let count = |part: &Part| {
+            let (first, last) = (part.first(), part.last());
+            let seen = reached.filter(|&reached| reached >= first);
+            reached = reached.max(Some(last));
+            let numbers = seen.map_or(u64::MAX, |seen| if seen >= last { 0 } else { last.sequence - seen.sequence });
+            numbers.min(part.segment().entries)
+        };
+        self.new_parts().map(count).sum()
     }
 
     pub fn parts(&self) -> &[Part] {
@@ -191,7 +214,8 @@ impl Plan {
     }
 
     /// The history once everything up to `head` is applied.
-    pub fn history_at(&self, head: Head) -> History {
+    pub fn history_at(&self, head: Option<Head>) -> History {
+        let Some(head) = head else { return self.history.clone() };
         let mut history = History { head: Some(head), ..self.history.clone() };
         let reached = || self.new_parts().filter(|part| part.first() <= head.position);
         history.has_cycle_starts |= reached().any(|part| part.segment().has_cycle_starts);
@@ -247,4 +271,3 @@ impl Plan {
         Ok(())
     }
 }
-

@@ -37,7 +37,8 @@ impl Applier {
         let maps: Vec<_> = maps.map(|map| Ok((map.clone(), self.stored_map(map)?))).collect::<Result<_, Error>>()?;
         let targets: Vec<_> = maps.iter().map(|(_, stored)| &stored.target).collect();
         let mut shapes = catalog::shapes(&self.client, &targets).await?;
-        let missing: Vec<_> = maps.iter().zip(&shapes).filter(|(_, shape)| shape.is_none()).map(|(maps, _)| &maps.1).collect();
+        let missing: Vec<_> =
+            maps.iter().zip(&shapes).filter(|(_, shape)| shape.is_none()).map(|(maps, _)| &maps.1).collect();
         if !missing.is_empty() {
             self.create(&missing).await?;
             shapes = catalog::shapes(&self.client, &targets).await?;
@@ -103,7 +104,8 @@ impl Applier {
         let schemas: BTreeSet<_> = maps.iter().map(|map| map.target.schema.as_str()).collect();
         // Two subscriptions may set out to create one schema at once.
         let lock = format!("SELECT pg_advisory_xact_lock({});", crate::replica::sql::lock_key("create", ""));
-        let statements = schemas.into_iter().map(tables::create_schema).chain(maps.iter().map(|map| tables::create_table(map)));
+        let statements =
+            schemas.into_iter().map(tables::create_schema).chain(maps.iter().map(|map| tables::create_table(map)));
         self.client.batch_execute(&(lock + &list(statements, ""))).await?;
         for map in maps {
             self.change_state(map.source, |state| {

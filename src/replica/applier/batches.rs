@@ -41,15 +41,14 @@ impl Applier {
         for step in steps.iter().filter(writes_rows) {
             self.bind(&step.map).await?;
         }
-        let to_write = |step| {
-            let Step { map, action } = step;
-            let binding = self.bindings.get(&map.source)?;
-            Some(Write { binding, action, careful: self.drifted.contains(&map.source) })
-        };
-        let writes: Vec<_> = steps.iter().filter(writes_rows).filter_map(|step: &Step| to_write(step)).collect();
+        let mut writes = Vec::new();
+        for Step { map, action } in steps.iter().filter(writes_rows) {
+            let binding = self.bindings.get(&map.source).ok_or(Failure::Fenced)?;
+            writes.push(Write { binding, action, careful: self.drifted.contains(&map.source) });
+        }
         let mut repairs = write(&self.client, &writes).await?.into_iter().peekable();
-        for step in steps.iter().filter(writes_rows).filter(|_| !self.drifted.is_empty()).collect::<Vec<_>>() {
-            self.drifted.remove(&step.map.source);
+        for write in &writes {
+            self.drifted.remove(&write.binding.map.source);
         }
         let mut written = 0..;
         for step in steps {

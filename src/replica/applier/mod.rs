@@ -113,7 +113,8 @@ impl Applier {
     /// Fails with [`Failure::Fenced`] if the subscription is no longer as this writer left it.
     pub async fn check_fence(&self) -> Result<(), Failure> {
         let query = "SELECT FROM jrnsync.subscriptions WHERE name = $1 AND version = $2";
-        let rows = self.client.execute_typed(query, &[(&self.subscription, Type::TEXT), (&self.version, Type::INT8)]).await?;
+        let rows =
+            self.client.execute_typed(query, &[(&self.subscription, Type::TEXT), (&self.version, Type::INT8)]).await?;
         if rows == 1 { Ok(()) } else { Err(Failure::Fenced) }
     }
 
@@ -139,8 +140,8 @@ impl Applier {
     /// Opens a transaction behind the fence, unless one is open.
     pub async fn begin(&mut self) -> Result<(), Failure> {
         if !std::mem::replace(&mut self.in_transaction, true) {
-            pass_fence(&self.client, &self.subscription, self.version).await?;
             self.version += 1;
+            pass_fence(&self.client, &self.subscription, self.version - 1).await?;
         }
         Ok(())
     }
@@ -152,9 +153,17 @@ impl Applier {
         Ok(std::mem::take(&mut self.tally))
     }
 
+    /// Undoes the open transaction, in the replica and here. Fails if anything else has changed the subscription.
+    pub async fn undo(&mut self) -> Result<(), Failure> {
+        let before = self.version - i64::from(self.in_transaction);
+        self.resume().await?;
+        if self.version == before { Ok(()) } else { Err(Failure::Fenced) }
+    }
+
     pub async fn roll_back(&mut self) -> Result<(), Failure> {
         self.tally = Tally::default();
         if std::mem::take(&mut self.in_transaction) {
+            self.version -= 1;
             self.client.batch_execute("ROLLBACK").await?;
         }
         Ok(())
@@ -177,7 +186,9 @@ impl Applier {
             records.tables(&changed).await?;
             records.pipe.send(async { Ok(client.batch_execute("COMMIT").await?) }).await?;
         }
-        let next = async { if ending == Ending::CommitAndBegin { Some(pass_fence(client, subscription, version).await) } else { None } };
+        let next = async {
+            if ending == Ending::CommitAndBegin { Some(pass_fence(client, subscription, version).await) } else { None }
+        };
         let (committed, next) = tokio::join!(biased; records.pipe.finish(), next);
         committed?;
         if ending != Ending::StayOpen {
@@ -208,7 +219,10 @@ enum Ending {
 /// Begins a transaction that holds the subscription's row, if that is still at `version`. The advisory lock queues
 /// fairly, which the row lock does not, so a command that waits for the fence gets it after the current batch.
 async fn pass_fence(client: &Client, subscription: &str, version: i64) -> Result<(), Failure> {
-    let begin = format!("BEGIN; SET CONSTRAINTS ALL DEFERRED; SELECT pg_advisory_xact_lock({})", lock_key("fence", subscription));
+    let begin = format!(
+        "BEGIN; SET CONSTRAINTS ALL DEFERRED; SELECT pg_advisory_xact_lock({})",
+        lock_key("fence", subscription)
+    );
     let sql = "UPDATE jrnsync.subscriptions SET version = version + 1 WHERE name = $1 AND version = $2";
     let parameters = [(&subscription as _, Type::TEXT), (&version as _, Type::INT8)];
     let ((), rows) = tokio::try_join!(biased; client.batch_execute(&begin), client.execute_typed(sql, &parameters))?;
