@@ -11,10 +11,13 @@ import gzip
 import re
 import sys
 from pathlib import Path
+from typing import Any
 
 DATA = Path(__file__).resolve().parent.parent / "src/schema/code_page/data"
 # The CCSID of each double-byte set, and the mixed page that ICU holds it in.
 DOUBLE_BYTE = {4396: 930, 834: 933, 837: 935, 835: 937, 4930: 1364, 9027: 1371, 4933: 1388, 16684: 1399}
+# Codes that IBM added to a page later turn up under its old CCSID, and JTOpen, IBM's own library, reads them there.
+SUCCESSOR = {420: 16804, 424: 12712, 930: 1390, 939: 1399, 933: 1364, 935: 1388}
 SHIFT_OUT, SHIFT_IN = b"\x0e", b"\x0f"
 
 
@@ -29,10 +32,10 @@ class Icu:
         self.version = name.rsplit(".", 1)[1]
         self.converters: dict[str, ctypes.c_void_p] = {}
 
-    def function(self, name: str, result: type = ctypes.c_int) -> "ctypes._NamedFuncPointer":
+    def function(self, name: str, result: type = ctypes.c_int) -> Any:
         function = getattr(self.library, f"{name}_{self.version}")
         function.restype = result
-        return function  # type: ignore[no-any-return]
+        return function
 
     def ibm_pages(self) -> dict[int, str]:
         names = (
@@ -61,13 +64,19 @@ class Icu:
 def main() -> None:
     icu = Icu()
     pages = {ccsid: name for ccsid, name in sorted(icu.ibm_pages().items()) if icu.decode(name, b"\xf0\xf1") == "01"}
+
+    def decode(ccsid: int, data: bytes) -> str:
+        if data in (SHIFT_OUT, SHIFT_IN):  # Control characters, where a mixed page's single bytes stand alone.
+            return data.decode()
+        return icu.decode(pages[ccsid], data) or icu.decode(pages[SUCCESSOR.get(ccsid, ccsid)], data)
+
     with (DATA / "single-byte.txt").open("w") as out:
-        for ccsid, name in pages.items():
-            units = (ord(icu.decode(name, bytes([byte])) or "\uffff") for byte in range(256))
+        for ccsid in pages:
+            units = (ord(decode(ccsid, bytes([byte])) or "\uffff") for byte in range(256))
             print(ccsid, *(f"{unit:04X}" for unit in units), file=out)
     for ccsid, mixed in DOUBLE_BYTE.items():
         pairs = (SHIFT_OUT + pair.to_bytes(2, "big") + SHIFT_IN for pair in range(0x4040, 0xFF00))
-        text = "\n".join(icu.decode(pages[mixed], pair) for pair in pairs)
+        text = "\n".join(decode(mixed, pair) for pair in pairs)
         (DATA / f"double-{ccsid}.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
     print(f"ICU {icu.version}: {len(pages)} single-byte pages, {len(DOUBLE_BYTE)} double-byte sets")
 

@@ -1,5 +1,6 @@
 //! A column of a source table, and its values from a CSV export.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::encoding::Encoding;
@@ -47,7 +48,7 @@ impl Column {
         match self.encoding {
             Encoding::Text(slot, page) => {
                 let text = if slot.varying { text } else { page.trim(text) };
-                // One double-byte code can stand for a letter and its accent.
+                // No code page makes more characters than bytes.
                 let most = slot.units * slot.unit;
                 if text.len() > most && text.chars().count() > most {
                     return Err(format!("is longer than the column, which holds {}", slot.units));
@@ -69,6 +70,7 @@ impl Column {
             }
             Encoding::Integer { scale, .. } => {
                 let plain = exact(word, scale)?;
+                // PostgreSQL's numeric takes NaN, which no integer is.
                 Number::parse(&plain)?;
                 value_type.write_parsed(&plain, out)?;
             }
@@ -90,7 +92,7 @@ impl Column {
 }
 
 /// The plain spelling of an exact number. No export writes one as 1.23457E+15 unless it has dropped digits.
-fn exact(text: &str, scale: u8) -> Result<std::borrow::Cow<'_, str>, String> {
+fn exact(text: &str, scale: u8) -> Result<Cow<'_, str>, String> {
     if text.split_once(['e', 'E']).is_some_and(|(_, power)| power.parse::<u16>().is_ok_and(|power| power > 0)) {
         return Err("has been rounded, as a spreadsheet does to long numbers: export the table again, and do not \
                     save it from a spreadsheet"

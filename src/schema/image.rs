@@ -24,12 +24,14 @@ pub struct Flaw {
     column: String,
     cause: &'static str,
     bytes: Vec<u8>,
+    /// What was stored in their place, or the way out of a stop.
+    sequel: &'static str,
 }
 
 impl Flaw {
     #[cold]
     fn new(column: &Column, cause: &'static str, bytes: &[u8]) -> Self {
-        Self { column: column.name.clone(), cause, bytes: bytes.to_vec() }
+        Self { column: column.name.clone(), cause, bytes: bytes.to_vec(), sequel: "compare the map with the table" }
     }
 }
 
@@ -39,7 +41,7 @@ impl fmt::Display for Flaw {
         if !self.bytes.is_empty() {
             write!(f, " (hex {})", hex::encode_upper(&self.bytes))?;
         }
-        Ok(())
+        write!(f, "; {}", self.sequel)
     }
 }
 
@@ -124,12 +126,19 @@ fn write_identity(field: &Field, image: &Image, out: &mut Vec<u8>) {
 
 #[cold]
 fn replace(field: &Field, column: &Column, flaw: Flaw, out: &mut Vec<u8>) -> Result<Flaw, Flaw> {
+    let with = |sequel| Flaw { sequel, ..flaw };
     match column.on_invalid {
-        OnInvalid::Zero => write_cell(out, |out| field.value_type.write_zero(out)),
-        OnInvalid::Null if !column.in_key => Cell::Null.write(out),
-        OnInvalid::Null | OnInvalid::Stop => return Err(flaw),
+        OnInvalid::Zero => {
+            write_cell(out, |out| field.value_type.write_zero(out));
+            Ok(with("zero stands in for it"))
+        }
+        _ if column.in_key => Err(with("it is in the key: correct the map, or give the column invalid = \"zero\"")),
+        OnInvalid::Null => {
+            Cell::Null.write(out);
+            Ok(with("NULL stands in for it"))
+        }
+        OnInvalid::Stop => Err(with("correct the map, or change the column's `invalid` to \"null\" or \"zero\"")),
     }
-    Ok(flaw)
 }
 
 fn write_cell(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {

@@ -16,6 +16,8 @@ mod number_text;
 mod numeric;
 pub mod row;
 mod table_map;
+#[cfg(test)]
+mod tests;
 mod value;
 
 pub use capacity::Capacity;

@@ -103,7 +103,8 @@ pub(super) fn plain(text: &str, scale: Option<u8>) -> Result<Cow<'_, str>, Strin
     let ungrouped = |whole: &str, separator: char| {
         let mut groups = whole.trim_start_matches(['-', '+']).split(separator);
         let first = groups.next().is_some_and(|first| (1..=3).contains(&first.len()) && !first.starts_with('0'));
-        (first && groups.all(|group| group.len() == 3)).then(|| whole.replace(separator, ""))
+        (first && groups.all(|group| group.len() == 3 && group.bytes().all(|byte| byte.is_ascii_digit())))
+            .then(|| whole.replace(separator, ""))
     };
     let joined = |whole: Option<String>, fraction: &str| whole.map(|whole| format!("{whole}.{fraction}"));
     let plain = match text.rfind('.') {
