@@ -72,8 +72,8 @@ macro_rules! double_byte_sets {
 
 impl DoubleByte {
     pub(super) fn get(ccsid: u32) -> Option<&'static Self> {
-        static SETS: [(u32, &[u8], OnceLock<Option<DoubleByte>>); 8] =
-            double_byte_sets![834, 835, 837, 4396, 4930, 4933, 9027, 16684];
+        type Set = (u32, &'static [u8], OnceLock<Option<DoubleByte>>);
+        static SETS: [Set; 8] = double_byte_sets![834, 835, 837, 4396, 4930, 4933, 9027, 16684];
         let (_, packed, table) = SETS.iter().find(|set| set.0 == ccsid)?;
         let unpack = || Some(Self(read_to_string(GzDecoder::new(*packed)).ok()?.split('\n').map(Glyph::new).collect()));
         table.get_or_init(unpack).as_ref()
