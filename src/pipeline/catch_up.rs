@@ -10,6 +10,7 @@ use super::settings::{Cutoff, Settings};
 use crate::error::{Error, ErrorKind, Result};
 use crate::name::ObjectName;
 use crate::reader::{Head, OpenCycle};
+use crate::replica::Backlog;
 use crate::schema::Maps;
 use crate::source::{Extract, ReadOptions};
 use crate::transformer::{TableState, Tally};
@@ -49,10 +50,14 @@ pub async fn catch_up(
     let (inputs, session) = tokio::try_join!(surveying, async { Ok(connect(settings).await) })?;
     let mut session = session?;
 
-    let mut report = Report::default();
+    let (mut report, mut unread) = (Report::default(), 0);
     let observe = |event: Event| {
-        if let Event::Committed { tally, .. } = event {
-            report.tally.add(tally);
+        match event {
+            Event::Planned { entries } => unread = entries,
+            Event::Committed { tally, .. } => {
+                report.tally.add(tally);
+                unread = unread.saturating_sub(tally.entries);
+            }
         }
         observe(&event);
     };
@@ -65,6 +70,17 @@ pub async fn catch_up(
         Err(error) => return Err(report.halt.unwrap_or(error)),
     };
     (report.head, report.open_cycles) = (standing.history.head, standing.reader.open_cycles());
+    let reason = match (&report.halt, cutoff) {
+        (Some(halt), _) => Some(format!("catch-up stopped: {halt}")),
+        (None, Cutoff::Until(point)) if unread > 0 => Some(format!("catch-up ended at --until {point}")),
+        (None, _) => None,
+    };
+    // A run that finds nothing new says nothing of what an earlier one left.
+    if reason.is_some() || report.tally.entries > 0 {
+        let backlog = reason.map(|reason| Backlog { entries: unread, reason });
+        let stored = session.watchdog.watch(session.applier.set_backlog(backlog.as_ref())).await;
+        stored.map_err(|failure| session.error(failure))?;
+    }
     report.states = maps.iter().map(|map| (map.source, session.applier.state(map.source))).collect();
     report.halt = report.halt.or_else(|| staleness(&report.states));
     report.took = started.elapsed();

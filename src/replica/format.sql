@@ -7,11 +7,13 @@ CREATE TABLE jrnsync.subscriptions (
     head jsonb,
     has_cycle_starts boolean NOT NULL DEFAULT false,
     loose jsonb,
+    backlog jsonb,
     applied_at timestamptz,
     promoted_at timestamptz
 );
 COMMENT ON COLUMN jrnsync.subscriptions.version IS 'The fence: a writer goes on only while this is as it left it';
 COMMENT ON COLUMN jrnsync.subscriptions.head IS 'The position: the last journal entry that was read';
+COMMENT ON COLUMN jrnsync.subscriptions.backlog IS 'Entries that a writer has seen and not applied; null when caught up';
 
 CREATE TABLE jrnsync.stretches (subscription text NOT NULL, stretch jsonb NOT NULL);
 COMMENT ON TABLE jrnsync.stretches IS 'The parts of the journal that were applied, by which a replay is recognised';

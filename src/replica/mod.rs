@@ -22,5 +22,5 @@ pub use applier::{Applier, Prepared, promoted};
 pub use connect::{Connection, Target};
 pub use failure::{Failure, Rejection};
 pub use status::Status;
-pub use store::Stored;
+pub use store::{Backlog, Stored};
 pub use watchdog::Watchdog;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use futures_util::TryStreamExt;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use tokio_postgres::Client;
 use tokio_postgres::types::{ToSql, Type};
 
@@ -20,6 +20,7 @@ pub struct Stored {
     pub head: Option<Head>,
     has_cycle_starts: bool,
     pub loose: Option<Loose>,
+    pub backlog: Option<Backlog>,
     pub applied_at: Option<jiff::Timestamp>,
     pub promoted_at: Option<jiff::Timestamp>,
     pub(super) stretches: Vec<Stretch>,
@@ -33,6 +34,13 @@ pub struct StoredTable {
     /// The text of its map, once it has had one.
     pub map: Option<String>,
     pub state: TableState,
+}
+
+/// Entries that a writer has seen and not applied, which a promotion would lose.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Backlog {
+    pub entries: u64,
+    pub reason: String,
 }
 
 /// One statement, and so one snapshot.

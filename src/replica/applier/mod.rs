@@ -16,7 +16,7 @@ pub use adopting::Prepared;
 use super::failure::Failure;
 use super::records::Records;
 use super::sql::lock_key;
-use super::store::{self, Stored, StoredTable};
+use super::store::{self, Backlog, Stored, StoredTable};
 use super::tables::Binding;
 use super::watchdog::Backend;
 use super::{Connection, format};
@@ -116,6 +116,15 @@ impl Applier {
         let rows =
             self.client.execute_typed(query, &[(&self.subscription, Type::TEXT), (&self.version, Type::INT8)]).await?;
         if rows == 1 { Ok(()) } else { Err(Failure::Fenced) }
+    }
+
+    /// Stores what the writer knows and has not applied. It is no change to the fence, and none after a promotion.
+    pub async fn set_backlog(&self, backlog: Option<&Backlog>) -> Result<(), Failure> {
+        let sql = "UPDATE jrnsync.subscriptions SET backlog = $2
+                   WHERE name = $1 AND backlog IS DISTINCT FROM $2 AND promoted_at IS NULL";
+        let backlog = backlog.map(|backlog| serde_json::json!(backlog));
+        self.client.execute_typed(sql, &[(&self.subscription, Type::TEXT), (&backlog, Type::JSONB)]).await?;
+        Ok(())
     }
 
     pub fn state(&self, table: ObjectName) -> TableState {
