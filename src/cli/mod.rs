@@ -4,6 +4,7 @@ mod applying;
 mod catch_up;
 mod completions;
 mod host;
+mod inspect;
 mod logs;
 mod manual;
 mod map;
@@ -56,6 +57,8 @@ enum Command {
     CatchUp(catch_up::Args),
     /// Show the position and its age, open cycles, each table's state, and the command for the next extract
     Status(status::Args),
+    /// List the entries of extracts and the rows that they change; needs no database
+    Inspect(inspect::Args),
     /// Print a script that completes commands and flags in a shell
     Completions(completions::Args),
     /// Print the man page, or the command reference as Markdown
@@ -68,6 +71,7 @@ impl Command {
             Self::Map(args) => map::run(args).await,
             Self::CatchUp(args) => catch_up::run(args).await,
             Self::Status(args) => status::run(args).await,
+            Self::Inspect(args) => inspect::run(args).await,
             Self::Completions(args) => completions::run(args).await,
             Self::Manual(args) => manual::run(args).await,
         }

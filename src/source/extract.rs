@@ -20,7 +20,7 @@ pub struct Extract {
 enum Content {
     Empty(PinnedFile),
     Outfile(PinnedFile, Outfile),
-    Export(PinnedFile, Export),
+    Export(PinnedFile, Box<Export>),
     Memory(Arc<Vec<Entry>>),
 }
 
@@ -126,7 +126,7 @@ impl Content {
         } else if let Some(outfile) = Outfile::recognize(&file, &head, options)? {
             Ok(Self::Outfile(file, outfile))
         } else if let Some(export) = Export::recognize(&file, options)? {
-            Ok(Self::Export(file, export))
+            Ok(Self::Export(file, Box::new(export)))
         } else {
             Err(Error::refused(
                 "this is not a journal extract: neither a DSPJRN outfile copied in binary, nor a CSV export of \

@@ -2,7 +2,7 @@
 
 use super::ebcdic::{BLANK, unpadded_length};
 use super::header::{Header, claimed_length};
-use super::slots;
+use super::sample;
 use crate::error::{Error, Result};
 
 /// The longest header, 8,000 indicators and 32,766 bytes of data make 41,325.
@@ -63,12 +63,12 @@ impl Head<'_> {
         let Some(record) = self.bytes.chunks_exact(length).nth(offset / length) else { return true };
         let (within, claimed) = (offset % length, claimed_length(record));
         let fits_claim = (unpadded_length(record).saturating_sub(4)..=length + 2).contains(&claimed);
-        within < claimed && fits_claim || slots::counted_data_covers(&self.header, record, within)
+        within < claimed && fits_claim || sample::counted_data_covers(&self.header, record, within)
     }
 
     fn counted_data_covers(&self, length: usize, within: usize) -> bool {
         let mut records = self.bytes.chunks_exact(length);
-        records.len() > 0 && records.all(|record| slots::counted_data_covers(&self.header, record, within))
+        records.len() > 0 && records.all(|record| sample::counted_data_covers(&self.header, record, within))
     }
 
     /// Data can end in the bytes of a line end, but not in every record, and after padding.

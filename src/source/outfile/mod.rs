@@ -3,9 +3,11 @@
 mod dates;
 mod decoder;
 mod ebcdic;
+mod evidence;
 mod header;
 mod length;
 mod records;
+mod sample;
 mod slots;
 
 use std::fmt;
@@ -67,10 +69,10 @@ impl Outfile {
         let mut doubt = None;
         let sample = head.chunks_exact(record_length).filter(|record| header.resembles(record));
         if !header.is_early() {
-            let telling = sample.clone().any(|record| slots::needs_data(header.kind(record)));
+            let telling = sample.clone().any(|record| sample::needs_data(header.kind(record)));
             let later = if telling || complete { Vec::new() } else { records_with_data(file, &framing)? };
             let records: Vec<_> = sample.chain(later.chunks_exact(record_length)).collect();
-            framing.slots = Slots::work_out(&header, &records, options)?;
+            framing.slots = sample::find_slots(&header, &records, options)?;
         } else if options.date_format.is_some() {
             framing.date_format = options.date_format;
         } else {
@@ -108,7 +110,7 @@ fn records_with_data(file: &PinnedFile, framing: &Framing) -> Result<Vec<u8>> {
     while found.len() < HEAD_LENGTH
         && let Some((_, record)) = records.read()?
     {
-        if framing.header.resembles(record) && slots::needs_data(framing.header.kind(record)) {
+        if framing.header.resembles(record) && sample::needs_data(framing.header.kind(record)) {
             found.extend_from_slice(record);
         }
     }

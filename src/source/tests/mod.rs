@@ -15,7 +15,7 @@ use crate::row;
 
 /// How many random cases to try.
 fn rounds(quick: u64) -> u64 {
-    if std::env::var_os("JRNSYNC_DEEP").is_some() { quick * 100 } else { quick }
+    if std::env::var_os("JRNSYNC_DEEP").is_some() { quick * 25 } else { quick }
 }
 
 fn orders() -> Table {

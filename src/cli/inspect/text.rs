@@ -1,0 +1,113 @@
+//! The report for people.
+
+use super::Report;
+use super::outcomes::Outcome;
+use super::survey::{FileSurvey, Place, Survey, table_of};
+use super::values::{Change, Row, Value};
+use crate::cli::output::{Table, printable, thousands};
+use crate::journal::{Entry, EntryType};
+use crate::schema::{Cell, ValueType};
+
+const SHOWN_CYCLES: usize = 10;
+
+pub struct Text;
+
+impl Report for Text {
+    fn summary(&mut self, survey: &Survey<'_>, entries_follow: bool, out: &mut String) {
+        survey.files.iter().for_each(|file| describe_file(file, out));
+        let (outcomes, open) = (&survey.outcomes, survey.outcomes.open());
+        let mut ids: Vec<_> = open.iter().take(SHOWN_CYCLES).map(u64::to_string).collect();
+        ids.extend((open.len() > SHOWN_CYCLES).then(|| "…".to_owned()));
+        let ids = if open.is_empty() { String::new() } else { format!(" ({})", ids.join(", ")) };
+        let (committed, rolled_back) = (thousands(outcomes.committed), thousands(outcomes.rolled_back()));
+        line(
+            out,
+            &format!("Cycles: {committed} committed, {rolled_back} rolled back, {} open{ids}", thousands(open.len())),
+        );
+        if survey.counts.is_empty() {
+            return line(out, "No entries to list.");
+        }
+        let mut table = Table::new(["Table", "Type", "Entries"]);
+        for ((name, kind), count) in &survey.counts {
+            table.row([name.map_or_else(|| "(none)".to_owned(), String::from), kind.to_string(), thousands(count)]);
+        }
+        out.push_str(&format!("\n{table}\n{}", if entries_follow { "\n" } else { "" }));
+    }
+
+    fn entry(&mut self, entry: &Entry, outcome: Option<Outcome>, change: Option<&Change<'_>>, out: &mut String) {
+        let mut parts = vec![entry.sequence.to_string(), entry.time.to_string(), entry.kind.to_string()];
+        if let Some(table) = table_of(entry) {
+            let own_member = entry.member.is_blank() || entry.member == table.name;
+            parts.push(if own_member { table.to_string() } else { format!("{table}({})", entry.member) });
+        }
+        parts.extend(detail(entry));
+        parts.extend(outcome.map(|outcome| format!("cycle {} {}", entry.cycle, outcome.words())));
+        let job = &entry.job;
+        parts.push(if job.name.is_blank() { format!("job {:06}", job.number) } else { format!("job {job}") });
+        parts.extend((!job.program.is_blank()).then(|| format!("program {}", job.program)));
+        line(out, &parts.join("  "));
+        if let Some(change) = change {
+            describe_change(change, out);
+        }
+    }
+}
+
+fn line(out: &mut String, text: &str) {
+    out.push_str(&printable(text));
+    out.push('\n');
+}
+
+fn describe_file(file: &FileSurvey<'_>, out: &mut String) {
+    line(out, &format!("{}: {}", file.extract.name(), file.extract.format()));
+    line(out, &format!("  Entries: {}", thousands(file.entries)));
+    if let Some((first, last)) = file.span {
+        let show = |Place { sequence, time, receiver }| match receiver {
+            Some(receiver) => format!("{sequence} at {time} in {receiver}"),
+            None => format!("{sequence} at {time}"),
+        };
+        line(out, &format!("  First:   {}", show(first)));
+        line(out, &format!("  Last:    {}", show(last)));
+    }
+    if let Some(doubt) = file.extract.doubt() {
+        line(out, &format!("  Note:    {doubt}"));
+    }
+}
+
+fn detail(entry: &Entry) -> Option<String> {
+    match entry.kind {
+        EntryType::SQ | EntryType::SU => entry.savepoint().map(|savepoint| format!("savepoint {savepoint}")),
+        EntryType::PR => entry.related.known().map(|receiver| format!("after {receiver}")),
+        EntryType::NR => entry.related.known().map(|receiver| format!("before {receiver}")),
+        _ if entry.is_fast_clear() => Some("cleared".to_owned()),
+        _ if entry.is_alter() => Some("altered".to_owned()),
+        kind if kind.code() == b'R' => Some(format!("record {}", entry.rrn)),
+        _ => entry.related.known().map(|name| format!("now {name}")),
+    }
+}
+
+fn describe_change(change: &Change<'_>, out: &mut String) {
+    let list = |row: &Row<'_>| {
+        let recorded = row.values().filter(|value| value.cell != Cell::Absent);
+        recorded.map(|value| format!("{}={}", value.name, show(value))).collect::<Vec<_>>().join(", ")
+    };
+    match (&change.before, &change.after) {
+        (_, Some(after)) => line(out, &format!("    after:   {}", list(after))),
+        (Some(before), None) => line(out, &format!("    before:  {}", list(before))),
+        (None, None) => {}
+    }
+    if let (Some(before), Some(after)) = (&change.before, &change.after) {
+        let step = |(old, new): (Value<'_>, Value<'_>)| format!("{} {} -> {}", old.name, show(old), show(new));
+        let steps: Vec<_> = after.changed_since(before).map(step).collect();
+        line(out, &format!("    changed: {}", if steps.is_empty() { "nothing".to_owned() } else { steps.join(", ") }));
+    }
+    change.problems.iter().for_each(|problem| line(out, &format!("    problem: {problem}")));
+}
+
+fn show(value: Value<'_>) -> String {
+    match value.text() {
+        Some(text) if value.field.value_type == ValueType::Text => format!("'{}'", text.replace('\'', "''")),
+        Some(text) => text,
+        None if value.cell == Cell::Null => "NULL".to_owned(),
+        None => "(not recorded)".to_owned(),
+    }
+}

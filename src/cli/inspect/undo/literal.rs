@@ -1,0 +1,107 @@
+//! Names and values in the SQL of Db2 for i. Errors say why there is no exact spelling.
+
+use crate::cli::inspect::values::Value;
+use crate::cli::output::printable;
+use crate::name::Name;
+use crate::schema::{Cell, ValueType};
+
+/// A constant has at most 32,740 characters or hex digits.
+const PIECE: usize = 4000;
+
+pub fn system_name(name: Name) -> Result<String, String> {
+    let name = name.to_string();
+    delimited(name.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(&name))
+}
+
+/// A map may spell an ordinary name in lower case.
+pub fn column_name(name: &str) -> Result<String, String> {
+    let ordinary = name.chars().all(|c| c.is_ascii_alphanumeric() || "_#$@".contains(c));
+    delimited(&if ordinary { name.to_ascii_uppercase() } else { name.to_owned() })
+}
+
+fn delimited(name: &str) -> Result<String, String> {
+    if printable(name) != name {
+        return Err(format!("the name {name} has a control character"));
+    }
+    Ok(format!("\"{}\"", name.replace('"', "\"\"")))
+}
+
+pub fn literal(value: Value<'_>) -> Result<String, String> {
+    let Cell::Value(bytes) = value.cell else { return Ok("NULL".to_owned()) };
+    let text = value.field.value_type.render(bytes);
+    let float = || match text.parse::<f64>() {
+        Ok(number) if number.is_finite() => Ok(format!("{number:E}")),
+        _ => Err(format!("{} is {text}, which SQL has no constant for", value.name)),
+    };
+    Ok(match value.field.value_type {
+        ValueType::Text => string(&text),
+        ValueType::Bytea if bytes.is_empty() => "BX''".to_owned(),
+        ValueType::Bytea => joined(bytes.chunks(PIECE).map(|piece| format!("BX'{}'", hex::encode_upper(piece)))),
+        ValueType::SmallInt | ValueType::Integer | ValueType::BigInt | ValueType::Numeric(Some(_)) => text,
+        ValueType::Numeric(None) => format!("DECFLOAT('{}', 34)", with_exponent(&text)),
+        ValueType::Real => format!("REAL({})", float()?),
+        ValueType::Double => float()?,
+        ValueType::Boolean => if text == "t" { "TRUE" } else { "FALSE" }.to_owned(),
+        ValueType::Date => format!("DATE('{text}')"),
+        ValueType::Time => format!("TIME('{}')", text.replace(':', ".")),
+        ValueType::Timestamp => format!("TIMESTAMP('{}')", text.replace(' ', "-").replace(':', ".")),
+    })
+}
+
+/// Anything but plain ASCII is written as UTF-16 in hex, which no transfer or job CCSID can change.
+fn string(text: &str) -> String {
+    if text.len() <= PIECE && text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return format!("'{}'", text.replace('\'', "''"));
+    }
+    // The replica's stand-in for NUL.
+    let characters: Vec<_> = text.replace('\u{2400}', "\0").chars().collect();
+    joined(characters.chunks(PIECE).map(|piece| {
+        let bytes: Vec<_> = String::from_iter(piece).encode_utf16().flat_map(u16::to_be_bytes).collect();
+        format!("UX'{}'", hex::encode_upper(bytes))
+    }))
+}
+
+fn joined(pieces: impl Iterator<Item = String>) -> String {
+    pieces.collect::<Vec<_>>().join(" CONCAT ")
+}
+
+/// A DECFLOAT written out can have thousands of zeros.
+fn with_exponent(plain: &str) -> String {
+    if plain.len() <= 36 {
+        return plain.to_owned();
+    }
+    let (sign, unsigned) = plain.split_at(usize::from(plain.starts_with('-')));
+    match unsigned.split_once('.') {
+        Some((whole, fraction)) => {
+            let digits = format!("{whole}{fraction}");
+            format!("{sign}{:0>1}E-{}", digits.trim_start_matches('0'), fraction.len())
+        }
+        None => {
+            let digits = unsigned.trim_end_matches('0');
+            format!("{sign}{digits}E{}", unsigned.len() - digits.len())
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_and_names_stay_text() {
+        assert_eq!(string("'); drop table t; --"), "'''); drop table t; --'");
+        assert_eq!(string("ü\n\u{2400}"), "UX'00FC000A0000'");
+        assert_eq!(string(&"a".repeat(PIECE + 1)).rsplit_once(" CONCAT ").unwrap().1, "UX'0061'");
+        assert_eq!(column_name("a\"b").unwrap(), "\"a\"\"b\"");
+        assert_eq!(system_name("\"Mixed\"".parse().unwrap()).unwrap(), "\"Mixed\"");
+        assert!(system_name("A\x1bB".parse().unwrap()).is_err());
+    }
+
+    #[test]
+    fn long_decfloats_get_an_exponent() {
+        let zeros = "0".repeat(40);
+        assert_eq!(with_exponent(&format!("-12{zeros}")), "-12E40");
+        assert_eq!(with_exponent(&format!("0.{zeros}750")), "750E-43");
+        assert_eq!(with_exponent("-7.50"), "-7.50");
+    }
+}

@@ -1,0 +1,141 @@
+//! Record images as values that people and SQL can read.
+
+use hashbrown::HashMap;
+
+use crate::journal::{Entry, EntryType, Minimized};
+use crate::name::{Name, ObjectName};
+use crate::schema::{Cell, Field, Flaw, Image, Maps, TableMap, row};
+
+/// Before-images that wait for their after-image. More than this are ones whose after-image was filtered out.
+const MAX_WAITING: usize = 1000;
+
+/// A decoded record image.
+#[derive(Clone)]
+pub struct Row<'a> {
+    pub map: &'a TableMap,
+    cells: Vec<u8>,
+    /// Values whose bytes are invalid, and that were replaced as the map says.
+    pub flaws: Vec<Flaw>,
+}
+
+/// One column's value in a row.
+#[derive(Clone, Copy)]
+pub struct Value<'a> {
+    /// The column's name at the source.
+    pub name: &'a str,
+    pub field: &'a Field,
+    pub cell: Cell<'a>,
+}
+
+impl<'a> Row<'a> {
+    /// The error says why the entry has no row to show.
+    pub fn decode(map: &'a TableMap, entry: &Entry) -> Result<Self, String> {
+        let length = entry.data.len();
+        if !entry.has_image() {
+            return Err("the entry has no image; journal the file with IMAGES(*BOTH)".to_owned());
+        } else if entry.minimized == Minimized::File {
+            return Err("the entry is minimized by MINENTDTA(*FILE), which cannot be decoded".to_owned());
+        } else if !map.fits(length, entry.padded) {
+            let width = map.width();
+            return Err(format!("the image has {length} bytes and the map {width}; check the map and ENTDTALEN"));
+        } else if entry.nulls.len() < map.needed_indicators() {
+            let (found, needed) = (entry.nulls.len(), map.needed_indicators());
+            return Err(format!("the entry has {found} null indicators and the map needs {needed}; check NULLINDLEN"));
+        }
+        let (mut cells, mut flaws) = (Vec::new(), Vec::new());
+        let image = Image { data: &entry.data, nulls: &entry.nulls, member: entry.member, rrn: entry.rrn };
+        map.decode_row(&image, &mut cells, &mut flaws).map_err(|flaw| flaw.to_string())?;
+        Ok(Self { map, cells, flaws })
+    }
+
+    /// The source's columns, less those that the map skips.
+    pub fn values(&self) -> impl Iterator<Item = Value<'_>> {
+        let cells = self.map.fields.iter().zip(row::cells(&self.cells));
+        cells.filter_map(|(field, cell)| Some(Value { name: &self.map.columns[field.column?].name, field, cell }))
+    }
+
+    /// The columns that differ from `before`, each as it was and as it is.
+    pub fn changed_since<'b>(&'b self, before: &'b Row<'_>) -> impl Iterator<Item = (Value<'b>, Value<'b>)> {
+        before.values().zip(self.values()).filter(|(old, new)| old.cell != new.cell && new.cell != Cell::Absent)
+    }
+}
+
+impl Value<'_> {
+    /// As PostgreSQL prints it, unless it is null or was not recorded.
+    pub fn text(&self) -> Option<String> {
+        match self.cell {
+            Cell::Value(value) => Some(self.field.value_type.render(value)),
+            Cell::Null | Cell::Absent => None,
+        }
+    }
+}
+
+/// Which state of a row an entry shows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    /// Before an update, whose second half follows.
+    Updating,
+    Deleted,
+    /// After an update or, for an undo entry with no first half, after an insert.
+    Updated,
+    Inserted,
+}
+
+impl Side {
+    pub fn of(kind: EntryType) -> Option<Self> {
+        match kind {
+            EntryType::UB | EntryType::BR => Some(Self::Updating),
+            EntryType::DL | EntryType::DR => Some(Self::Deleted),
+            EntryType::UP | EntryType::UR => Some(Self::Updated),
+            EntryType::PT | EntryType::PX => Some(Self::Inserted),
+            _ => None,
+        }
+    }
+}
+
+/// What pairs the two halves of an update.
+pub type RowId = (ObjectName, Name, u64);
+
+pub fn row_id(entry: &Entry) -> RowId {
+    (entry.table, entry.member, entry.rrn)
+}
+
+/// What one entry shows of a row. The second half of an update has both rows.
+#[derive(Default)]
+pub struct Change<'a> {
+    pub before: Option<Row<'a>>,
+    pub after: Option<Row<'a>>,
+    pub problems: Vec<String>,
+}
+
+pub struct Changes<'a> {
+    maps: &'a Maps,
+    waiting: HashMap<RowId, Row<'a>>,
+}
+
+impl<'a> Changes<'a> {
+    pub fn new(maps: &'a Maps) -> Self {
+        Self { maps, waiting: HashMap::new() }
+    }
+
+    /// `None` unless the entry changes a row of a mapped table.
+    pub fn decode(&mut self, entry: &Entry) -> Option<Change<'a>> {
+        let (side, map) = (Side::of(entry.kind)?, self.maps.get(&entry.table)?);
+        let first_half = self.waiting.remove(&row_id(entry)).filter(|_| side == Side::Updated);
+        let row = match Row::decode(map, entry) {
+            Ok(row) => row,
+            Err(problem) => return Some(Change { problems: vec![problem], ..Change::default() }),
+        };
+        let problems = row.flaws.iter().map(Flaw::to_string).collect();
+        if side == Side::Updating {
+            if self.waiting.len() >= MAX_WAITING {
+                self.waiting.clear();
+            }
+            self.waiting.insert(row_id(entry), row.clone());
+        }
+        Some(match side {
+            Side::Updating | Side::Deleted => Change { before: Some(row), after: None, problems },
+            Side::Updated | Side::Inserted => Change { before: first_half, after: Some(row), problems },
+        })
+    }
+}

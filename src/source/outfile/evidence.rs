@@ -1,0 +1,158 @@
+//! What the records of `*TYPE3` to `*TYPE5` show of their slots.
+
+use std::collections::HashMap;
+
+use super::ebcdic::{BLANK, is_digit, unpadded_length};
+use super::header::{Header, OBJECT_LENGTH, claimed_length};
+use super::slots::{PREFIX, is_indicator, prefix_at};
+use crate::journal::EntryType;
+
+/// Db2 for i allows 8,000 columns.
+pub const MAX_INDICATORS: usize = 8192;
+/// A commit identification, the longest data of these entries, has up to 4,000 bytes.
+const MAX_CONTROL_DATA: usize = 8192;
+
+/// A record's variable part, and what every reading asks of it. Offsets count from the end of the header.
+pub struct Record<'a> {
+    pub kind: EntryType,
+    /// File and library, as in the header.
+    pub table: &'a [u8],
+    pub bytes: &'a [u8],
+    /// JOENTL less the header.
+    pub claimed: isize,
+    pub indicators: usize,
+    /// Where the blanks after the indicators end.
+    pub blank_end: usize,
+    /// The same, or where the zeros after a prefixed value end.
+    pub gap_end: usize,
+    /// Where the padding at the end of the record starts.
+    pub used: usize,
+}
+
+impl<'a> Record<'a> {
+    pub fn new(header: &Header, record: &'a [u8], indicator_prefix: bool) -> Self {
+        let bytes = &record[header.length..];
+        let (indicators, end) = if indicator_prefix {
+            let count = prefix_at(bytes, 0).unwrap_or(0);
+            (count, bytes.len().min(PREFIX + count))
+        } else {
+            let count = bytes.iter().take_while(|&&byte| is_indicator(byte)).count();
+            (count, count)
+        };
+        let run_of = |pad| end + bytes[end..].iter().take(MAX_INDICATORS).take_while(|&&byte| byte == pad).count();
+        let blank_end = run_of(BLANK);
+        Self {
+            kind: header.kind(record),
+            table: &record[header.object..header.object + OBJECT_LENGTH - 10],
+            bytes,
+            claimed: claimed_length(record) as isize - header.length as isize,
+            indicators,
+            blank_end,
+            gap_end: if indicator_prefix { blank_end.max(run_of(0)) } else { blank_end },
+            used: unpadded_length(bytes),
+        }
+    }
+
+    fn always_has_image(&self) -> bool {
+        matches!(self.kind, EntryType::PT | EntryType::PX | EntryType::UP | EntryType::UR)
+    }
+
+    /// Whether the entry is of a type whose data has a known beginning, and has that at `start`.
+    pub fn anchors(&self, start: usize) -> bool {
+        let (before, data) = self.bytes.split_at(start.min(self.bytes.len()));
+        match self.kind {
+            EntryType::SQ | EntryType::SU => {
+                !before.last().copied().is_some_and(is_digit)
+                    && data.get(..20).is_some_and(|digits| digits.iter().copied().all(is_digit))
+            }
+            EntryType::PR | EntryType::NR => start == self.gap_end && data.first().is_some_and(|&byte| byte > BLANK),
+            kind => matches!(kind.code(), b'D' | b'F') && self.table[0] > BLANK && data.starts_with(self.table),
+        }
+    }
+
+    pub fn blank_before(&self, offset: usize) -> bool {
+        offset == self.gap_end && offset.checked_sub(1).and_then(|last| self.bytes.get(last)) == Some(&BLANK)
+    }
+}
+
+/// What speaks for a data prefix at one offset.
+pub struct Prefixed {
+    pub field: usize,
+    /// Only padding lies between the indicators and the prefix.
+    pub clean_gap: bool,
+    /// Only padding follows the data.
+    clean_tail: bool,
+    /// The prefix starts with a blank, as any would that is really padding.
+    blank: bool,
+    pub anchored: bool,
+    /// JOENTL is the data's length and the lengths of other parts of the record.
+    pub counted: bool,
+    /// JOENTL is no such sum, and not the record length either.
+    contradicted: bool,
+    /// Some control entry has no data.
+    empty_control: bool,
+    /// Some image ends just where the padding starts.
+    snug: bool,
+    /// The images of a table have one length.
+    steady: bool,
+    pub total: usize,
+}
+
+impl Prefixed {
+    /// `None` if some record rules a prefix at `field` out.
+    pub fn at(records: &[Record<'_>], field: usize, clean_gap: bool) -> Option<Self> {
+        let width = records.first()?.bytes.len();
+        let start = field + PREFIX;
+        let room = width.checked_sub(start)?;
+        let (mut clean_tail, mut counted, mut steady) = (true, true, true);
+        let (mut contradicted, mut empty_control, mut snug, mut total) = (false, false, false, 0);
+        let mut image_lengths = HashMap::new();
+        for record in records {
+            let length = prefix_at(record.bytes, field).filter(|&length| length <= room)?;
+            let control = matches!(record.kind, EntryType::SC | EntryType::CM | EntryType::RB | EntryType::SB);
+            if record.always_has_image() && length == 0 || control && length > MAX_CONTROL_DATA {
+                return None;
+            }
+            let other = record.claimed - length as isize;
+            let parts = [0, record.indicators as isize, field as isize];
+            let sums = parts.iter().any(|part| [0, 2, 4].contains(&(other - part))) || length == room && other > 0;
+            counted &= sums;
+            contradicted |= !sums && record.claimed != width as isize;
+            clean_tail &= record.used <= start + length;
+            empty_control |= control && length == 0;
+            total += length;
+            if record.always_has_image() {
+                snug |= record.used == start + length;
+                steady &= *image_lengths.entry(record.table).or_insert(length) == length;
+            }
+        }
+        let anchored = records.iter().any(|record| record.anchors(start));
+        let blank = records.iter().any(|record| record.bytes[field] == BLANK);
+        Some(Self {
+            field,
+            clean_gap,
+            clean_tail,
+            blank,
+            anchored,
+            counted,
+            contradicted,
+            empty_control,
+            snug,
+            steady,
+            total,
+        })
+    }
+
+    pub fn is_convincing(&self) -> bool {
+        let by_padding = self.clean_tail && (self.snug || self.steady && !self.contradicted);
+        self.anchored || self.counted || self.empty_control && self.steady || self.clean_gap && by_padding
+    }
+
+    pub fn is_possible(&self) -> bool {
+        self.steady && !self.blank && (self.clean_tail || !self.contradicted)
+    }
+
+    pub fn rank(&self) -> impl Ord + use<> {
+        (self.anchored, self.counted, self.empty_control, self.clean_tail, self.steady)
+    }
+}
