@@ -1,7 +1,7 @@
 //! Commitment control: cycles, savepoints, fast clears, and the entries that undo them.
 
 use super::ebcdic::put_digits;
-use super::entry::{Cycle, Job, NO_CYCLE};
+use super::entry::{Cycle, Job};
 use super::journal::Journal;
 use super::table::{Record, Table};
 
@@ -59,7 +59,7 @@ impl Journal {
         let restored = self.undo_changes(cycle, kept);
         self.undo.remove(&cycle.id);
         self.entry(cycle, "C RB").flag = flag;
-        restored.iter().for_each(|table| self.journaling_entries(table, &JOURNALING_RESTARTS, true));
+        restored.iter().for_each(|table| self.journaling_entries(cycle.job, table, &JOURNALING_RESTARTS, true));
     }
 
     /// Drops what a rollback of the cycle would need, so that a huge one can be written in flat memory.
@@ -85,18 +85,20 @@ impl Journal {
 
     /// The undo entries and `C SU`.
     pub fn rollback_to(&mut self, savepoint: Savepoint) {
-        let restored = self.undo_changes(savepoint.cycle, savepoint.changes_before);
+        let Savepoint { cycle, changes_before, .. } = savepoint;
+        let restored = self.undo_changes(cycle, changes_before);
         self.end_savepoint(savepoint, "C SU");
-        restored.iter().for_each(|table| self.journaling_entries(table, &JOURNALING_RESTARTS, true));
+        restored.iter().for_each(|table| self.journaling_entries(cycle.job, table, &JOURNALING_RESTARTS, true));
     }
 
     /// The other way in which the system undoes a clear: with an `F MD`, though the member is still there.
     pub fn rollback_to_with_false_removal(&mut self, savepoint: Savepoint) {
-        let restored = self.undo_changes(savepoint.cycle, savepoint.changes_before);
+        let Savepoint { cycle, changes_before, .. } = savepoint;
+        let restored = self.undo_changes(cycle, changes_before);
         self.end_savepoint(savepoint, "C SU");
         for table in &restored {
-            self.table_entry(NO_CYCLE, "F MD", table);
-            self.journaling_entries(table, &JOURNALING_RESTARTS[1..], true);
+            self.table_entry(cycle.job.no_cycle(), "F MD", table);
+            self.journaling_entries(cycle.job, table, &JOURNALING_RESTARTS[1..], true);
         }
     }
 
@@ -119,14 +121,14 @@ impl Journal {
     /// A fast clear that the system tries and gives up.
     pub fn fail_to_clear(&mut self, cycle: Cycle, table: &Table) {
         let savepoint = self.savepoint(cycle);
-        self.attempt(table, 3);
+        self.attempt(cycle.job, table, 3);
         self.rollback_to(savepoint);
     }
 
     fn fast_clear(&mut self, cycle: Cycle, table: &Table, subtype: u8) {
         let savepoint = self.savepoint(cycle);
-        self.attempt(table, subtype);
-        self.journaling_entries(table, &JOURNALING_RESTARTS, true);
+        self.attempt(cycle.job, table, subtype);
+        self.journaling_entries(cycle.job, table, &JOURNALING_RESTARTS, true);
         self.change_file(cycle, table, subtype);
         let last_rrn = std::mem::take(self.last_rrn(table));
         self.remember(cycle, || Undo::Clear { table: table.clone(), last_rrn });

@@ -8,7 +8,7 @@ use jiff::civil::{DateTime, datetime};
 use super::column::Value;
 use super::cycles::Undo;
 use super::ebcdic::{BLANK, put_text};
-use super::entry::{Cycle, Entry, NO_CYCLE, RECEIVER_LIBRARY, receiver_name};
+use super::entry::{Cycle, Entry, Job, NO_CYCLE, RECEIVER_LIBRARY, receiver_name};
 use super::table::{Record, Table};
 
 /// Not a round number, since a time on the second looks like one from a format that has no fractions.
@@ -206,14 +206,14 @@ impl Journal {
 
     /// `ALTER TABLE`. Returns the number of its `D CG`.
     pub fn alter(&mut self, cycle: Cycle, table: &Table) -> u64 {
-        self.attempt(table, 0);
+        self.attempt(cycle.job, table, 0);
         self.change_file(cycle, table, 0).data[SUBTYPE_OFFSET + 1] = 0xF3;
         self.sequence()
     }
 
     /// `F CH`, which announces a clear or an ALTER that may yet fail.
-    pub(super) fn attempt(&mut self, table: &Table, subtype: u8) {
-        self.table_entry(NO_CYCLE, "F CH", table).data = vec![0xF0 | subtype];
+    pub(super) fn attempt(&mut self, job: Job, table: &Table, subtype: u8) {
+        self.table_entry(job.no_cycle(), "F CH", table).data = vec![0xF0 | subtype];
     }
 
     /// `D CG` with any subtype: 0 ALTER TABLE, 1 CHGPF, 2 miscellaneous, 3 and 8 the fast clears.
@@ -227,12 +227,18 @@ impl Journal {
 
     /// `ENDJRNPF` and then `STRJRNPF`, between which changes go unseen.
     pub fn interrupt_journaling(&mut self, table: &Table) {
-        self.journaling_entries(table, &["F EJ", "D EF", "D JF", "F JM"], false);
+        self.journaling_entries(NO_CYCLE.job, table, &["F EJ", "D EF", "D JF", "F JM"], false);
     }
 
-    pub(super) fn journaling_entries(&mut self, table: &Table, kinds: &[&'static str], ignore_on_apply: bool) {
+    pub(super) fn journaling_entries(
+        &mut self,
+        job: Job,
+        table: &Table,
+        kinds: &[&'static str],
+        ignore_on_apply: bool,
+    ) {
         for &kind in kinds {
-            let entry = self.table_entry(NO_CYCLE, kind, table);
+            let entry = self.table_entry(job.no_cycle(), kind, table);
             entry.ignore_on_apply = ignore_on_apply;
             entry.flag = (matches!(kind, "D JF" | "F JM") && table.0.before_images).into();
         }
