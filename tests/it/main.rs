@@ -1,6 +1,7 @@
 //! Tests through the real binary and a real PostgreSQL.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod applying;
 mod command_line;
 mod inspect;
 mod map;

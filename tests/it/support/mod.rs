@@ -3,12 +3,14 @@
 mod folder;
 mod process;
 mod replica;
+mod site;
 
 use std::time::{Duration, Instant};
 
 pub use folder::Folder;
 pub use process::{Background, Jrnsync, Outcome, Signal, jrnsync};
 pub use replica::Replica;
+pub use site::Site;
 
 /// Long enough for a machine under load; only a failing test waits it out.
 const DEADLINE: Duration = Duration::from_secs(120);

@@ -1,0 +1,111 @@
+//! Tables whose layout changes.
+
+use super::*;
+
+fn with_bin(setting: &str) -> Table {
+    let bin = Column::char("BIN", 4);
+    stock().adding(if setting.is_empty() { bin } else { bin.with(setting) })
+}
+
+/// A row in the old layout, an ALTER that adds a column, and a row in the new one.
+fn altered(journal: &mut Journal) -> Vec<Entry> {
+    add_item(journal, "OLD");
+    let cycle = journal.begin();
+    journal.alter(cycle, &stock());
+    journal.commit(cycle);
+    journal.insert(NO_CYCLE, &with_bin(""), row!["NEW", 2, "B7"]);
+    journal.take()
+}
+
+#[test]
+fn an_alter_stops_the_run_until_the_map_has_the_new_column() {
+    for (setting, old_row) in [("", "OLD|1|"), ("default = \"NONE\"", "OLD|1|NONE")] {
+        let (site, mut journal) = shop();
+        let entries = altered(&mut journal);
+        for _ in 0..2 {
+            site.apply(&entries).exits(5).says("SHOP/STOCK").says("1006");
+            assert_eq!(site.select(STOCK), ["OLD|1"]);
+        }
+        site.map(&with_bin(setting));
+        site.apply(&entries).exits(0);
+        assert_eq!(site.select("item, qty, bin FROM shop.stock"), ["NEW|2|B7", old_row]);
+        assert_eq!(site.faults(), NONE);
+    }
+}
+
+#[test]
+fn one_new_map_passes_one_alter() {
+    let (site, mut journal) = shop();
+    let mut entries = altered(&mut journal);
+    let second = journal.alter(NO_CYCLE, &stock());
+    journal.insert(NO_CYCLE, &with_bin(""), row!["UNSURE", 3, "B8"]);
+    entries.extend(journal.take());
+
+    site.apply(&entries).exits(5);
+    site.map(&with_bin(""));
+    site.apply(&entries).exits(5).says(&second.to_string());
+    assert_eq!(site.select(STOCK), ["NEW|2", "OLD|1"]);
+}
+
+#[test]
+fn accept_passes_only_the_alter_that_it_names() {
+    let (site, mut journal) = shop();
+    let first = journal.alter(NO_CYCLE, &stock()).to_string();
+    add_item(&mut journal, "BETWEEN");
+    journal.change_file(NO_CYCLE, &stock(), 1);
+    let second = journal.sequence().to_string();
+    let entries = extract_adding(&mut journal, "AFTER");
+
+    site.apply(&entries).exits(5).says(&format!("--accept {first}"));
+    site.apply_with(&entries, &["--accept", &first]).exits(5).says(&format!("--accept {second}"));
+    assert_eq!(site.select(STOCK), ["BETWEEN|1"]);
+    site.apply_with(&entries, &["--accept", &second]).exits(0);
+    assert_eq!(site.select(STOCK), ["AFTER|1", "BETWEEN|1"]);
+    site.apply(&entries).exits(0);
+}
+
+#[test]
+fn an_alter_that_was_rolled_back_stops_nothing() {
+    let (site, mut journal) = shop();
+    let cycle = journal.begin();
+    journal.alter(cycle, &stock());
+    journal.rollback(cycle);
+    site.apply(&extract_adding(&mut journal, "BOLT")).exits(0);
+    assert_eq!(site.select(STOCK), ["BOLT|1"]);
+}
+
+#[test]
+fn an_image_that_does_not_fit_stops_before_its_transaction_and_gives_both_lengths() {
+    let (site, mut journal) = shop();
+    add_item(&mut journal, "OLD");
+    let cycle = journal.begin();
+    journal.insert(cycle, &moves(), row!["SAME", 1]);
+    journal.insert(cycle, &stock().adding(Column::char("MORE", 765)), row!["NEW", 2, "X"]);
+    journal.commit(cycle);
+    let entries = journal.take();
+
+    site.apply(&entries).exits(5).says("777").says("12").says("1006");
+    assert_eq!(site.select(STOCK), ["OLD|1"]);
+    assert_eq!(site.select(MOVES), NONE);
+
+    site.map(&stock().adding(Column::char("MORE", 765)));
+    site.apply(&entries).exits(0);
+    assert_eq!(site.select(STOCK), ["NEW|2", "OLD|1"]);
+    assert_eq!(site.select(MOVES), ["1|SAME|1"]);
+}
+
+#[test]
+fn an_alter_that_does_more_than_add_columns_needs_a_load() {
+    let (site, mut journal) = shop();
+    add_item(&mut journal, "OLD");
+    journal.alter(NO_CYCLE, &stock());
+    let retyped = Table::new("SHOP/STOCK", [Column::char("ITEM", 8), Column::char("QTY", 4)]).key(&["ITEM"]);
+    journal.insert(NO_CYCLE, &retyped, row!["NEW", "many"]);
+    let entries = journal.take();
+
+    site.apply(&entries).exits(5);
+    site.map(&retyped);
+    let outcome = site.apply(&entries).says("load");
+    assert!(matches!(outcome.code, Some(2 | 5)), "{outcome}");
+    assert_eq!(site.select(STOCK), ["OLD|1"]);
+}

@@ -1,0 +1,69 @@
+//! What `catch-up` makes of a journal, rule by rule.
+
+mod alter;
+mod clears;
+mod fast_clears;
+mod gaps;
+mod input;
+mod kill;
+mod members;
+mod minimized;
+mod names;
+mod own_tables;
+mod position;
+mod restarts;
+mod rows;
+mod stale;
+mod states;
+mod text;
+mod transactions;
+mod until;
+mod values;
+
+use jrnsync::demo::writer::{Column, Entry, Format, Journal, NO_CYCLE, Outfile, Slot, Table, Value};
+use jrnsync::row;
+
+use crate::support::Site;
+
+const STOCK: &str = "item, qty FROM shop.stock";
+const MOVES: &str = "_rrn, item, qty FROM shop.moves";
+const NONE: [&str; 0] = [];
+
+fn item_and_quantity() -> [Column; 2] {
+    [Column::char("ITEM", 8), Column::packed("QTY", 7, 0)]
+}
+
+/// A table with a key.
+fn stock() -> Table {
+    Table::new("SHOP/STOCK", item_and_quantity()).key(&["ITEM"])
+}
+
+/// A table with none.
+fn moves() -> Table {
+    Table::new("SHOP/MOVES", item_and_quantity())
+}
+
+fn shop() -> (Site, Journal) {
+    (Site::new(&[&stock(), &moves()]), Journal::new())
+}
+
+/// One committed cycle that adds an item to the stock.
+fn add_item(journal: &mut Journal, item: &str) {
+    let cycle = journal.begin();
+    journal.insert(cycle, &stock(), row![item, 1]);
+    journal.commit(cycle);
+}
+
+/// The next extract, which ends with the item being added.
+fn extract_adding(journal: &mut Journal, item: &str) -> Vec<Entry> {
+    add_item(journal, item);
+    journal.take()
+}
+
+/// The tables that `status --json` lists under `stale_tables` or `unproven_tables`.
+#[track_caller]
+fn listed(site: &Site, list: &str) -> Vec<String> {
+    let mut tables: Vec<String> = serde_json::from_value(site.status()[list].clone()).unwrap();
+    tables.sort();
+    tables
+}
