@@ -77,7 +77,8 @@ impl Span {
             first: self.first.min(other.first),
             last: self.last.max(other.last),
             earliest: self.earliest.min(other.earliest),
-            latest: self.latest.max(other.latest),
+            // A time in whole seconds can stand for a later one than any with a fraction in the same second.
+            latest: std::cmp::max_by_key(self.latest, other.latest, |time| time.at_latest()),
         }
     }
 

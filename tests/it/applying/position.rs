@@ -167,3 +167,13 @@ fn subscriptions_keep_their_own_positions() {
     assert_eq!(site.select(MOVES), ["1|B|1"]);
     assert_eq!(site.status()["position"]["sequence"], "5002");
 }
+
+#[test]
+fn a_period_seen_in_whole_seconds_and_partly_in_fractions_stays_a_replay() {
+    let (site, mut journal) = shop();
+    add_item(&mut journal, "A");
+    let entries = extract_adding(&mut journal, "B");
+    site.catch_up(&[&site.file_as(Format::outfile(2), &entries), &site.file(&entries[..3])]).exits(0);
+    site.apply(&entries).exits(0);
+    assert_eq!(site.select(ITEMS), ["A", "B"]);
+}
