@@ -15,3 +15,5 @@ mod source;
 mod transformer;
 
 pub use error::{Error, ErrorKind};
+#[doc(hidden)]
+pub use pipeline::decode_and_discard;

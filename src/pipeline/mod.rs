@@ -2,6 +2,7 @@
 
 mod attempt;
 mod catch_up;
+mod discard;
 mod input;
 mod producer;
 mod replay;
@@ -9,5 +10,6 @@ mod session;
 mod settings;
 
 pub use catch_up::{Report, catch_up};
+pub use discard::decode_and_discard;
 pub use session::Event;
 pub use settings::{Cutoff, OnTableError, Settings};

@@ -21,7 +21,7 @@ use crate::schema::{Maps, TableMap};
 use crate::transformer::{Remedy, Stale, StateChange, Stop, Tally};
 
 /// What open cycles may hold in memory before they spill.
-const OPEN_CYCLE_BYTES: usize = 24 << 20;
+pub(super) const OPEN_CYCLE_BYTES: usize = 24 << 20;
 const MAX_DEADLOCKS: u32 = 5;
 /// A rejected batch is tried again in this many pieces, until one transaction is left.
 const NARROWING: u64 = 16;

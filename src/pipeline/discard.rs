@@ -1,0 +1,41 @@
+//! The catch-up with no replica at its end, by which the benchmark tells the cost of decoding from that of writing.
+
+use std::path::Path;
+
+use tokio::sync::mpsc;
+
+use super::input::{self, Input};
+use super::producer::{Limits, Outlet, Producer};
+use super::session::OPEN_CYCLE_BYTES;
+use super::settings::Settings;
+use crate::error::{Error, Result};
+use crate::reader::{History, Loose, Reader, Rules, Spill};
+use crate::schema::{Maps, TableMap};
+use crate::source::{Extract, ReadOptions};
+use crate::transformer::{TableSetup, TableState, Transformer};
+
+/// Turns an extract into batches, and drops them. Returns the number of its entries.
+pub fn decode_and_discard(extract: &Path, maps: &Path) -> Result<u64> {
+    let (maps, inputs) = (Maps::load(maps)?, [Input::survey(Extract::open(extract, &ReadOptions::default())?)?]);
+    let plan = input::plan(History::default(), &inputs, &maps);
+    let setup = |map: &std::sync::Arc<TableMap>| TableSetup {
+        map: map.clone(),
+        stored: map.clone(),
+        state: TableState::default(),
+        ordered: false,
+        alter_ahead: false,
+        stop: None,
+    };
+    let (sender, mut parcels) = mpsc::channel(1);
+    let outlet = Outlet::new(Transformer::new(maps.iter().map(setup), &[]), sender, Settings::BATCH_SIZE);
+    let reader = Reader::resume(Loose::default(), Vec::new(), Spill::new(std::env::temp_dir(), OPEN_CYCLE_BYTES))?;
+    let merge = input::merge(&plan, &inputs);
+    let producer =
+        Producer { plan, reader, breaks: [].into(), rules: Rules::default(), limits: Limits::default(), outlet };
+    let producing = std::thread::spawn(|| producer.run(merge).is_ok());
+    let entries = std::iter::from_fn(|| parcels.blocking_recv()).map(|parcel| parcel.batch.tally.entries).sum();
+    match producing.join() {
+        Ok(true) => Ok(entries),
+        _ => Err(Error::halted("the extract cannot be applied: `catch-up` says why")),
+    }
+}
