@@ -6,6 +6,7 @@ mod command_line;
 mod inspect;
 mod map;
 mod server;
+mod simulation;
 mod stand_in;
 mod support;
 

@@ -1,0 +1,79 @@
+//! The simulated tables: at the source, in the replica, and as text by which the two are compared.
+
+use std::collections::BTreeMap;
+
+use jrnsync::demo::writer::{Column, Table, Value};
+
+/// The user's own table. Its second unique index makes it take its changes in journal order.
+pub const OWN_TABLE: &str =
+    "CREATE SCHEMA sim; CREATE TABLE sim.seats (id int PRIMARY KEY, code text UNIQUE, qty numeric(9,2))";
+
+/// Every row of the replica, in the words of [`describe`].
+pub const REPLICA_STATE: &str = "
+    SELECT coalesce(string_agg(line, ' ' ORDER BY line COLLATE \"C\"), '') FROM (
+        SELECT format('%s#%s(%s,%s,%s)', member, rrn, id, code, qty::int) AS line FROM (
+            SELECT 'STOCK' AS member, NULL::bigint AS rrn, id, code, qty FROM sim.stock
+            UNION ALL SELECT 'SEATS', NULL, id, code, qty FROM sim.seats
+            UNION ALL SELECT 'LOG', _rrn, id, code, qty FROM sim.log
+            UNION ALL SELECT _member, NULL, id, code, qty FROM sim.sales
+            UNION ALL SELECT _member, _rrn, id, code, qty FROM sim.notes) AS rows) AS lines";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Row {
+    pub id: i32,
+    pub code: char,
+    pub quantity: Option<i32>,
+}
+
+/// A member's rows by record number.
+pub type Rows = BTreeMap<u64, Row>;
+
+pub struct Member {
+    pub name: &'static str,
+    pub table: Table,
+    pub mapped: bool,
+    pub unique_id: bool,
+    pub unique_code: bool,
+    /// The only member of its file, as a table that SQL can clear is.
+    pub alone: bool,
+}
+
+pub fn members(nullable: bool) -> Vec<Member> {
+    let quantity = Column::packed("QTY", 7, 2);
+    let columns =
+        [Column::integer("ID"), Column::char("CODE", 3), if nullable { quantity.nullable() } else { quantity }];
+    let file = |name: &str| Table::new(&format!("SIM/{name}"), columns.clone());
+    let keyed = |name| file(name).key(&["ID"]);
+    let plain = |name, table| Member { name, table, mapped: true, unique_id: true, unique_code: false, alone: true };
+    let one_of =
+        |name, file: Table| Member { alone: false, ..plain(name, file.with("members = \"all\"").member(name)) };
+    vec![
+        plain("STOCK", keyed("STOCK")),
+        Member { unique_code: true, ..plain("SEATS", keyed("SEATS")) },
+        Member { unique_id: false, ..plain("LOG", file("LOG").after_images_only()) },
+        one_of("NORTH", keyed("SALES")),
+        one_of("SOUTH", keyed("SALES")),
+        Member { unique_id: false, ..one_of("NOTES", file("NOTES")) },
+        Member { unique_id: false, ..one_of("OLDER", file("NOTES")) },
+        Member { mapped: false, ..plain("OTHER", keyed("OTHER")) },
+    ]
+}
+
+impl Row {
+    pub fn values(self) -> [Value; 3] {
+        [self.id.into(), self.code.to_string().into(), self.quantity.into()]
+    }
+}
+
+pub fn describe(members: &[Member], rows: &[Rows]) -> String {
+    let mut lines = Vec::new();
+    for (member, rows) in members.iter().zip(rows).filter(|(member, _)| member.mapped) {
+        for (rrn, Row { id, code, quantity }) in rows {
+            let rrn = if member.unique_id { String::new() } else { rrn.to_string() };
+            let quantity = quantity.map(|quantity| quantity.to_string()).unwrap_or_default();
+            lines.push(format!("{}#{rrn}({id},{code},{quantity})", member.name));
+        }
+    }
+    lines.sort();
+    lines.join(" ")
+}

@@ -1,0 +1,140 @@
+//! Plays a history against the real binary and a real replica, and judges what the replica showed.
+
+use std::fmt::Write;
+
+use fastrand::Rng;
+use jrnsync::demo::writer::{Entry, Journal, NO_CYCLE};
+use tokio::runtime::Runtime;
+use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
+
+use super::delivery::Delivery;
+use super::history::{Action, History};
+use super::source::Source;
+use super::tables::{OWN_TABLE, REPLICA_STATE, members};
+use crate::support::Site;
+
+/// One statement, so that foreign keys among these tables do not mind the order.
+const EMPTY_ALL_TABLES: &str = "
+    SELECT 'WITH ' || string_agg(format('%I AS (DELETE FROM %I.%I)', schemaname || tablename, schemaname, tablename), ', ')
+        || ' SELECT' FROM pg_tables WHERE schemaname IN ('sim', 'jrnsync') AND tablename <> 'format'";
+
+/// A replica that serves one history after another, since a new database costs more than a history does.
+pub struct Bench {
+    site: Site,
+    runtime: Runtime,
+    client: Client,
+}
+
+impl Bench {
+    pub fn new() -> Self {
+        let site = Site::new(&[]);
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let (client, connection) = runtime.block_on(tokio_postgres::connect(&site.replica.url(), NoTls)).unwrap();
+        runtime.spawn(connection);
+        let bench = Self { site, runtime, client };
+
+        bench.query(OWN_TABLE);
+        bench.write_maps(true);
+        let mut journal = Journal::new();
+        journal.entry(NO_CYCLE, "C BC");
+        bench.site.apply(&journal.take()).exits(0);
+        bench.site.watch_commits(REPLICA_STATE);
+        bench
+    }
+
+    /// On failure, gives the cause, the runs and the journal.
+    pub fn try_out(&self, history: &History) -> Result<(), String> {
+        self.query(&self.query(EMPTY_ALL_TABLES)[0]);
+        self.query("DELETE FROM public.commits");
+        self.write_maps(history.setup.indicators);
+
+        let (source, deliveries) = play(history);
+        let mut shown = 0;
+        for (run, delivery) in deliveries.iter().enumerate() {
+            shown = self.deliver(&source, delivery, shown).map_err(|cause| {
+                let runs: String = deliveries[..=run].iter().map(|run| format!("{run:?}\n")).collect();
+                format!("{:?}\n{}{runs}{cause}", history.setup, listing(source.journal.entries()))
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Takes the index of the source's state that the replica shows, and gives the one that it shows afterwards.
+    fn deliver(&self, source: &Source, delivery: &Delivery, mut shown: usize) -> Result<usize, String> {
+        let files = delivery.files.iter().enumerate().map(|(number, (range, format))| {
+            let path = self.site.folder.join(&format!("file{number}"));
+            format.write(&path, &source.journal.entries()[range.clone()]).unwrap();
+            path
+        });
+        let outcome = self.site.command().args(files).args(&delivery.flags).run();
+        if outcome.code != Some(0) {
+            return Err(format!("the last run ended with {:?}{outcome}", outcome.code));
+        }
+
+        let states = &source.states[..source.states.partition_point(|&(entries, _)| entries <= delivery.reach)];
+        for seen in
+            self.query("WITH seen AS (DELETE FROM public.commits RETURNING *) SELECT seen FROM seen ORDER BY number")
+        {
+            let later = states[shown..].iter().position(|(_, state)| *state == seen);
+            shown += later
+                .ok_or_else(|| format!("the replica showed [{seen}], which is none of {:#?}", &states[shown..]))?;
+        }
+        let (now, (_, expected)) = (self.query(REPLICA_STATE).remove(0), states.last().unwrap());
+        if now != *expected {
+            return Err(format!("the replica ended with [{now}], and the source with [{expected}]"));
+        }
+        match self.query("SELECT faults::text FROM jrnsync.faults").as_slice() {
+            [] => Ok(states.len() - 1),
+            faults => Err(format!("the replica has faults on record: {faults:#?}")),
+        }
+    }
+
+    fn write_maps(&self, nullable: bool) {
+        members(nullable).iter().filter(|member| member.mapped).for_each(|member| self.site.map(&member.table));
+    }
+
+    /// The first column of each row.
+    fn query(&self, statements: &str) -> Vec<String> {
+        let messages = self.runtime.block_on(self.client.simple_query(statements)).unwrap();
+        let first_value = |message| match message {
+            SimpleQueryMessage::Row(row) => row.try_get(0).ok().flatten().map(str::to_owned),
+            _ => None,
+        };
+        messages.into_iter().filter_map(first_value).collect()
+    }
+}
+
+/// The source after the whole history, and the runs that bring its journal to the replica.
+fn play(history: &History) -> (Source, Vec<Delivery>) {
+    let mut source = Source::new(history.setup);
+    let mut ends = Vec::new();
+    for &step in &history.steps {
+        source.act(step);
+        if step.action == Action::Deliver {
+            // Up to a few entries short, so that an extract can end within an update or a clear.
+            let mut random = Rng::with_seed(step.seed);
+            ends.push((source.journal.entries().len().saturating_sub(random.usize(..8)), random));
+        }
+    }
+    let journal = source.journal.entries();
+    ends.push((journal.len(), Rng::with_seed(history.setup.seed)));
+
+    let mut deliveries: Vec<Delivery> = Vec::new();
+    for (end, mut random) in ends {
+        let start = deliveries.last().map_or(0, |last| last.reach);
+        deliveries.push(Delivery::random(history.setup, journal, start..end.max(start), &mut random));
+    }
+    (source, deliveries)
+}
+
+fn listing(journal: &[Entry]) -> String {
+    let mut text = String::new();
+    for (index, Entry { sequence, time, kind, cycle, table, rrn, flag, nulls, data, .. }) in journal.iter().enumerate()
+    {
+        let table = table.as_ref().map(|table| table.source()).unwrap_or_default();
+        let (time, cycle, data) = (time.time(), cycle.id, hex::encode(&data[..data.len().min(20)]));
+        writeln!(text, "{index:3}: {sequence} {time} {kind} flag {flag} cycle {cycle} {table} #{rrn} {nulls} {data}")
+            .unwrap();
+    }
+    text
+}
