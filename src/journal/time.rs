@@ -37,6 +37,10 @@ impl JournalTime {
         now.duration_since(self.instant(zone, now)).try_into().unwrap_or_default()
     }
 
+    pub fn second(self) -> i64 {
+        self.0.div_euclid(SECOND)
+    }
+
     /// The latest time that this one can stand for: `*TYPE1`, `*TYPE2` and some exports have whole seconds only.
     pub fn at_latest(self) -> Self {
         if self.0 % SECOND == 0 { Self(self.0.saturating_add(SECOND - 1)) } else { self }

@@ -56,7 +56,11 @@ impl Merge {
         // Of two copies of an entry, the one from the richer format.
         let copies = self.reading.iter().filter(|cursor| Some(cursor.position()) == lowest);
         let richest = copies
+            .clone()
             .max_by_key(|cursor| (cursor.entry.receiver.known().is_some(), cursor.entry.ignore_on_apply.is_some()));
+        if let Some(richest) = richest.filter(|_| self.reading.len() > 1) {
+            copies.into_iter().try_for_each(|copy| copy.confirm(richest))?;
+        }
         Ok(richest.map(|cursor| (&cursor.part, &cursor.entry)))
     }
 }
@@ -83,6 +87,21 @@ impl Cursor {
         let before = self.entry.sequence;
         let sound = self.entries.read(&mut self.entry)? && self.entry.sequence > before;
         if sound { Ok(true) } else { Err(self.changed()) }
+    }
+
+    /// Times can be too coarse to tell two journals, or two numberings, apart. Dropping a false copy would lose work.
+    fn confirm(&self, other: &Self) -> Result<()> {
+        let identity = |entry: &Entry| (entry.kind, entry.cycle, entry.table);
+        if identity(&self.entry) == identity(&other.entry) {
+            return Ok(());
+        }
+        Err(Error::halted(format!(
+            "{} and {} hold different entries with the number {}. Give each journal its own --subscription; if the \
+             numbers restart, extract with OUTFILFMT(*TYPE5) and J entries",
+            self.part.name(),
+            other.part.name(),
+            self.entry.sequence
+        )))
     }
 
     fn changed(&self) -> Error {

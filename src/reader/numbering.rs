@@ -18,6 +18,9 @@ pub(super) struct Numberings {
     receivers: HashMap<ObjectName, i32>,
     /// For a receiver whose `J NR` was seen: its successor, and that entry's numbering and number.
     announced: HashMap<ObjectName, (i32, u64)>,
+    /// The numbering and number of each `J NR` with which the replica's position or a segment ends.
+    receiver_ends: Vec<(i32, u64)>,
+    head: Option<(i32, u64)>,
 }
 
 impl Numberings {
@@ -27,6 +30,8 @@ impl Numberings {
             wholes: Default::default(),
             receivers: HashMap::new(),
             announced: HashMap::new(),
+            receiver_ends: Vec::new(),
+            head: history.position().map(|position| (position.numbering, position.sequence)),
         };
         for stretch in &history.stretches {
             known.add(stretch.numbering, stretch.span, &stretch.receivers);
@@ -35,6 +40,7 @@ impl Numberings {
             let numbering = head.position.numbering;
             known.receivers.extend(head.receiver.map(|receiver| (receiver, numbering)));
             known.announced.extend(head.next_receiver.map(|next| (next, (numbering, head.position.sequence))));
+            known.receiver_ends.extend(head.next_receiver.map(|_| (numbering, head.position.sequence)));
         }
         known
     }
@@ -48,6 +54,12 @@ impl Numberings {
             .or_else(|| before.map(|(numbering, before)| numbering + i32::from(restarts(before, segment))))
             .unwrap_or_else(|| self.by_number_and_time(segment, !receivers.is_empty()));
         self.add(numbering, segment.span, &receivers);
+        // A `J NR` amid entries that the replica has seen may itself be from the numbering before, so it proves nothing.
+        let end = (numbering, segment.span.last);
+        let furthest = self.wholes.get(&numbering).is_some_and(|whole| whole.last == end.1);
+        if furthest && Some(end) != self.head && segment.ends_receiver_at(end.1) {
+            self.receiver_ends.push(end);
+        }
         if let Some(previous) = segment.opening().filter(|entry| entry.sequence == 1).and_then(|entry| entry.related) {
             self.receivers.entry(previous).or_insert(numbering - 1);
         }
@@ -61,8 +73,25 @@ impl Numberings {
     }
 
     fn by_overlap(&self, segment: &Segment) -> Option<i32> {
-        let mut newest_first = self.spans.iter().rev();
-        newest_first.find(|(_, span)| agrees(segment, span) == Some(true)).map(|&(numbering, _)| numbering)
+        let agreeing = self.spans.iter().filter(|(_, span)| agrees(segment, span) == Some(true));
+        let last = segment.span.last;
+        let ends_alike = |numbering| segment.ends_receiver_at(last) && self.receiver_ends.contains(&(numbering, last));
+        let numberings = agreeing.map(|&(numbering, _)| numbering);
+        numberings
+            .filter(|&numbering| !self.reuses_number(segment, numbering))
+            .max_by_key(|&numbering| (ends_alike(numbering), numbering))
+    }
+
+    /// Whether it begins a receiver, and does not fit a `J NR` of the numbering. Times alone cannot always show that
+    /// the numbers have come round again, since one numbering ends in the same second in which the next begins.
+    fn reuses_number(&self, segment: &Segment, numbering: i32) -> bool {
+        let (Some(whole), Some(_)) = (self.wholes.get(&numbering), segment.opening()) else { return false };
+        let second = segment.first_time.second();
+        let starts_as_it_ends =
+            segment.span.first == 1 && whole.earliest.second() < second && whole.latest.second() == second;
+        let passes = |end| segment.span.has_number(end) && !segment.ends_receiver_at(end);
+        let mut ends = self.receiver_ends.iter().filter(|&&(other, _)| other == numbering);
+        ends.any(|&(_, end)| passes(end) || (starts_as_it_ends && end == whole.last))
     }
 
     fn by_receiver(&self, segment: &Segment, receivers: &[ObjectName]) -> Option<i32> {

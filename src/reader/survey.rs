@@ -145,6 +145,20 @@ impl Segment {
         self.receivers.first().filter(|entry| entry.kind == EntryType::PR && entry.sequence == self.span.first)
     }
 
+    /// Whether its entry with this number is a `J NR`.
+    pub(super) fn ends_receiver_at(&self, sequence: u64) -> bool {
+        let found = self.receivers.binary_search_by_key(&sequence, |entry| entry.sequence);
+        found.is_ok_and(|index| self.receivers[index].kind == EntryType::NR)
+    }
+
+    /// Puts segments roughly in journal order before their numberings are known. Some formats have only whole seconds,
+    /// so within one second numbers decide, except that the end of a receiver can precede a restart.
+    pub(super) fn rough_place(&self) -> (i64, bool, u64) {
+        let second = self.first_time.second();
+        let last_moment = self.ends_receiver_at(self.span.last) && self.last_time.second() == second;
+        (second, !last_moment, self.span.first)
+    }
+
     /// The receivers that hold its entries, as far as it tells.
     pub(super) fn receiver_names(&self) -> Vec<ObjectName> {
         let mut names = Vec::new();

@@ -87,9 +87,7 @@ impl Plan {
                     holes.push(Break { at: first, reason });
                 }
             }
-            let last_link = part.segment().receivers.last();
-            let ends_receiver =
-                last_link.is_some_and(|end| end.kind == EntryType::NR && part.at(end.sequence) == part.last());
+            let ends_receiver = part.segment().ends_receiver_at(part.last().sequence);
             reached = reached.max(Some((part.last(), ends_receiver)));
         }
         holes

@@ -72,7 +72,7 @@ impl Part {
 impl Plan {
     pub fn new(history: History, surveys: &[Arc<Survey>], is_mapped: impl Fn(&ObjectName) -> bool) -> Self {
         let mut by_time: Vec<_> = surveys.iter().enumerate().collect();
-        by_time.sort_by_key(|(_, survey)| survey.segments.first().map(|first| (first.first_time, first.span.first)));
+        by_time.sort_by_key(|(_, survey)| survey.segments.first().map(Segment::rough_place));
         let (mut numberings, mut parts) = (Numberings::of(&history), Vec::new());
         for (extract, survey) in by_time {
             let mut before = None;

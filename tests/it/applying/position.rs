@@ -177,3 +177,16 @@ fn a_period_seen_in_whole_seconds_and_partly_in_fractions_stays_a_replay() {
     site.apply(&entries).exits(0);
     assert_eq!(site.select(ITEMS), ["A", "B"]);
 }
+
+#[test]
+fn different_entries_with_one_number_and_time_are_not_taken_for_copies() {
+    let (site, mut journal) = shop();
+    let mut other = Journal::new();
+    journal.insert(NO_CYCLE, &stock(), row!["A", 1]);
+    other.insert(NO_CYCLE, &moves(), row!["B", 1]);
+    site.catch_up(&[&site.file(&journal.take()), &site.file(&other.take())])
+        .exits(5)
+        .says("1001")
+        .says("--subscription");
+    assert!(site.has_no_rows_in("shop.stock") && site.has_no_rows_in("shop.moves"));
+}

@@ -104,3 +104,36 @@ fn numbers_and_cycle_ids_that_come_round_again_are_new() {
         assert_eq!(site.select(ITEMS), ["A", "B", "C"]);
     }
 }
+
+#[test]
+fn a_restart_is_seen_when_the_old_numbers_end_in_its_second_and_the_new_ones_pass_them() {
+    for calls in [&[&[0, 1][..]][..], &[&[1, 0]], &[&[0], &[1]], &[&[2]]] {
+        let (site, _) = shop();
+        let mut journal = Journal::starting_at(5);
+        add_item(&mut journal, "OLD");
+        journal.restart_numbers();
+        ["A", "B", "C"].iter().for_each(|item| add_item(&mut journal, item));
+        let entries = journal.take();
+        let files = [&entries[..4], &entries[4..], &entries].map(|entries| site.file_as(Format::outfile(1), entries));
+        for call in calls {
+            site.command().args(call.iter().map(|&index| &files[index])).run().exits(0);
+        }
+        assert_eq!(site.select(ITEMS), ["A", "B", "C", "OLD"], "{calls:?}");
+    }
+}
+
+#[test]
+fn a_restart_is_not_taken_for_a_replay_of_the_low_numbers_before_it() {
+    let (site, _) = shop();
+    let mut journal = Journal::starting_at(1);
+    add_item(&mut journal, "A");
+    journal.step_clock(60);
+    add_item(&mut journal, "B");
+    journal.restart_numbers();
+    let entries = extract_adding(&mut journal, "C");
+    for entries in [&entries[..7], &entries[7..], &entries[..7], &entries[7..]] {
+        site.catch_up(&[&site.file_as(Format::outfile(1), entries)]).exits(0);
+    }
+    assert_eq!(site.select(ITEMS), ["A", "B", "C"]);
+    assert_eq!(site.faults(), NONE);
+}
