@@ -74,6 +74,8 @@ impl Source {
         let random = &mut Rng::with_seed(step.seed);
         let (job, member) = (random.usize(..JOBS), self.busy[random.usize(..self.busy.len())]);
         let worker = (random.u8(..4) > 0).then_some(job);
+        // Low numbers recur, and outfiles with whole seconds could not place them if they all had the same time.
+        self.journal.step_clock(self.setup.restarts.into());
         match step.action {
             Action::Insert => self.insert(worker, member, random),
             Action::Update => self.update(worker, member, random),
@@ -283,10 +285,8 @@ impl Source {
 
     fn restart_numbers(&mut self) {
         (0..JOBS).for_each(|job| self.commit(job));
-        // Outfiles with whole seconds could not tell two numberings within one second apart.
-        self.journal.step_clock(2);
+        self.journal.step_clock(1);
         self.journal.restart_numbers();
-        self.journal.step_clock(2);
     }
 
     fn undo(&mut self, changes: Vec<Change>) {
