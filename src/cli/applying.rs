@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::reading::ReadArgs;
-use super::shared::{MapsArgs, ReplicaArgs};
+use super::shared::{MapsArgs, ReplicaArgs, ZoneArgs};
 use crate::error::Result;
 use crate::pipeline::{OnTableError, Settings};
 use crate::reader::Rules;
@@ -48,6 +48,9 @@ pub struct ApplyArgs {
     /// How long the replica may be silent before jrnsync checks whether the connection hangs
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = duration)]
     target_timeout: Duration,
+
+    #[command(flatten)]
+    pub zone: ZoneArgs,
 
     #[command(flatten)]
     pub reading: ReadArgs,

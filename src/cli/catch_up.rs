@@ -10,7 +10,7 @@ use super::output::{Table, printable, say, thousands};
 use super::status::position;
 use crate::error::Result;
 use crate::journal::Point;
-use crate::pipeline::{self, Cutoff, Event, Report};
+use crate::pipeline::{CatchUp, Event, Report};
 use crate::schema::Maps;
 
 #[derive(clap::Args)]
@@ -27,6 +27,10 @@ pub struct Args {
     #[arg(long)]
     no_commit_entries: bool,
 
+    /// Write the metrics to this file, for node_exporter's textfile collector
+    #[arg(long, value_name = "FILE")]
+    metrics_file: Option<PathBuf>,
+
     #[command(flatten)]
     applying: ApplyArgs,
 }
@@ -38,7 +42,15 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     if args.no_commit_entries {
         tracing::warn!("--no-commit-entries: the extract's end may fall inside a source transaction");
     }
-    let (reading, cutoff) = (args.applying.reading.options()?, args.until.map_or(Cutoff::None, Cutoff::Until));
+    let catch_up = CatchUp {
+        files: args.files,
+        reading: args.applying.reading.options()?,
+        maps,
+        settings,
+        until: args.until,
+        zone: args.applying.zone.zone(),
+        metrics_file: args.metrics_file,
+    };
     let bar = progress_bar();
     let show = |event: &Event| match event {
         Event::Planned { entries } => {
@@ -47,7 +59,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         }
         Event::Committed { tally, .. } => bar.inc(tally.entries),
     };
-    let outcome = pipeline::catch_up(&args.files, &reading, &maps, &settings, &cutoff, show).await;
+    let outcome = catch_up.run(show).await;
     bar.finish_and_clear();
     let report = outcome?;
     summarize(&report);

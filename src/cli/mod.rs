@@ -13,6 +13,7 @@ mod reading;
 mod settings;
 mod shared;
 mod status;
+mod sync;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -55,6 +56,8 @@ enum Command {
     Map(map::Args),
     /// Apply journal extracts to the replica, once
     CatchUp(catch_up::Args),
+    /// Keep applying extracts as they arrive in a folder, or a live journal, and serve metrics
+    Sync(sync::Args),
     /// Show the position and its age, open cycles, each table's state, and the command for the next extract
     Status(status::Args),
     /// List the entries of extracts and the rows that they change; needs no database
@@ -70,6 +73,7 @@ impl Command {
         match self {
             Self::Map(args) => map::run(args).await,
             Self::CatchUp(args) => catch_up::run(args).await,
+            Self::Sync(args) => sync::run(args).await,
             Self::Status(args) => status::run(args).await,
             Self::Inspect(args) => inspect::run(args).await,
             Self::Completions(args) => completions::run(args).await,

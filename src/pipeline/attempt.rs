@@ -59,7 +59,7 @@ impl Session {
                 return Err(error.into());
             }
         };
-        observe(Event::Planned { entries: plan.new_entries() });
+        observe(Event::Planned { entries: plan.entries_after(plan.history().position()) });
         let mut transformer = Transformer::new(self.set_up_tables(&plan, &reader, job).await?, &self.settings.accept);
         for cycle in self.settings.abandon.iter().filter_map(|&id| reader.abandon(id)) {
             transformer.lost(&cycle, "--abandon named it");

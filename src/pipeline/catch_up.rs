@@ -4,10 +4,16 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use super::input::Input;
-use super::session::{Event, Session};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use super::backlog::Pending;
+use super::input::{self, Input};
+use super::metrics::{self, Gauges, HaltReason, Metrics};
+use super::session::{Event, Session, Standing};
 use super::settings::{Cutoff, Settings};
 use crate::error::{Error, ErrorKind, Result};
+use crate::journal::Point;
 use crate::name::ObjectName;
 use crate::reader::{Head, OpenCycle};
 use crate::replica::Backlog;
@@ -31,60 +37,89 @@ pub struct Report {
     pub halt: Option<Error>,
 }
 
-/// Input that is refused, and a replica that cannot be reached, are errors. A stop is in the report, with all before it.
-pub async fn catch_up(
-    files: &[PathBuf],
-    reading: &ReadOptions,
-    maps: &Maps,
-    settings: &Settings,
-    cutoff: &Cutoff,
-    mut observe: impl FnMut(&Event),
-) -> Result<Report> {
-    let started = Instant::now();
-    let (files, reading) = (files.to_vec(), reading.clone());
-    let survey =
-        move || files.iter().map(|file| Input::survey(Extract::open(file, &reading)?)).collect::<Result<Vec<_>>>();
-    let surveying =
-        async { tokio::task::spawn_blocking(survey).await.map_err(|error| Error::halted(error.to_string()))? };
-    // Connecting overlaps the first pass. A fault of the input is told first, whichever is found first.
-    let (inputs, session) = tokio::try_join!(surveying, async { Ok(connect(settings).await) })?;
-    let mut session = session?;
+pub struct CatchUp {
+    pub files: Vec<PathBuf>,
+    pub reading: ReadOptions,
+    pub maps: Maps,
+    pub settings: Settings,
+    pub until: Option<Point>,
+    pub zone: TimeZone,
+    /// Where to leave the metrics, however the run ends.
+    pub metrics_file: Option<PathBuf>,
+}
 
-    let (mut report, mut unread) = (Report::default(), 0);
-    let observe = |event: Event| {
-        match event {
-            Event::Planned { entries } => unread = entries,
-            Event::Committed { tally, .. } => {
-                report.tally.add(tally);
-                unread = unread.saturating_sub(tally.entries);
+impl CatchUp {
+    /// Input that is refused, and a replica that cannot be reached, are errors. A stop is in the report.
+    pub async fn run(&self, observe: impl FnMut(&Event)) -> Result<Report> {
+        let (metrics, mut gauges) = (Metrics::new(&self.settings.subscription)?, Gauges::default());
+        let outcome = self.apply(&metrics, &mut gauges, observe).await;
+        if let Some(path) = &self.metrics_file {
+            match outcome.as_ref().map_err(Error::kind) {
+                Ok(_) | Err(ErrorKind::Unreachable) => {}
+                Err(ErrorKind::Refused) => gauges.halts.push(HaltReason::RefusedFile),
+                Err(_) => gauges.halts.push(HaltReason::Stopped),
+            }
+            match (metrics::write_file(path, &metrics.render(&gauges, &self.zone)?), &outcome) {
+                (Err(error), Ok(Report { halt: None, .. })) => return Err(error),
+                (Err(error), _) => tracing::warn!("{error}"),
+                (Ok(()), _) => {}
             }
         }
-        observe(&event);
-    };
-    report.halt = match session.apply(maps, &inputs, cutoff, observe).await {
-        Err(error) if error.kind() != ErrorKind::Halted => return Err(error),
-        outcome => outcome.err(),
-    };
-    let standing = match session.standing().await {
-        Ok(standing) => standing,
-        Err(error) => return Err(report.halt.unwrap_or(error)),
-    };
-    (report.head, report.open_cycles) = (standing.history.head, standing.reader.open_cycles());
-    let reason = match (&report.halt, cutoff) {
-        (Some(halt), _) => Some(format!("catch-up stopped: {halt}")),
-        (None, Cutoff::Until(point)) if unread > 0 => Some(format!("catch-up ended at --until {point}")),
-        (None, _) => None,
-    };
-    // A run that finds nothing new says nothing of what an earlier one left.
-    if reason.is_some() || report.tally.entries > 0 {
-        let backlog = reason.map(|reason| Backlog { entries: unread, reason });
-        let stored = session.watchdog.watch(session.applier.set_backlog(backlog.as_ref())).await;
-        stored.map_err(|failure| session.error(failure))?;
+        outcome
     }
-    report.states = maps.iter().map(|map| (map.source, session.applier.state(map.source))).collect();
-    report.halt = report.halt.or_else(|| staleness(&report.states));
-    report.took = started.elapsed();
-    Ok(report)
+
+    async fn apply(&self, metrics: &Metrics, gauges: &mut Gauges, mut observe: impl FnMut(&Event)) -> Result<Report> {
+        let started = Instant::now();
+        // Connecting overlaps the first pass. A fault of the input is told first, whichever is found first.
+        let (inputs, session) = tokio::join!(self.survey(), connect(&self.settings));
+        (gauges.source_up, gauges.target_up) = (true, session.is_ok());
+        let (inputs, mut session) = (inputs?, session?);
+        let modified = |file: &PathBuf| Timestamp::try_from(file.metadata().ok()?.modified().ok()?).ok();
+        gauges.source_alive = self.files.iter().filter_map(modified).max();
+
+        let mut report = Report::default();
+        let observe = |event: Event| {
+            if let Event::Committed { tally, took, .. } = event {
+                report.tally.add(tally);
+                metrics.committed(tally, took);
+            }
+            observe(&event);
+        };
+        let cutoff = self.until.map_or(Cutoff::None, Cutoff::Until);
+        let failure = session.apply(&self.maps, &inputs, &cutoff, observe).await.err();
+        if let Some(error) = failure.as_ref().filter(|error| error.kind() == ErrorKind::Unreachable) {
+            gauges.target_up = false;
+            return Err(error.clone());
+        }
+        gauges.replica = session.facts(&self.maps).await.map_err(|error| failure.clone().unwrap_or(error))?;
+        let Standing { reader, history } = session.standing().await?;
+        (report.head, report.open_cycles) = (history.head, reader.open_cycles());
+        let plan = input::plan(history.clone(), &inputs, &self.maps);
+        let pending = Pending::of(&plan, report.head, &self.zone, |_| Timestamp::now());
+        (gauges.oldest_pending, gauges.pending_entries) = (pending.oldest, pending.entries);
+        if let Some(error) = failure.as_ref().filter(|error| error.kind() != ErrorKind::Halted) {
+            return Err(error.clone());
+        }
+        gauges.halts.extend(failure.is_some().then_some(HaltReason::Stopped));
+
+        let cut_short =
+            self.until.filter(|_| pending.oldest.is_some()).map(|point| format!("catch-up ended at --until {point}"));
+        let reason = failure.as_ref().map(|halt| format!("catch-up stopped: {halt}")).or(cut_short);
+        // A run that finds nothing new says nothing of what an earlier one left.
+        if reason.is_some() || report.tally.entries > 0 {
+            session.set_backlog(reason.map(|reason| Backlog { entries: pending.entries, reason }).as_ref()).await?;
+        }
+        report.states = self.maps.iter().map(|map| (map.source, session.applier.state(map.source))).collect();
+        report.halt = failure.or_else(|| staleness(&report.states));
+        report.took = started.elapsed();
+        Ok(report)
+    }
+
+    async fn survey(&self) -> Result<Vec<Input>> {
+        let (files, reading) = (self.files.clone(), self.reading.clone());
+        let survey = move || files.iter().map(|file| Input::survey(Extract::open(file, &reading)?)).collect();
+        tokio::task::spawn_blocking(survey).await.map_err(|error| Error::halted(error.to_string()))?
+    }
 }
 
 async fn connect(settings: &Settings) -> Result<Session> {

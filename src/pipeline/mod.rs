@@ -1,15 +1,19 @@
 //! The wiring of catch-up, sync, load and verify.
 
 mod attempt;
+mod backlog;
 mod catch_up;
 mod discard;
 mod input;
+mod metrics;
 mod producer;
 mod replay;
 mod session;
 mod settings;
+mod sync;
 
-pub use catch_up::{Report, catch_up};
 pub use discard::decode_and_discard;
+pub use catch_up::{CatchUp, Report};
 pub use session::Event;
 pub use settings::{Cutoff, OnTableError, Settings};
+pub use sync::{Source, SyncOptions, sync};

@@ -10,13 +10,14 @@ use hashbrown::HashMap;
 
 use super::attempt::{Job, Setback};
 use super::input::Input;
+use super::metrics::ReplicaFacts;
 use super::producer::{Halt, Limits};
 use super::settings::{Cutoff, OnTableError, Settings};
 use crate::error::{Error, Result};
 use crate::journal::Position;
 use crate::name::ObjectName;
 use crate::reader::{Head, History, Reader, Spill};
-use crate::replica::{Applier, Failure, Rejection, Watchdog, promoted};
+use crate::replica::{Applier, Backlog, Failure, Rejection, Watchdog, promoted};
 use crate::schema::{Maps, TableMap};
 use crate::transformer::{Remedy, Stale, StateChange, Stop, Tally};
 
@@ -32,6 +33,8 @@ pub struct Session {
     pub(super) watchdog: Watchdog,
     /// As of the replica's last commit. Absent while the reader is ahead of that, and after any failure.
     pub(super) standing: Option<Standing>,
+    /// When the replica last moved its position, as of the last time that it was resumed.
+    pub(super) applied_at: Option<jiff::Timestamp>,
     /// The map with which each stale table's kept changes last failed.
     pub(super) tried: HashMap<ObjectName, Arc<TableMap>>,
 }
@@ -57,18 +60,20 @@ pub enum Event<'a> {
 impl Session {
     /// Connects, but is not the writer yet. `predecessor` watched the connection that this one replaces.
     pub async fn connect(settings: &Settings, predecessor: Option<&Watchdog>) -> Result<Self> {
-        let connected = async {
-            Applier::new(settings.target.connect().await?, &settings.subscription, predecessor.map(Watchdog::backend))
-                .await
-                .map_err(|failure| failure.into_error(&settings.target))
-        };
-        let silent =
-            |_| Error::unreachable(format!("replica {}: no answer in time (--target-timeout)", settings.target));
-        // A multi-host target may spend its own time limit on each host first.
-        let applier =
-            tokio::time::timeout(settings.patience + Duration::from_secs(60), connected).await.map_err(silent)??;
+        let Settings { target, subscription, .. } = settings;
+        let starting = Applier::new(target.connect().await?, subscription, predecessor.map(Watchdog::backend));
+        let started = tokio::time::timeout(settings.patience.max(Duration::from_secs(2)), starting).await;
+        let silent = |_| Error::unreachable(format!("replica {target}: no answer in time (--target-timeout)"));
+        let applier = started.map_err(silent)?.map_err(|failure| failure.into_error(target))?;
         let watchdog = Watchdog::new(applier.backend().clone(), settings.target.clone(), settings.patience);
-        Ok(Self { settings: settings.clone(), applier, watchdog, standing: None, tried: HashMap::new() })
+        Ok(Self {
+            settings: settings.clone(),
+            applier,
+            watchdog,
+            standing: None,
+            applied_at: None,
+            tried: HashMap::new(),
+        })
     }
 
     /// False if another process is still the writer after `wait`.
@@ -141,11 +146,37 @@ impl Session {
         }
     }
 
+    /// What the metrics tell of the replica.
+    pub async fn facts(&mut self, maps: &Maps) -> Result<ReplicaFacts> {
+        let Standing { reader, history } = self.standing().await?;
+        let (position_time, open) = (history.head.map(|head| head.time), reader.open_cycles());
+        let tables = maps.iter().map(|map| (map.source, self.applier.state(map.source).verdict().0)).collect();
+        let oldest_open_cycle = open.first().map(|cycle| cycle.time);
+        Ok(ReplicaFacts { position_time, open_cycles: open.len(), oldest_open_cycle, tables })
+    }
+
+    /// Whether another command has changed the subscription. It also proves that the connection is alive.
+    pub async fn was_fenced(&mut self) -> Result<bool> {
+        match self.watchdog.watch(self.applier.check_fence()).await {
+            Ok(()) => Ok(false),
+            Err(Failure::Fenced) => {
+                self.standing = None;
+                Ok(true)
+            }
+            Err(failure) => Err(self.error(failure)),
+        }
+    }
+
+    pub async fn set_backlog(&self, backlog: Option<&Backlog>) -> Result<()> {
+        self.watchdog.watch(self.applier.set_backlog(backlog)).await.map_err(|failure| self.error(failure))
+    }
+
     pub(super) async fn take_standing(&mut self) -> Result<Standing, Setback> {
         if let Some(standing) = self.standing.take() {
             return Ok(standing);
         }
         let stored = self.watchdog.watch(self.applier.resume()).await?;
+        self.applied_at = stored.applied_at;
         if let Some(at) = stored.promoted_at {
             return Err(promoted(&self.settings.subscription, at).into());
         }

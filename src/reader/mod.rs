@@ -3,6 +3,7 @@
 //! A [`Survey`] of each extract's headers and the replica's [`History`] give a [`Plan`]. Its [`Merge`] yields the
 //! entries in journal order, and the [`Reader`] holds them until their cycle ends.
 
+mod commit_times;
 mod cycle;
 mod fast_clear;
 mod history;
@@ -14,7 +15,7 @@ mod survey;
 mod transactions;
 
 pub use cycle::OpenCycle;
-pub use history::{Head, History, Stretch};
+pub use history::{Head, History, Span, Stretch};
 pub use merge::Merge;
 pub use plan::{Break, Part, Plan, Rules};
 pub use spill::Spill;

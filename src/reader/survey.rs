@@ -2,6 +2,7 @@
 
 use hashbrown::HashMap;
 
+use super::commit_times::CommitTimes;
 use super::history::Span;
 use crate::error::{Error, Result};
 use crate::journal::{Entries, Entry, EntryType, JournalTime, Minimized};
@@ -30,6 +31,7 @@ pub struct Segment {
     pub first_time: JournalTime,
     pub last_time: JournalTime,
     pub tables: HashMap<ObjectName, TableFacts>,
+    pub commits: CommitTimes,
     /// Each entry that tells something new about receivers.
     pub(super) receivers: Vec<ReceiverEntry>,
     pub(super) has_commit_entries: bool,
@@ -100,6 +102,7 @@ impl Segment {
             first_time: entry.time,
             last_time: entry.time,
             tables: HashMap::new(),
+            commits: CommitTimes::default(),
             receivers: Vec::new(),
             has_commit_entries: false,
             has_cycle_starts: false,
@@ -112,6 +115,7 @@ impl Segment {
         self.entries += 1;
         self.span = self.span.join(Span::of(entry.sequence, entry.time));
         self.last_time = entry.time;
+        self.commits.add(entry);
         if new_receiver || matches!(entry.kind, EntryType::PR | EntryType::NR) {
             self.receivers.push(ReceiverEntry::of(entry));
         }

@@ -70,6 +70,12 @@ impl Extract {
         doubt.map(|doubt| format!("{}: {doubt}", self.name))
     }
 
+    /// Whether it is a CSV export whose last line has no end. Nothing else shows that such a file was cut.
+    pub fn ends_in_mid_line(&self) -> bool {
+        let Content::Export(file, _) = &*self.content else { return false };
+        file.tail(1).is_ok_and(|tail| tail.is_some_and(|tail| tail != b"\n" && tail != b"\r"))
+    }
+
     /// The entries from the first on. Errors name the file.
     pub fn entries(&self) -> Result<Box<dyn Entries>> {
         let name = self.name.clone();

@@ -99,9 +99,8 @@ impl Plan {
         &self.history
     }
 
-    /// About how many entries lie after the replica's position. Overlaps are reckoned by their numbers.
-    pub fn new_entries(&self) -> u64 {
-        let mut reached = self.history.position();
+    /// About how many entries lie after a position. Overlaps are reckoned by their numbers.
+    pub fn entries_after(&self, mut reached: Option<Position>) -> u64 {
         let count = |part: &Part| {
             let (first, last) = (part.first(), part.last());
             let seen = reached.filter(|&reached| reached >= first);

@@ -1,0 +1,77 @@
+//! `jrnsync sync`
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use super::applying::{ApplyArgs, duration};
+use super::host::HostArgs;
+use crate::error::{Error, Result};
+use crate::journal::Point;
+use crate::name::ObjectName;
+use crate::pipeline::{self, Source, SyncOptions};
+use crate::source::live::{LiveJournal, Start};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The folder that extracts are uploaded to
+    #[arg(long, value_name = "DIR", conflicts_with = "host")]
+    watch: Option<PathBuf>,
+
+    /// Delete an extract this long after it was applied; leave time for a failover, which can move the position back
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    remove_after: Option<Duration>,
+
+    /// The journal to poll, with --host
+    #[arg(long, value_name = "LIB/JOURNAL", value_parser = ObjectName::typed)]
+    journal: Option<ObjectName>,
+
+    /// Where a new subscription starts in a live journal [default: before the oldest open transaction]
+    #[arg(long, value_name = "TIME|SEQUENCE")]
+    start_at: Option<Point>,
+
+    /// Where to serve /metrics, /healthz and /readyz
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:9400", value_parser = address)]
+    listen: SocketAddr,
+
+    /// Keep the replica this far behind, so that a mistake at the source can be stopped short of
+    #[arg(long, value_name = "TIME", default_value = "0s", value_parser = duration)]
+    delay: Duration,
+
+    /// How often to poll the host, and to look for files that no event announced
+    #[arg(long, value_name = "TIME", default_value = "500ms", value_parser = duration)]
+    interval: Duration,
+
+    #[command(flatten)]
+    applying: ApplyArgs,
+
+    #[command(flatten)]
+    host: HostArgs,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let reading = args.applying.reading.options()?;
+    let source = match (args.watch, args.host.host()?, args.journal) {
+        (Some(path), ..) => Source::Folder { path, reading, remove_after: args.remove_after },
+        (None, Some(host), Some(journal)) => Source::Live {
+            journal: Box::new(LiveJournal::new(host, journal, reading.code_page()?)),
+            start: args.start_at.map_or(Start::Head, Start::At),
+        },
+        (None, Some(_), None) => return Err(Error::usage("--host needs --journal LIB/JOURNAL")),
+        (None, None, _) => return Err(Error::usage("no source is named: give --watch DIR, or --host and --journal")),
+    };
+    let options = SyncOptions {
+        maps: args.applying.maps.maps.clone(),
+        listen: args.listen,
+        zone: args.applying.zone.zone(),
+        delay: args.delay,
+        interval: args.interval.max(Duration::from_millis(10)),
+    };
+    pipeline::sync(source, args.applying.settings(true)?, options).await.map(|()| ExitCode::SUCCESS)
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let found = text.to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
+    found.ok_or("write an address and a port, such as 127.0.0.1:9400 or 0.0.0.0:9400")
+}

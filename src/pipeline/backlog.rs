@@ -1,0 +1,30 @@
+//! The work that is known and not yet applied.
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use crate::reader::{Head, Part, Plan};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Pending {
+    pub entries: u64,
+    /// When the first of it was committed. `None` while all of it belongs to open cycles.
+    pub oldest: Option<Timestamp>,
+}
+
+impl Pending {
+    /// What a plan holds beyond `head`. `seen` tells when each extract was known to exist.
+    pub fn of(plan: &Plan, head: Option<Head>, zone: &TimeZone, seen: impl Fn(usize) -> Timestamp) -> Self {
+        let position = head.map(|head| head.position);
+        let first_commit = |part: &Part| {
+            let time = part.segment().commits.first(|sequence| Some(part.at(sequence)) > position)?;
+            let instant = time.instant(zone, seen(part.extract));
+            // A period of commits can begin before the position, but what is pending cannot.
+            let reached = head
+                .filter(|head| head.position >= part.first())
+                .map(|head| head.time.instant(zone, seen(part.extract)));
+            Some(reached.map_or(instant, |reached| reached.max(instant)))
+        };
+        Self { entries: plan.entries_after(position), oldest: plan.new_parts().filter_map(first_commit).min() }
+    }
+}

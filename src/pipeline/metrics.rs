@@ -1,0 +1,198 @@
+//! Every metric, by name. Monitoring relies on these names and labels, so they only ever grow.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::Write;
+use std::path::Path;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use prometheus::core::Collector;
+use prometheus::{GaugeVec, Histogram, HistogramOpts, IntCounter, IntCounterVec, Opts, Registry, TextEncoder};
+
+use crate::error::{Error, Result};
+use crate::journal::JournalTime;
+use crate::name::ObjectName;
+use crate::transformer::{FaultKind, Tally};
+
+const OPERATIONS: [&str; 4] = ["insert", "update", "delete", "clear"];
+const APPLY_BUCKETS: [f64; 12] = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0, 600.0];
+
+/// What has been counted since the process started.
+#[derive(Clone)]
+pub struct Metrics {
+    subscription: String,
+    changes: IntCounterVec,
+    transactions: IntCounterVec,
+    faults: IntCounterVec,
+    entries: IntCounter,
+    apply: Histogram,
+}
+
+/// How things stand at one moment.
+#[derive(Default)]
+pub struct Gauges {
+    /// When the oldest work that is known and not applied was committed.
+    pub oldest_pending: Option<Timestamp>,
+    pub pending_entries: u64,
+    pub source_alive: Option<Timestamp>,
+    pub delay: Duration,
+    pub replica: ReplicaFacts,
+    pub halts: Vec<HaltReason>,
+    pub source_up: bool,
+    pub target_up: bool,
+    pub standby: bool,
+}
+
+/// What the replica held when it was last seen.
+#[derive(Clone, Default)]
+pub struct ReplicaFacts {
+    pub position_time: Option<JournalTime>,
+    pub open_cycles: usize,
+    pub oldest_open_cycle: Option<JournalTime>,
+    /// `proven`, `unproven` or `stale`.
+    pub tables: BTreeMap<ObjectName, &'static str>,
+}
+
+/// Why an operator must act.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum HaltReason {
+    RefusedFile,
+    Gap,
+    Stopped,
+    Maps,
+    Source,
+}
+
+impl HaltReason {
+    const ALL: [(Self, &str); 5] = [
+        (Self::RefusedFile, "refused-file"),
+        (Self::Gap, "gap"),
+        (Self::Stopped, "stopped"),
+        (Self::Maps, "maps"),
+        (Self::Source, "source"),
+    ];
+}
+
+impl Metrics {
+    pub fn new(subscription: &str) -> Result<Self> {
+        let counters =
+            |name: &str, help: &str, labels: &[&str]| IntCounterVec::new(Opts::new(name, help), labels).map_err(failed);
+        let apply = HistogramOpts::new("apply_seconds", "Time from a replica transaction's start to its commit");
+        let metrics = Self {
+            subscription: subscription.to_owned(),
+            changes: counters("changes_applied_total", "Changes committed to the replica", &["table", "op"])?,
+            transactions: counters("transactions_total", "Source transactions that ended", &["outcome"])?,
+            faults: counters("faults_total", "Rows added to jrnsync.faults", &["kind"])?,
+            entries: IntCounter::new("entries_total", "Journal entries that the position has passed")
+                .map_err(failed)?,
+            apply: Histogram::with_opts(apply.buckets(APPLY_BUCKETS.into())).map_err(failed)?,
+        };
+        metrics.count(&Tally { faults: FaultKind::ALL.map(|kind| (kind, 0)).into(), ..Tally::default() });
+        Ok(metrics)
+    }
+
+    pub fn committed(&self, tally: &Tally, took: Duration) {
+        self.count(tally);
+        self.apply.observe(took.as_secs_f64());
+    }
+
+    fn count(&self, tally: &Tally) {
+        self.entries.inc_by(tally.entries);
+        self.transactions.with_label_values(&["committed"]).inc_by(tally.committed);
+        self.transactions.with_label_values(&["rolled_back"]).inc_by(tally.rolled_back);
+        tally.faults.iter().for_each(|(kind, &count)| self.faults.with_label_values(&[kind.name()]).inc_by(count));
+        for (table, counts) in &tally.tables {
+            self.count_changes(table, [counts.inserts, counts.updates, counts.deletes, counts.clears]);
+        }
+    }
+
+    fn count_changes(&self, table: &ObjectName, counts: [u64; 4]) {
+        let table = table.to_string();
+        for (operation, count) in OPERATIONS.into_iter().zip(counts) {
+            self.changes.with_label_values(&[table.as_str(), operation]).inc_by(count);
+        }
+    }
+
+    /// Prometheus's text format. Ages are worked out now, so they rise while nothing else happens.
+    pub fn render(&self, gauges: &Gauges, zone: &TimeZone) -> Result<String> {
+        let (now, replica) = (Timestamp::now(), &gauges.replica);
+        let since = |instant: Option<Timestamp>| {
+            instant.map_or(0.0, |instant| now.duration_since(instant).as_secs_f64().max(0.0))
+        };
+        let instant = |time: Option<JournalTime>| time.map(|time| time.instant(zone, now));
+        let tables = |wanted| replica.tables.values().filter(|&&state| state == wanted).count() as f64;
+        let plain = [
+            (
+                "lag_seconds",
+                "Age of the oldest committed work that is known and not yet applied",
+                since(gauges.oldest_pending),
+            ),
+            ("lag_entries", "Journal entries that are known and not yet applied", gauges.pending_entries as f64),
+            ("source_silence_seconds", "Time since the source last proved to be alive", since(gauges.source_alive)),
+            ("delay_seconds", "How far the replica is kept behind on purpose", gauges.delay.as_secs_f64()),
+            (
+                "position_timestamp_seconds",
+                "Time of the last entry read",
+                instant(replica.position_time).map_or(0.0, |at| at.as_second() as f64),
+            ),
+            ("open_cycles", "Commit cycles that wait for their commit", replica.open_cycles as f64),
+            ("oldest_open_cycle_seconds", "Age of the oldest open cycle", since(instant(replica.oldest_open_cycle))),
+            ("stale_tables", "Tables whose changes are kept aside", tables("stale")),
+            ("unproven_tables", "Tables whose rows may be missing or wrong", tables("unproven")),
+            ("halted", "1 while an operator must act", (!gauges.halts.is_empty()).into()),
+            ("source_up", "1 while the folder or host can be read", gauges.source_up.into()),
+            ("target_up", "1 while the replica answers", gauges.target_up.into()),
+            ("standby", "1 while another process is the subscription's writer", gauges.standby.into()),
+        ];
+        replica.tables.keys().for_each(|table| self.count_changes(table, [0; 4]));
+        let Self { changes, transactions, faults, entries, apply, .. } = self.clone();
+        let mut collectors: Vec<Box<dyn Collector>> =
+            vec![Box::new(changes), Box::new(transactions), Box::new(faults), Box::new(entries), Box::new(apply)];
+        for (name, help, value) in plain {
+            collectors.push(gauge(name, help, [], [([], value)])?);
+        }
+        let states = replica.tables.iter().map(|(table, state)| ([table.to_string(), state.to_string()], 1.0));
+        collectors.push(gauge("table_state", "1 for the state that a table is in", ["table", "state"], states)?);
+        let reasons = HaltReason::ALL.map(|(reason, name)| ([name.to_owned()], gauges.halts.contains(&reason).into()));
+        collectors.push(gauge("halt_reason", "1 for each reason why an operator must act", ["reason"], reasons)?);
+        collectors.push(gauge(
+            "build_info",
+            "The running version",
+            ["version"],
+            [([env!("CARGO_PKG_VERSION").to_owned()], 1.0)],
+        )?);
+
+        let labels = HashMap::from([("subscription".to_owned(), self.subscription.clone())]);
+        let registry = Registry::new_custom(Some("jrnsync".to_owned()), Some(labels)).map_err(failed)?;
+        collectors.into_iter().try_for_each(|collector| registry.register(collector)).map_err(failed)?;
+        TextEncoder::new().encode_to_string(&registry.gather()).map_err(failed)
+    }
+}
+
+/// Replaces the file in one step, since node_exporter may read it at any moment.
+pub fn write_file(path: &Path, text: &str) -> Result<()> {
+    let write = || {
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let readable = std::os::unix::fs::PermissionsExt::from_mode(0o644);
+        let mut file = tempfile::Builder::new().permissions(readable).tempfile_in(folder)?;
+        file.write_all(text.as_bytes())?;
+        file.persist(path).map(drop).map_err(|failure| failure.error)
+    };
+    write().map_err(|cause| Error::usage(format!("--metrics-file {}: {cause}", path.display())))
+}
+
+fn gauge<const N: usize>(
+    name: &str,
+    help: &str,
+    labels: [&str; N],
+    values: impl IntoIterator<Item = ([String; N], f64)>,
+) -> Result<Box<dyn Collector>> {
+    let gauge = GaugeVec::new(Opts::new(name, help), &labels).map_err(failed)?;
+    values.into_iter().for_each(|(labels, value)| gauge.with_label_values(&labels).set(value));
+    Ok(Box::new(gauge))
+}
+
+fn failed(error: prometheus::Error) -> Error {
+    Error::usage(format!("cannot export metrics: {error}"))
+}

@@ -1,0 +1,68 @@
+//! Notices that the maps have changed.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use crate::error::{Error, Result};
+use crate::schema::Maps;
+
+/// An editor saves in steps, and between them a map can be empty or absent.
+const QUIET: Duration = Duration::from_millis(200);
+
+type Listing = Vec<(PathBuf, u64, Option<SystemTime>)>;
+
+pub struct MapsFolder {
+    path: PathBuf,
+    listing: Listing,
+    maps: Maps,
+    fault: Option<Error>,
+}
+
+impl MapsFolder {
+    pub fn load(path: &Path) -> Result<Self> {
+        let listing = list(path);
+        Ok(Self { path: path.to_owned(), listing, maps: Maps::load(path)?, fault: None })
+    }
+
+    /// The last maps that could be loaded.
+    pub fn current(&self) -> &Maps {
+        &self.maps
+    }
+
+    /// Why those in the folder cannot.
+    pub fn fault(&self) -> Option<&Error> {
+        self.fault.as_ref()
+    }
+
+    /// Says whether the current maps have changed.
+    pub async fn refresh(&mut self) -> bool {
+        let mut touched = false;
+        // A folder that never comes to rest must not hold up the journal.
+        for _ in 0..25 {
+            let listing = list(&self.path);
+            if listing == self.listing {
+                break;
+            }
+            (self.listing, touched) = (listing, true);
+            tokio::time::sleep(QUIET).await;
+        }
+        if !touched {
+            return false;
+        }
+        let loaded = Maps::load(&self.path);
+        self.fault = loaded.as_ref().err().map(|error| error.clone().at("the maps as they were stay in use"));
+        let Some(maps) = loaded.ok().filter(|maps| *maps != self.maps) else { return false };
+        tracing::info!("the maps have changed: now using {}", maps.len());
+        self.maps = maps;
+        true
+    }
+}
+
+fn list(folder: &Path) -> Listing {
+    let paths = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|item| item.path());
+    let maps = paths.filter(|path| path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("toml")));
+    let mut listing: Listing =
+        maps.filter_map(|path| path.metadata().ok().map(|file| (path, file.len(), file.modified().ok()))).collect();
+    listing.sort();
+    listing
+}

@@ -1,0 +1,265 @@
+//! A folder that files are uploaded to: which of them are new or changed, and whole as far as can be told.
+//!
+//! Events make it quick, and nothing depends on them, since a network mount sends none.
+
+use std::collections::VecDeque;
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, Metadata};
+use std::os::unix::fs::{DirEntryExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::time::{Duration, Instant, SystemTime};
+
+use hashbrown::{HashMap, HashSet};
+use notify::event::{AccessKind, AccessMode, ModifyKind, RenameMode};
+use notify::{Config, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+
+use crate::error::{Error, Result};
+
+/// What FTP, SFTP and copy programs call a file until it is complete.
+const UNFINISHED_ENDINGS: [&str; 4] = ["part", "partial", "filepart", "tmp"];
+/// With no word that its writer closed it, a file is taken as whole once it has not changed for this long.
+const SETTLING: Duration = Duration::from_millis(700);
+/// Looking at every file takes at most one part in so many of the time.
+const SWEEP_SHARE: u32 = 400;
+/// The files that changed last are the ones that may grow, so every look includes them.
+const RECENT_FILES: usize = 32;
+
+pub struct Folder {
+    path: PathBuf,
+    interval: Duration,
+    files: HashMap<OsString, Stamp>,
+    /// Changed and not reported yet, each with the time from which it counts as whole.
+    settling: HashMap<OsString, (Instant, Arrival)>,
+    recent: VecDeque<OsString>,
+    events: Receiver<Hint>,
+    hints: SyncSender<Hint>,
+    /// With the folder's inode, since a folder that is mounted or made again must be watched again.
+    watcher: Option<(u64, RecommendedWatcher)>,
+    listed: Option<Stamp>,
+    heard: bool,
+    started: Instant,
+    /// Only at the start is a file's own time trusted to say that it is at rest: a server's clock may be off.
+    has_reported: bool,
+    next_look: Instant,
+    next_sweep: Instant,
+}
+
+pub enum Change {
+    Ready { path: PathBuf, modified: SystemTime, arrival: Arrival },
+    Gone(PathBuf),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Arrival {
+    /// It was renamed into place, which uploaders do only with a complete file.
+    Renamed,
+    Written,
+}
+
+/// Makes [`Folder::changes`] return early.
+#[derive(Clone)]
+pub struct Nudge(SyncSender<Hint>);
+
+enum Hint {
+    Changed(OsString),
+    Finished(OsString, Arrival),
+    Nudge,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Stamp {
+    inode: u64,
+    size: u64,
+    modified: SystemTime,
+}
+
+impl Stamp {
+    fn of(metadata: &Metadata) -> Self {
+        Self {
+            inode: metadata.ino(),
+            size: metadata.len(),
+            modified: metadata.modified().unwrap_or(SystemTime::UNIX_EPOCH),
+        }
+    }
+}
+
+impl Nudge {
+    pub fn send(&self) {
+        _ = self.0.try_send(Hint::Nudge);
+    }
+}
+
+impl Folder {
+    /// `interval` is the time between looks for what no event told.
+    pub fn new(path: &Path, interval: Duration) -> Self {
+        let ((hints, events), now) = (sync_channel(4096), Instant::now());
+        Self {
+            path: path.to_owned(),
+            interval,
+            files: HashMap::new(),
+            settling: HashMap::new(),
+            recent: VecDeque::new(),
+            events,
+            hints,
+            watcher: None,
+            listed: None,
+            heard: false,
+            started: now,
+            has_reported: false,
+            next_look: now,
+            next_sweep: now,
+        }
+    }
+
+    pub fn nudge(&self) -> Nudge {
+        Nudge(self.hints.clone())
+    }
+
+    /// What has changed since the last call. With `wait`, blocks until something may have, for an interval at most.
+    pub fn changes(&mut self, wait: bool) -> Result<Vec<Change>> {
+        let until = self.settling.values().map(|&(whole, _)| whole).fold(self.next_look, Instant::min);
+        let patience = if wait { until.saturating_duration_since(Instant::now()) } else { Duration::ZERO };
+        let hints: Vec<_> =
+            self.events.recv_timeout(patience).into_iter().chain(self.events.try_iter().take(4096)).collect();
+        let mut gone = Vec::new();
+        if Instant::now() >= self.next_look {
+            self.next_look = Instant::now() + self.interval;
+            self.heard |= hints.iter().any(|hint| !matches!(hint, Hint::Nudge));
+            self.look(&mut gone).map_err(|cause| {
+                (self.listed, self.next_sweep) = (None, Instant::now());
+                Error::unreachable(format!("cannot read the folder {}: {cause}", self.path.display()))
+            })?;
+        }
+        for hint in hints {
+            let (name, arrival) = match hint {
+                Hint::Changed(name) => (name, None),
+                Hint::Finished(name, arrival) => (name, Some(arrival)),
+                Hint::Nudge => continue,
+            };
+            self.heard = true;
+            self.examine(&name, &mut gone);
+            // A writer that is at it again undoes its earlier close.
+            if let Some(settling) = self.settling.get_mut(&name) {
+                *settling =
+                    arrival.map_or((Instant::now() + SETTLING, Arrival::Written), |arrival| (Instant::now(), arrival));
+            }
+        }
+        Ok(self.settled(gone))
+    }
+
+    /// Whether files that were there at the start are still to be reported.
+    pub fn is_starting(&self) -> bool {
+        !self.settling.is_empty() && self.started.elapsed() < 2 * SETTLING
+    }
+
+    /// Deletes a file, unless it has changed since it was reported.
+    pub fn remove(&mut self, path: &Path) -> std::io::Result<()> {
+        let Some(name) = path.file_name().filter(|&name| !self.settling.contains_key(name)) else { return Ok(()) };
+        if self.files.get(name) == Some(&Stamp::of(&fs::metadata(path)?)) {
+            fs::remove_file(path)?;
+        }
+        Ok(())
+    }
+
+    fn settled(&mut self, mut changes: Vec<Change>) -> Vec<Change> {
+        let now = Instant::now();
+        let due: Vec<_> =
+            self.settling.iter().filter(|(_, (whole, _))| *whole <= now).map(|(name, _)| name.clone()).collect();
+        for name in due {
+            if !self.examine(&name, &mut changes)
+                && let (Some((_, arrival)), Some(stamp)) = (self.settling.remove(&name), self.files.get(&name))
+            {
+                changes.push(Change::Ready { path: self.path.join(&name), modified: stamp.modified, arrival });
+            }
+        }
+        self.settling.shrink_to(64);
+        self.has_reported = true;
+        changes
+    }
+
+    fn look(&mut self, gone: &mut Vec<Change>) -> std::io::Result<()> {
+        let (started, folder) = (Instant::now(), Stamp::of(&fs::metadata(&self.path)?));
+        if self.watcher.as_ref().is_none_or(|&(inode, _)| inode != folder.inode) {
+            self.watcher = self.watch().ok().map(|watcher| (folder.inode, watcher));
+        }
+        let sweep = started >= self.next_sweep;
+        // A change to the folder that events explain needs no listing.
+        let unexplained = self.listed.replace(folder) != Some(folder) && !std::mem::take(&mut self.heard);
+        self.heard = false;
+        if !sweep && !unexplained {
+            self.recent.clone().iter().for_each(|name| _ = self.examine(name, gone));
+            return Ok(());
+        }
+        let mut present = HashSet::with_capacity(self.files.len());
+        for item in fs::read_dir(&self.path)? {
+            let item = item?;
+            let name = item.file_name();
+            if sweep
+                || self.files.get(&name).is_none_or(|stamp| stamp.inode != item.ino())
+                || self.recent.contains(&name)
+            {
+                self.examine(&name, gone);
+            }
+            present.insert(name);
+        }
+        let missing: Vec<_> = self.files.keys().filter(|&name| !present.contains(name)).cloned().collect();
+        missing.iter().for_each(|name| _ = self.examine(name, gone));
+        if sweep {
+            self.next_sweep = started + started.elapsed() * SWEEP_SHARE;
+        }
+        Ok(())
+    }
+
+    /// Says whether the file differs from when it was last examined.
+    fn examine(&mut self, name: &OsStr, gone: &mut Vec<Change>) -> bool {
+        if is_ignored(name) {
+            return false;
+        }
+        let path = self.path.join(name);
+        let Some(stamp) = fs::metadata(&path).ok().filter(Metadata::is_file).as_ref().map(Stamp::of) else {
+            self.settling.remove(name);
+            gone.extend(self.files.remove(name).map(|_| Change::Gone(path)));
+            return true;
+        };
+        if self.files.get(name) == Some(&stamp) {
+            return false;
+        }
+        self.files.insert(name.to_owned(), stamp);
+        let quiet = stamp.modified.elapsed().ok().filter(|_| !self.has_reported).unwrap_or_default();
+        self.settling.insert(name.to_owned(), (Instant::now() + SETTLING.saturating_sub(quiet), Arrival::Written));
+        if !self.recent.iter().any(|recent| recent == name) {
+            self.recent.truncate(RECENT_FILES - 1);
+            self.recent.push_front(name.to_owned());
+        }
+        true
+    }
+
+    fn watch(&self) -> notify::Result<RecommendedWatcher> {
+        let hints = self.hints.clone();
+        let tell = move |event: notify::Result<notify::Event>| {
+            let Ok(event) = event else { return };
+            for name in event.paths.iter().filter_map(|path| path.file_name()).map(OsStr::to_owned) {
+                // A hint that finds no room is made up for by the next sweep.
+                _ = hints.try_send(match event.kind {
+                    EventKind::Access(AccessKind::Close(AccessMode::Write)) => Hint::Finished(name, Arrival::Written),
+                    EventKind::Modify(ModifyKind::Name(RenameMode::To | RenameMode::Both)) => {
+                        Hint::Finished(name, Arrival::Renamed)
+                    }
+                    EventKind::Access(_) | EventKind::Modify(ModifyKind::Metadata(_)) => continue,
+                    _ => Hint::Changed(name),
+                });
+            }
+        };
+        let kinds = EventKindMask::CORE | EventKindMask::ACCESS_CLOSE;
+        let mut watcher = RecommendedWatcher::new(tell, Config::default().with_event_kinds(kinds))?;
+        watcher.watch(&self.path, RecursiveMode::NonRecursive)?;
+        Ok(watcher)
+    }
+}
+
+fn is_ignored(name: &OsStr) -> bool {
+    let ending = Path::new(name).extension().unwrap_or_default();
+    name.as_encoded_bytes().starts_with(b".")
+        || UNFINISHED_ENDINGS.iter().any(|known| ending.eq_ignore_ascii_case(known))
+}
