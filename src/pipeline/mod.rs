@@ -12,8 +12,8 @@ mod session;
 mod settings;
 mod sync;
 
-pub use discard::decode_and_discard;
 pub use catch_up::{CatchUp, Report};
+pub use discard::decode_and_discard;
 pub use session::Event;
 pub use settings::{Cutoff, OnTableError, Settings};
 pub use sync::{Source, SyncOptions, sync};

@@ -135,7 +135,7 @@ impl Watch {
                 inbox.withdraw_all();
                 self.unread.extend(self.files.iter().map(|(path, file)| (file.modified, path.clone())));
             }
-            let last_commit = inbox.applied_at().map_or(SystemTime::UNIX_EPOCH, SystemTime::from);
+            let last_commit = inbox.applied_at().and_then(|at| at.try_into().ok()).unwrap_or(SystemTime::UNIX_EPOCH);
             self.horizon = Some(last_commit.checked_sub(PROBABLY_APPLIED).unwrap_or(last_commit));
             // After a failover, the replica may no longer have what these files hold.
             let undone = self.files.iter().filter(|(_, file)| file.applied.is_some_and(|(_, then)| then > position));
