@@ -9,5 +9,6 @@ mod server;
 mod simulation;
 mod stand_in;
 mod support;
+mod sync;
 
 use jrnsync::demo::writer;

@@ -2,15 +2,19 @@
 
 mod folder;
 mod process;
+mod proxy;
 mod replica;
 mod site;
+mod sync;
 
 use std::time::{Duration, Instant};
 
 pub use folder::Folder;
 pub use process::{Background, Jrnsync, Outcome, Signal, jrnsync};
+pub use proxy::{Cut, Proxy};
 pub use replica::Replica;
 pub use site::Site;
+pub use sync::Sync;
 
 /// Long enough for a machine under load; only a failing test waits it out.
 const DEADLINE: Duration = Duration::from_secs(120);

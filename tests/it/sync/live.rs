@@ -1,0 +1,80 @@
+use rustix::process::Signal;
+
+use super::*;
+use crate::stand_in::{Fault, JOURNAL, PASSWORD, StandIn, USER};
+
+fn poll(shop: &Shop, host: &StandIn, replica: &Replica, password: &str) -> Sync {
+    let source = ["--host", &host.address.to_string(), "--user", USER, "--pin", &host.pin, "--journal", JOURNAL];
+    let flags = ["--source-timeout", "2s", "--start-at", "1000"];
+    Sync::start(shop.command(&replica.url()).args(source).args(flags).env("JRNSYNC_PASSWORD", password))
+}
+
+fn commit(shop: &mut Shop, host: &StandIn, item: &str) {
+    shop.add(item);
+    host.system().append(&shop.journal.take());
+}
+
+#[test]
+fn a_live_journal_is_followed_across_receivers_restarts_and_outages() {
+    let (mut shop, host, replica) = (Shop::new(), StandIn::start(), Replica::new());
+    commit(&mut shop, &host, "A");
+    let sync = poll(&shop, &host, &replica, PASSWORD);
+    wait_for_items(&sync, &replica, "A");
+    shop.journal.switch_receiver();
+    host.system().fault("DISPLAY_JOURNAL", Fault::Disconnect);
+    commit(&mut shop, &host, "B");
+    wait_for_items(&sync, &replica, "A B");
+    shop.journal.restart_numbers();
+    host.system().fault("DISPLAY_JOURNAL", Fault::Hang);
+    commit(&mut shop, &host, "C");
+    wait_for_items(&sync, &replica, "A B C");
+    sync.wait_until_ready();
+    sync.wait_for_metric("lag_entries", 0.0);
+    assert_no_repairs(&replica);
+    assert!(!sync.process.stderr().contains(PASSWORD));
+}
+
+#[test]
+fn a_subscription_moves_from_files_to_a_live_host_and_back() {
+    let (mut shop, host, replica) = (Shop::new(), StandIn::start(), Replica::new());
+    let entries = shop.extract_adding("A");
+    host.system().append(&entries);
+    let file = shop.folder.join("first.bin");
+    Format::outfile(4).write(&file, &entries).unwrap();
+    jrnsync(["catch-up", &file, "--maps", &shop.folder.join("maps"), "--target", &replica.url()]).run().exits(0);
+
+    host.system().append(&shop.extract_adding("B")[1..]);
+    let sync = poll(&shop, &host, &replica, PASSWORD);
+    wait_for_items(&sync, &replica, "A B");
+    sync.process.signal(Signal::TERM);
+    sync.process.wait().exits(0);
+
+    shop.upload_adding("C");
+    wait_for_items(&shop.watch(&replica.url(), &[]), &replica, "A B C");
+    assert_no_repairs(&replica);
+}
+
+#[test]
+fn a_deleted_receiver_halts_it_and_nothing_is_skipped() {
+    let (mut shop, host, replica) = (Shop::new(), StandIn::start(), Replica::new());
+    commit(&mut shop, &host, "A");
+    wait_for_items(&poll(&shop, &host, &replica, PASSWORD), &replica, "A");
+    shop.add("LOST");
+    shop.journal.switch_receiver();
+    commit(&mut shop, &host, "B");
+    host.system().delete_receiver(1);
+    let sync = poll(&shop, &host, &replica, PASSWORD);
+    sync.wait_for_metric("halt_reason reason=\"source\"", 1.0);
+    assert!(sync.process.stderr().contains("reload"));
+    assert_eq!(items(&replica), "A");
+}
+
+#[test]
+fn a_refused_password_is_never_tried_again() {
+    let (mut shop, host, replica) = (Shop::new(), StandIn::start(), Replica::new());
+    commit(&mut shop, &host, "A");
+    let sync = poll(&shop, &host, &replica, "wrong");
+    sync.wait_for_metric("halted", 1.0);
+    sync.wait_until("several tries have fallen due", || sync.metric("source_silence_seconds") > 1.5);
+    assert_eq!(host.system().sign_ons, 1);
+}
