@@ -2,7 +2,9 @@
 
 mod applying;
 mod catch_up;
+mod changes;
 mod completions;
+mod feed;
 mod host;
 mod inspect;
 mod logs;
@@ -62,6 +64,10 @@ enum Command {
     Status(status::Args),
     /// List the entries of extracts and the rows that they change; needs no database
     Inspect(inspect::Args),
+    /// Turn the change feed on or off, and list, add or drop its subscribers
+    Feed(feed::Args),
+    /// Print a subscriber's changes as JSON Lines, or publish them to RabbitMQ
+    Changes(changes::Args),
     /// Print a script that completes commands and flags in a shell
     Completions(completions::Args),
     /// Print the man page, or the command reference as Markdown
@@ -76,6 +82,8 @@ impl Command {
             Self::Sync(args) => sync::run(args).await,
             Self::Status(args) => status::run(args).await,
             Self::Inspect(args) => inspect::run(args).await,
+            Self::Feed(args) => feed::run(args).await,
+            Self::Changes(args) => changes::run(args).await,
             Self::Completions(args) => completions::run(args).await,
             Self::Manual(args) => manual::run(args).await,
         }

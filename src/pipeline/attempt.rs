@@ -60,7 +60,8 @@ impl Session {
             }
         };
         observe(Event::Planned { entries: plan.entries_after(plan.history().position()) });
-        let mut transformer = Transformer::new(self.set_up_tables(&plan, &reader, job).await?, &self.settings.accept);
+        let mut transformer = Transformer::new(self.set_up_tables(&plan, &reader, job).await?, &self.settings.accept)
+            .feeding(&self.settings.subscription, self.applier.feed());
         for cycle in self.settings.abandon.iter().filter_map(|&id| reader.abandon(id)) {
             transformer.lost(&cycle, "--abandon named it");
         }

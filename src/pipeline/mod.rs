@@ -4,6 +4,7 @@ mod attempt;
 mod backlog;
 mod catch_up;
 mod discard;
+pub mod feed;
 mod input;
 mod metrics;
 mod producer;

@@ -188,6 +188,9 @@ impl Outlet {
     }
 
     fn commit(&mut self, commit: Position, transaction: Transaction) -> Result<(), Halt> {
+        if self.transformer.renumbers_feed(commit) {
+            self.send(None)?;
+        }
         let mut counted = false;
         transaction.try_for_each(|entry| {
             let changes = self.transformer.changes();

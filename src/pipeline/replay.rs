@@ -11,7 +11,10 @@ impl Session {
     /// Readies the replica's tables for a run. A stale table whose cause may have been put right gets another try:
     /// when its map changes, and once for each connection.
     pub(super) async fn prepare(&mut self, maps: &Maps) -> Result<Vec<Prepared>, Failure> {
-        let mut tables = self.watchdog.watch(self.applier.prepare(maps.iter())).await?;
+        let mut tables = match self.applier.feeds_only() {
+            true => self.applier.prepare_for_feed(maps.iter())?,
+            false => self.watchdog.watch(self.applier.prepare(maps.iter())).await?,
+        };
         if self.applier.has_uncommitted() {
             self.watchdog.watch(self.applier.commit()).await?;
         }

@@ -8,6 +8,8 @@ CREATE TABLE jrnsync.subscriptions (
     has_cycle_starts boolean NOT NULL DEFAULT false,
     loose jsonb,
     backlog jsonb,
+    feed jsonb,
+    last_change bigint NOT NULL DEFAULT 0,
     applied_at timestamptz,
     promoted_at timestamptz
 );
@@ -53,6 +55,25 @@ CREATE TABLE jrnsync.kept (
     PRIMARY KEY (subscription, source_table, id)
 );
 COMMENT ON TABLE jrnsync.kept IS 'Committed entries of marked and stale tables, until a load or a new map uses them';
+
+CREATE TABLE jrnsync.changes (
+    subscription text,
+    position bigint,
+    cycle numeric(20) NOT NULL,
+    undoes boolean NOT NULL,
+    change text NOT NULL,
+    PRIMARY KEY (subscription, position)
+);
+COMMENT ON TABLE jrnsync.changes IS 'The change feed, as JSON in the order of commits, until every subscriber has read it';
+
+CREATE TABLE jrnsync.subscribers (
+    subscription text,
+    name text,
+    position bigint NOT NULL,
+    read_at timestamptz,
+    PRIMARY KEY (subscription, name)
+);
+COMMENT ON COLUMN jrnsync.subscribers.position IS 'The cursor: the last change that was delivered';
 
 CREATE TABLE jrnsync.unmapped (
     subscription text,

@@ -11,7 +11,7 @@ use super::failure::Failure;
 use crate::error::Result;
 use crate::name::ObjectName;
 use crate::reader::{Head, History, Loose, OpenCycle, Stretch};
-use crate::transformer::TableState;
+use crate::transformer::{FeedSettings, TableState};
 
 /// All that the replica remembers of a subscription, but for the entries of its open cycles.
 #[derive(Default, Deserialize)]
@@ -23,6 +23,7 @@ pub struct Stored {
     pub backlog: Option<Backlog>,
     pub applied_at: Option<jiff::Timestamp>,
     pub promoted_at: Option<jiff::Timestamp>,
+    pub feed: Option<FeedSettings>,
     pub(super) stretches: Vec<Stretch>,
     /// Oldest first.
     pub open_cycles: Vec<OpenCycle>,

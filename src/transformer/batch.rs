@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::feed::FeedChange;
 use super::fold::Set;
 use super::state::StateChange;
 use crate::name::{Name, ObjectName};
@@ -15,6 +16,7 @@ pub struct Batch {
     pub steps: Vec<Step>,
     pub faults: Vec<Fault>,
     pub kept: Vec<Kept>,
+    pub feed: Vec<FeedChange>,
     pub cycles: Vec<CycleNews>,
     pub tally: Tally,
     /// Present only between source transactions: the replica commits with it.

@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use hashbrown::HashMap;
 
 use super::batch::{Batch, Fault, FaultKind};
+use super::feed::{FeedSettings, Recorder};
 use super::file_entries::{Effect, effect};
 use super::rows::Rows;
 use super::state::{Stale, StateChange};
@@ -23,6 +24,7 @@ pub struct Transformer {
     unmapped: HashMap<ObjectName, u64>,
     rows: Rows,
     output: Output,
+    feed: Option<Recorder>,
 }
 
 /// A table cannot take an entry. Its batch now holds part of a transaction, and must be dropped.
@@ -47,7 +49,25 @@ impl Transformer {
         let tables: HashMap<_, _> =
             tables.into_iter().map(|setup| (setup.map.source, Table::new(setup, &mut output))).collect();
         let settling = tables.values().any(|table| table.state.settling.is_some());
-        Self { tables, accepted: accepted.to_vec(), settling, unmapped: HashMap::new(), rows: Rows::default(), output }
+        Self {
+            tables,
+            accepted: accepted.to_vec(),
+            settling,
+            unmapped: HashMap::new(),
+            rows: Rows::default(),
+            output,
+            feed: None,
+        }
+    }
+
+    /// Also records each change for the feed. A replay of kept entries must not, since the feed has had them.
+    pub fn feeding(self, subscription: &str, settings: Option<&FeedSettings>) -> Self {
+        Self { feed: settings.map(|settings| Recorder::new(subscription, settings.clone())), ..self }
+    }
+
+    /// Whether the batch must leave before this transaction: the feed knows a repaired change only by its sequence number.
+    pub fn renumbers_feed(&mut self, commit: Position) -> bool {
+        self.feed.as_mut().is_some_and(|feed| feed.enter(commit.numbering))
     }
 
     /// Takes the next entry of the transaction that commits at `commit`.
@@ -63,6 +83,11 @@ impl Transformer {
             table.take(commit, entry, effect, &self.accepted, &mut self.rows, &mut self.output)?;
         }
         match self.tables.get_mut(&entry.table) {
+            Some(table) if let Some(feed) = &mut self.feed => {
+                feed.expect(table, effect, &mut self.output);
+                table.take(commit, entry, effect, &self.accepted, &mut self.rows, &mut self.output)?;
+                feed.record(table, commit, entry, effect, &mut self.output);
+            }
             Some(table) => table.take(commit, entry, effect, &self.accepted, &mut self.rows, &mut self.output)?,
             None if super::rows::is_change(entry, effect) => *self.unmapped.entry(entry.table).or_default() += 1,
             None => {}
@@ -72,6 +97,9 @@ impl Transformer {
 
     pub fn committed(&mut self) {
         self.rows.forget_before_images();
+        if let Some(feed) = &mut self.feed {
+            feed.committed();
+        }
         self.output.batch.tally.committed += 1;
     }
 

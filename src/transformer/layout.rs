@@ -26,6 +26,15 @@ impl Layout {
             false => Self { current: stored, next: Some(map), altered_at: None },
         }
     }
+
+    pub fn fits(&self, entry: &Entry) -> bool {
+        fits(&self.current, entry)
+    }
+
+    /// Whether the map in the folder reads records differently.
+    pub fn is_changing(&self) -> bool {
+        self.next.as_ref().is_some_and(|next| !next.same_layout(&self.current))
+    }
 }
 
 impl Table {

@@ -3,6 +3,7 @@
 //! The [`Transformer`] takes the entries of committed transactions and gathers a [`Batch`] for the applier.
 
 mod batch;
+mod feed;
 mod file_entries;
 mod fold;
 mod gather;
@@ -12,6 +13,7 @@ mod state;
 mod table;
 
 pub use batch::{Action, Batch, Checkpoint, Counts, Fault, FaultKind, Kept, NetChange, Repair, RowChange, Step, Tally};
+pub use feed::{FeedChange, FeedSettings, Operation, Procedure};
 pub use fold::Set;
 pub use gather::{Stop, Transformer};
 pub use state::{CopyEnd, Remedy, Stale, StateChange, TableState};

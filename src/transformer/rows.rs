@@ -191,7 +191,7 @@ impl Table {
     }
 }
 
-fn image(entry: &Entry) -> Image<'_> {
+pub(super) fn image(entry: &Entry) -> Image<'_> {
     Image { data: &entry.data, nulls: &entry.nulls, member: entry.member, rrn: entry.rrn }
 }
 

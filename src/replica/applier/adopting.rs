@@ -116,7 +116,7 @@ impl Applier {
         Ok(())
     }
 
-    fn remember(&mut self, map: &TableMap) {
+    pub(super) fn remember(&mut self, map: &TableMap) {
         let table = self.tables.entry(map.source).or_default();
         if table.map.as_ref() != Some(&map.text) {
             table.map = Some(map.text.clone());

@@ -14,6 +14,7 @@ impl Applier {
         for steps in std::mem::take(&mut batch.steps).split_inclusive(|step| matches!(step.action, Action::Adopt)) {
             self.take_steps(steps, &mut batch.faults).await?;
         }
+        self.publish(&mut batch).await?;
         for fault in &batch.faults {
             *batch.tally.faults.entry(fault.kind).or_default() += 1;
         }
@@ -37,6 +38,10 @@ impl Applier {
 
     /// Takes steps of which only the last can change a table's layout.
     async fn take_steps(&mut self, steps: &[Step], faults: &mut Vec<Fault>) -> Result<(), Failure> {
+        if self.feeds_only() {
+            self.pass_over(steps);
+            return Ok(());
+        }
         let writes_rows = |step: &&Step| matches!(step.action, Action::Set(_) | Action::Row(_) | Action::Clear { .. });
         for step in steps.iter().filter(writes_rows) {
             self.bind(&step.map).await?;
@@ -71,7 +76,7 @@ impl Applier {
         Ok(())
     }
 
-    fn note_state(&mut self, table: ObjectName, change: &StateChange) {
+    pub(super) fn note_state(&mut self, table: ObjectName, change: &StateChange) {
         if let StateChange::Stale(stale) = change {
             tracing::warn!("{table} is stale: {}", stale.reason);
         }
@@ -79,6 +84,9 @@ impl Applier {
     }
 
     fn note_repair(&mut self, step: &Step, repair: &Repair, faults: &mut Vec<Fault>) {
+        if let Some(outbox) = &mut self.outbox {
+            outbox.repaired(repair.sequence);
+        }
         let Some(table) = self.tables.get(&step.map.source) else { return };
         // A copy of a moving table already holds some of the changes that follow it.
         if table.state.settling.is_some() {

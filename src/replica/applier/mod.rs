@@ -2,6 +2,7 @@
 
 mod adopting;
 mod batches;
+mod feed;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -14,6 +15,7 @@ use tokio_postgres::types::Type;
 pub use adopting::Prepared;
 
 use super::failure::Failure;
+use super::feed::Outbox;
 use super::records::Records;
 use super::sql::lock_key;
 use super::store::{self, Backlog, Stored, StoredTable};
@@ -44,6 +46,8 @@ pub struct Applier {
     bindings: HashMap<ObjectName, Binding>,
     /// The tables that needed repairs when they were last written.
     drifted: HashSet<ObjectName>,
+    /// Present while the change feed is on.
+    outbox: Option<Outbox>,
     /// Of the open transaction.
     tally: Tally,
 }
@@ -71,6 +75,7 @@ impl Applier {
             changed: BTreeSet::new(),
             bindings: HashMap::new(),
             drifted: HashSet::new(),
+            outbox: None,
             tally: Tally::default(),
         })
     }
@@ -102,6 +107,7 @@ impl Applier {
         (self.version, self.stretches, self.tables) = (stored.version, stored.stretches.clone(), stored.tables.clone());
         self.changed.clear();
         self.bindings.clear();
+        self.outbox = stored.feed.clone().map(Outbox::new);
         Ok(stored)
     }
 

@@ -1,0 +1,94 @@
+//! Delivers the change feed to a reader, at least once and in order.
+
+mod broker;
+
+use std::time::Duration;
+
+pub use broker::{Address, Broker};
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::replica::{Failure, Feed, Target};
+
+/// How often a follower that has read everything looks for more.
+const POLL: Duration = Duration::from_millis(200);
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+
+pub enum Reading {
+    /// A subscriber's unread changes, which are then read.
+    Consume(String),
+    /// The same, with its cursor left as it is.
+    Peek(String),
+    /// Every change that is kept.
+    All,
+}
+
+/// Where changes go.
+pub trait Sink {
+    /// Returns true once the changes are safely with their receiver, and false if that wants no more.
+    async fn deliver(&mut self, changes: &[String]) -> Result<bool>;
+}
+
+pub struct Delivery {
+    pub target: Target,
+    pub subscription: String,
+    pub reading: Reading,
+    /// Wait for new changes, and outlast a replica or a broker that is away.
+    pub follow: bool,
+}
+
+impl Delivery {
+    pub async fn run(&self, sink: &mut impl Sink) -> Result<()> {
+        let mut pause = FIRST_PAUSE;
+        loop {
+            match self.attempt(sink, &mut pause).await {
+                Err(error) if self.follow && error.kind() == ErrorKind::Unreachable => {
+                    tracing::warn!("trying again: {error}");
+                    tokio::time::sleep(pause).await;
+                    pause = LONGEST_PAUSE.min(pause * 2);
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// The cursor is read anew for each connection, since after a failover both it and the changes may have moved back.
+    async fn attempt(&self, sink: &mut impl Sink, pause: &mut Duration) -> Result<()> {
+        let failed = |failure: Failure| failure.into_error(&self.target);
+        let feed = Feed::connect(&self.target, &self.subscription).await.map_err(failed)?;
+        let end = feed.end().await.map_err(failed)?;
+        let mut cursor = self.start(&feed).await.map_err(failed)?;
+        while self.follow || cursor < end {
+            match feed.page(cursor).await.map_err(failed)? {
+                Some(page) => {
+                    if !sink.deliver(&page.changes).await? {
+                        break;
+                    }
+                    if let Reading::Consume(subscriber) = &self.reading {
+                        feed.consume(subscriber, &page).await.map_err(failed)?;
+                    }
+                    cursor = page.last;
+                }
+                None if self.follow => tokio::time::sleep(POLL).await,
+                None => break,
+            }
+            *pause = FIRST_PAUSE;
+        }
+        Ok(())
+    }
+
+    async fn start(&self, feed: &Feed) -> Result<i64, Failure> {
+        match &self.reading {
+            Reading::Consume(subscriber) => {
+                feed.claim(subscriber).await?;
+                feed.subscribe(subscriber).await
+            }
+            Reading::Peek(subscriber) => feed.cursor(subscriber).await?.ok_or_else(|| unknown(subscriber).into()),
+            Reading::All => Ok(0),
+        }
+    }
+}
+
+pub fn unknown(subscriber: &str) -> Error {
+    Error::usage(format!("there is no subscriber {subscriber:?}. `jrnsync feed` lists them"))
+}

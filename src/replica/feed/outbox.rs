@@ -1,0 +1,144 @@
+//! Writes the feed's changes in the transaction that applies them, and hands them to the user's procedure.
+
+use hashbrown::HashSet;
+use tokio_postgres::Client;
+use tokio_postgres::types::{ToSql, Type};
+
+use crate::ErrorKind;
+use crate::replica::failure::{Failure, Rejection};
+use crate::replica::sql::{identifier, literal};
+use crate::transformer::{FeedChange, FeedSettings, Procedure};
+
+const STAGE: &str = "
+WITH counter AS (
+  UPDATE jrnsync.subscriptions SET last_change = last_change + cardinality($2) WHERE name = $1
+  RETURNING last_change - cardinality($2) AS before),
+staged AS (
+  INSERT INTO jrnsync.changes (subscription, position, change, cycle, undoes)
+  SELECT $1, before + n, change, cycle, undoes
+  FROM counter, unnest($2, $3::numeric[], $4) WITH ORDINALITY new (change, cycle, undoes, n))
+SELECT before FROM counter";
+
+/// A record's changes and their undo entries nest like brackets, so a pair is two neighbours at one depth. This is
+/// done here, since the first of the two may have left memory long ago.
+const CANCEL: &str = "
+WITH new AS NOT MATERIALIZED (SELECT * FROM jrnsync.changes WHERE subscription = $1 AND position > $2),
+nested AS (
+  SELECT position, undoes, cycle, c.*, undoes::int + sum(CASE WHEN undoes THEN -1 ELSE 1 END)
+         OVER (PARTITION BY cycle, c.table, member, record ORDER BY position) AS depth
+  FROM new, json_to_record(change::json) c (\"table\" text, member text, record text, operation text)
+  WHERE cycle IN (SELECT cycle FROM new WHERE undoes) AND operation <> 'clear'),
+paired AS (
+  SELECT position, operation <> ALL ($3) OR CASE WHEN undoes THEN NOT lag(undoes) OVER w ELSE lead(undoes) OVER w END AS gone
+  FROM nested WINDOW w AS (PARTITION BY cycle, \"table\", member, record, depth ORDER BY position))
+DELETE FROM jrnsync.changes WHERE subscription = $1 AND position IN (SELECT position FROM paired WHERE gone)";
+
+/// The procedure has had them, and nobody else wants them.
+const DISCARD: &str = "DELETE FROM jrnsync.changes WHERE subscription = $1 AND position > $2
+                       AND NOT EXISTS (SELECT FROM jrnsync.subscribers WHERE subscription = $1)";
+
+/// The feed's part of the writer's open transaction. After a failure the writer resumes, with a new one.
+pub struct Outbox {
+    pub settings: FeedSettings,
+    /// The entries of this batch that needed a repair. A batch with changes for the feed has one numbering.
+    repaired: HashSet<u64>,
+    /// The position before the transaction's first change.
+    start: Option<i64>,
+    has_undo: bool,
+}
+
+impl Outbox {
+    pub fn new(settings: FeedSettings) -> Self {
+        Self { settings, repaired: HashSet::new(), start: None, has_undo: false }
+    }
+
+    pub fn repaired(&mut self, sequence: u64) {
+        self.repaired.insert(sequence);
+    }
+
+    /// Takes the changes of a batch whose rows are written.
+    pub async fn stage(
+        &mut self,
+        client: &Client,
+        subscription: &str,
+        changes: Vec<FeedChange>,
+    ) -> Result<(), Failure> {
+        let repaired = std::mem::take(&mut self.repaired);
+        if changes.is_empty() {
+            return Ok(());
+        }
+        let action = |change: &FeedChange| match change.skipped {
+            true => "skipped-stale",
+            false if self.settings.instead_of_tables => "feed-only",
+            false if repaired.contains(&change.sequence) => "repaired",
+            false => "applied",
+        };
+        let cycles: Vec<_> = changes.iter().map(|change| change.cycle.to_string()).collect();
+        let undoes: Vec<_> = changes.iter().map(|change| change.undoes).collect();
+        let texts: Vec<_> = changes.into_iter().map(|change| change.json(action(&change))).collect();
+        let parameters: [(&(dyn ToSql + Sync), Type); 4] = [
+            (&subscription, Type::TEXT),
+            (&texts, Type::TEXT_ARRAY),
+            (&cycles, Type::TEXT_ARRAY),
+            (&undoes, Type::BOOL_ARRAY),
+        ];
+        let staged = client.query_typed_one(STAGE, &parameters).await;
+        let before = staged.map_err(|error| blame("the change feed cannot be written", error.into()))?.try_get(0)?;
+        self.start.get_or_insert(before);
+        self.has_undo |= undoes.contains(&true);
+        Ok(())
+    }
+
+    /// Call just before the commit.
+    pub async fn close(&mut self, client: &Client, subscription: &str) -> Result<(), Failure> {
+        let Some(start) = self.start.take() else { return Ok(()) };
+        let operations: Vec<_> = self.settings.operations.iter().map(|operation| operation.name()).collect();
+        let parameters: [(&(dyn ToSql + Sync), Type); 3] =
+            [(&subscription, Type::TEXT), (&start, Type::INT8), (&operations, Type::TEXT_ARRAY)];
+        if std::mem::take(&mut self.has_undo) {
+            client.execute_typed(CANCEL, &parameters).await?;
+        }
+        if let Some(procedure) = &self.settings.procedure {
+            let failed = format!(
+                "the feed's procedure {procedure} failed, so nothing of that transaction is applied. Correct it, or \
+                 name another with `jrnsync feed on`, and run again"
+            );
+            let called = client.batch_execute(&calls(procedure, subscription, start)).await;
+            called.map_err(|error| blame(&failed, error.into()))?;
+            client.execute_typed(DISCARD, &parameters[..2]).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Calls the procedure for each change after `start`, with no round trip between them.
+fn calls(procedure: &Procedure, subscription: &str, start: i64) -> String {
+    let body = format!(
+        "DECLARE c jsonb; detail text;
+         BEGIN
+           FOR c IN SELECT change::jsonb FROM jrnsync.changes WHERE subscription = {} AND position > {start}
+                    ORDER BY position LOOP
+             CALL {}.{}(c);
+           END LOOP;
+         EXCEPTION WHEN OTHERS OR assert_failure THEN
+           GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
+           RAISE USING ERRCODE = SQLSTATE, MESSAGE = format('entry %s (%s of %s): %s', c->>'sequence', c->>'operation',
+                                                            c->>'table', concat_ws('. ', SQLERRM, nullif(detail, '')));
+         END",
+        literal(subscription),
+        identifier(&procedure.schema),
+        identifier(&procedure.name),
+    );
+    format!("DO {}", literal(&body))
+}
+
+/// A rejection that names no table: the run finds the transaction, applies all before it, and makes no table stale.
+fn blame(what: &str, failure: Failure) -> Failure {
+    let cause = match failure {
+        Failure::Rejected(rejection) => rejection.cause,
+        Failure::Error(error) if error.kind() == ErrorKind::Usage => error.to_string(),
+        Failure::Error(error) => return Failure::Error(error.at("the change feed")),
+        passing => return passing,
+    };
+    Failure::Rejected(Box::new(Rejection { cause: format!("{what}: {cause}"), table: None, named: None }))
+}

@@ -1,0 +1,80 @@
+//! A row as it was before or after a change.
+
+use std::sync::Arc;
+
+use serde::{Serialize, Serializer};
+
+use crate::journal::{Entry, Minimized};
+use crate::schema::row::{Cell, cells};
+use crate::schema::{Field, TableMap, ValueType};
+use crate::transformer::rows::image;
+use crate::transformer::state::{Remedy, Stale};
+use crate::transformer::table::Table;
+
+pub(super) struct Side {
+    map: Arc<TableMap>,
+    key: Option<Vec<u8>>,
+    row: Option<Vec<u8>>,
+    /// The image in hex, where the map cannot read it or is in doubt.
+    pub raw: Option<String>,
+}
+
+/// Values by column, as strings, so that no reader takes a number through a float.
+pub(super) struct Values<'a> {
+    map: &'a TableMap,
+    cells: &'a [u8],
+    is_key: bool,
+}
+
+impl Side {
+    /// Never fails: the image of a stale table, or the before-image of a value since mended, may be anything.
+    pub fn of(table: &Table, entry: &Entry) -> Self {
+        let (map, stale) = (table.map(), table.state.stale.as_ref());
+        let altered =
+            |stale: &Stale| stale.remedy == Remedy::Correction { at_alter: true } || table.layout.is_changing();
+        let says_what_it_carries = match entry.minimized {
+            Minimized::No => true,
+            Minimized::Fields => entry.nulls.len() >= map.columns.len(),
+            Minimized::File => false,
+        };
+        let readable =
+            entry.has_image() && says_what_it_carries && table.layout.fits(entry) && !stale.is_some_and(altered);
+        let (mut key, mut row) = (Vec::new(), Vec::new());
+        let has_key = if map.by_rrn() { entry.rrn != 0 } else { readable };
+        let has_key = has_key && map.decode_key(&image(entry), &mut key).is_ok();
+        let has_row = readable && map.decode_row(&image(entry), &mut row, &mut Vec::new()).is_ok();
+        let raw = (entry.has_image() && (!has_row || stale.is_some())).then(|| hex::encode_upper(&entry.data));
+        Self { map: map.clone(), key: has_key.then_some(key), row: has_row.then_some(row), raw }
+    }
+
+    /// Fills in the key fields that a minimized update leaves out, since they did not change.
+    pub fn complete_key(&mut self, before: &Self) {
+        if let (Some(key), Some(old_key)) = (&mut self.key, &before.key) {
+            for (new, old) in cells(&std::mem::take(key)).zip(cells(old_key)) {
+                if new == Cell::Absent { old } else { new }.write(key);
+            }
+        }
+    }
+
+    pub fn key(&self) -> Option<Values<'_>> {
+        Some(Values { map: &self.map, cells: self.key.as_ref()?, is_key: true })
+    }
+
+    pub fn row(&self) -> Option<Values<'_>> {
+        Some(Values { map: &self.map, cells: self.row.as_ref()?, is_key: false })
+    }
+}
+
+impl Serialize for Values<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let field = |place: usize| self.map.fields.get(if self.is_key { *self.map.key.get(place)? } else { place });
+        serializer.collect_map(cells(self.cells).enumerate().filter_map(|(place, cell)| {
+            let Field { name, value_type, .. } = field(place)?;
+            match cell {
+                Cell::Absent => None,
+                Cell::Null => Some((name, None)),
+                Cell::Value(value) => Some((name, Some(ValueType::render(*value_type, value)))),
+            }
+        }))
+    }
+}

@@ -1,0 +1,96 @@
+//! SIGKILL at random moments. A failure prints its seed, which `SEED` replays.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use jrnsync::row;
+use serde_json::Value;
+
+use super::procedure::audited;
+use super::{Site, parse};
+use crate::support::{Background, Signal, wait_until};
+
+const KILLS: usize = 8;
+
+pub fn random() -> fastrand::Rng {
+    let seed = std::env::var("SEED").map_or_else(|_| fastrand::u64(..), |seed| seed.parse().unwrap());
+    println!("SEED={seed}");
+    fastrand::Rng::with_seed(seed)
+}
+
+/// Writes transactions of which some roll back. Gives the ids of the committed changes, in order.
+pub fn traffic(site: &mut Site, transactions: usize, random: &mut fastrand::Rng) -> Vec<String> {
+    let Site { journal, stock, .. } = site;
+    let mut ids = Vec::new();
+    for _ in 0..transactions {
+        let (cycle, before) = (journal.begin(), ids.len());
+        let item = cycle.id.to_string();
+        let mut record = journal.insert(cycle, stock, row![item.as_str(), 0]);
+        ids.push(format!("default:0:{}", journal.sequence()));
+        for quantity in 0..random.i32(0..4) {
+            record = journal.update(cycle, &record, row![item.as_str(), quantity]);
+            ids.push(format!("default:0:{}", journal.sequence()));
+        }
+        if random.u8(..10) == 0 {
+            journal.rollback(cycle);
+            ids.truncate(before);
+        } else {
+            journal.commit(cycle);
+        }
+    }
+    ids
+}
+
+/// Waits for a sign of life, and then for a random time, which picks the moment and proves nothing.
+pub fn kill_soon(
+    mut process: Background,
+    random: &mut fastrand::Rng,
+    mut at_work: impl FnMut(&Background) -> bool,
+) -> String {
+    wait_until("it is at work", || !process.is_running() || at_work(&process));
+    std::thread::sleep(Duration::from_micros(random.u64(..30_000)));
+    if process.is_running() {
+        process.signal(Signal::KILL);
+    }
+    process.wait().stdout
+}
+
+/// The ids in the order of their first deliveries.
+pub fn deduplicated(changes: &[Value]) -> Vec<&str> {
+    let mut seen = HashSet::new();
+    changes.iter().map(|change| change["id"].as_str().unwrap()).filter(|&id| seen.insert(id)).collect()
+}
+
+#[test]
+fn killing_the_applier_loses_and_repeats_no_change() {
+    let (mut site, mut random) = (audited(), random());
+    let ids = traffic(&mut site, 3000, &mut random);
+    let extract = site.extract();
+    site.command("feed add a").run().exits(0);
+    let follower = site.command("changes --subscriber a --follow").spawn();
+    let logged = || site.replica.sql("SELECT count(*) FROM audit.log");
+    for _ in 0..KILLS {
+        let before = logged();
+        kill_soon(site.applying(&extract).args(["--batch-size", "20"]).spawn(), &mut random, |_| logged() != before);
+    }
+    site.applying(&extract).run().exits(0);
+
+    assert_eq!(site.replica.rows("SELECT id FROM audit.log ORDER BY position"), ids);
+    wait_until("all is read", || site.overview()["kept"] == 0);
+    assert!(parse(&follower.stdout()).iter().map(|change| &change["id"]).eq(&ids));
+}
+
+#[test]
+fn killing_a_subscriber_loses_no_change() {
+    let (mut site, mut random) = (Site::feeding(""), random());
+    let ids = traffic(&mut site, 6000, &mut random);
+    site.catch_up().run().exits(0);
+    let mut changes = Vec::new();
+    for _ in 0..KILLS {
+        let reader = site.command("changes --subscriber a").spawn();
+        let printed = kill_soon(reader, &mut random, |reader| !reader.stdout().is_empty());
+        changes.extend(parse(printed.rsplit_once('\n').unwrap_or_default().0));
+    }
+    changes.extend(site.changes("--subscriber a"));
+    assert_eq!(deduplicated(&changes), ids);
+}
