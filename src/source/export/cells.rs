@@ -105,6 +105,13 @@ pub fn indicators(cell: &[u8], indicators: &mut Vec<u8>) -> Reading<()> {
     Err(if has_exponent(cell) || number(cell).is_ok() { ROUNDED } else { "is not a string of 0, 1 and 9" })
 }
 
+/// A name that decides something, so it is never cut.
+pub fn system_name(cell: &[u8]) -> Reading<Name> {
+    let name = str::from_utf8(cell).ok().and_then(|text| text.parse().ok());
+    name.ok_or("is not a system name of up to ten characters, in UTF-8")
+}
+
+/// A name that is only shown.
 pub fn name(cell: &[u8]) -> Name {
     Name::from_units(String::from_utf8_lossy(cell).encode_utf16())
 }

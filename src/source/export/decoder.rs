@@ -170,7 +170,8 @@ fn decode_names(row: Row<'_>, entry: &mut Entry) -> Result<()> {
         Err(_) if !entry.kind.concerns_table() => Default::default(),
         object => object?,
     };
-    entry.receiver = ObjectName { library: name(Column::ReceiverLibrary), name: name(Column::Receiver) };
+    let exact = |column| row.read(column, cells::system_name);
+    entry.receiver = ObjectName { library: exact(Column::ReceiverLibrary)?, name: exact(Column::Receiver)? };
     let number = cells::number(row.cell(Column::JobNumber)).ok().and_then(|number| number.try_into().ok());
     entry.job = Job {
         number: number.unwrap_or(0),

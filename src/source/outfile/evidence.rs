@@ -104,8 +104,10 @@ impl Prefixed {
         let width = records.first()?.bytes.len();
         let start = field + PREFIX;
         let room = width.checked_sub(start)?;
-        let (mut clean_tail, mut counted, mut steady) = (true, true, true);
-        let (mut contradicted, mut empty_control, mut snug, mut total) = (false, false, false, 0);
+        // What JOENTL may count besides the data, each with up to two prefixes. It is the same in all records.
+        let mut sums = [true; 9];
+        let (mut clean_tail, mut record_length, mut steady) = (true, true, true);
+        let (mut empty_control, mut snug, mut total) = (false, false, 0);
         let mut image_lengths = HashMap::new();
         for record in records {
             let length = prefix_at(record.bytes, field).filter(|&length| length <= room)?;
@@ -115,9 +117,11 @@ impl Prefixed {
             }
             let other = record.claimed - length as isize;
             let parts = [0, record.indicators as isize, field as isize];
-            let sums = parts.iter().any(|part| [0, 2, 4].contains(&(other - part))) || length == room && other > 0;
-            counted &= sums;
-            contradicted |= !sums && record.claimed != width as isize;
+            let cut = length == room && other > 0;
+            for (sum, holds) in sums.iter_mut().enumerate() {
+                *holds &= cut || other == parts[sum / 3] + [0, 2, 4][sum % 3];
+            }
+            record_length &= record.claimed == width as isize;
             clean_tail &= record.used <= start + length;
             empty_control |= control && length == 0;
             total += length;
@@ -126,6 +130,8 @@ impl Prefixed {
                 steady &= *image_lengths.entry(record.table).or_insert(length) == length;
             }
         }
+        let counted = sums.contains(&true);
+        let contradicted = !counted && !record_length;
         let anchored = records.iter().any(|record| record.anchors(start));
         let blank = records.iter().any(|record| record.bytes[field] == BLANK);
         Some(Self {

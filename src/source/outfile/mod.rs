@@ -26,6 +26,9 @@ use crate::schema::CodePage;
 /// How much of a file its framing is worked out from.
 pub const HEAD_LENGTH: usize = 1 << 20;
 
+const FIRST_RECORD_DAMAGED: &str =
+    "the first record is cut short or damaged, or this is not a DSPJRN outfile; transfer it again, in binary mode";
+
 pub struct Outfile {
     framing: Framing,
     doubt: Option<String>,
@@ -46,7 +49,9 @@ impl Outfile {
     pub fn recognize(file: &PinnedFile, head: &[u8], options: &ReadOptions) -> Result<Option<Self>> {
         let Some(found) = Header::recognize(head) else { return name_damaged_start(head).map_or(Ok(None), Err) };
         let header = options.outfile_type.map_or(found, Header::of);
-        if header.date() != found.date() || head.len() < header.length {
+        if head.len() < header.length && header.date() == found.date() {
+            return Err(Error::refused(FIRST_RECORD_DAMAGED));
+        } else if header.date() != found.date() {
             let (found, given) = (found.outfile_type, header.outfile_type);
             return Err(Error::usage(format!("this is a {found} outfile, but --outfile-type says {given}")));
         }
@@ -124,7 +129,7 @@ fn name_damaged_start(head: &[u8]) -> Option<Error> {
         "the file was transferred in text mode, which translates its bytes and ruins packed and binary fields; \
          transfer it again in binary mode (FTP: binary; CPYTOSTMF: CVTDTA(*NONE) ENDLINFMT(*FIXED))"
     } else if head.iter().take(14).copied().all(ebcdic::is_digit) {
-        "the first record is cut short or damaged, or this is not a DSPJRN outfile; transfer it again, in binary mode"
+        FIRST_RECORD_DAMAGED
     } else {
         return None;
     };

@@ -24,6 +24,11 @@ fn a_file_cut_anywhere_but_between_records_is_refused() {
 }
 
 #[test]
+fn a_type2_file_cut_within_its_first_header_is_refused() {
+    assert_refused(&bytes_of(Format::outfile(2), &day())[..140], "cut short");
+}
+
+#[test]
 fn a_cut_far_into_a_large_file_is_refused_plain_or_gzipped() {
     let mut bytes = whole().repeat(200);
     bytes.truncate(bytes.len() - 9);

@@ -59,6 +59,7 @@ fn what_a_spreadsheet_spoiled_is_refused_by_column() {
     assert_refused(&with_column("COMMIT_CYCLE", always("1.23457E+11")), "COMMIT_CYCLE \"1.23457E+11\" was rounded");
     assert_refused(&with_column("ENTRY_DATA", always("1.2E+45")), "ENTRY_DATA \"1.2E+45\" was rounded");
     assert_refused(&with_column("ENTRY_DATA", always("5")), "leading zeros");
+    assert_refused(&with_column("RECEIVER_NAME", always("ELEVENCHARS")), "RECEIVER_NAME");
     assert_refused(&with_column("ENTRY_TIMESTAMP", always("00:41.7")), "ENTRY_TIMESTAMP");
     assert_refused(&with_column("OBJECT", |cell| cell.split_whitespace().collect::<Vec<_>>().join(" ")), "OBJECT");
     assert_refused(&with_column("NULL_VALUE_INDICATORS", |cell| cell.replace("001", "1")), "NULL_VALUE_INDICATORS");

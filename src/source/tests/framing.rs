@@ -122,6 +122,13 @@ fn a_leading_varchar_is_not_taken_for_the_data_prefix() {
 }
 
 #[test]
+fn leading_numbers_that_each_fit_another_meaning_of_joentl_are_no_prefix() {
+    let table = Table::new("SHOP/COUNTS", [Column::smallint("ID"), Column::char("ITEM", 21)]);
+    let written = inserts(&table, &[row![23, "X".repeat(21).as_str()], row![19, "Y".repeat(21).as_str()]]);
+    assert_reads_as(&bytes_of(type5().data(Slot::Fixed(130)), &written), &written);
+}
+
+#[test]
 fn rows_that_may_start_with_blanks_are_refused_until_the_slot_is_given() {
     let table = Table::new("SHOP/OLD", [Column::char("DELETED", 1), Column::char("ITEM", 8)]);
     let written = inserts(&table, &[row![" ", "BOLT"], row![" ", "NUT"]]);
