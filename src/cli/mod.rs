@@ -4,6 +4,7 @@ mod applying;
 mod catch_up;
 mod changes;
 mod completions;
+mod demo;
 mod feed;
 mod host;
 mod inspect;
@@ -54,6 +55,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Apply a sample journal to a throwaway PostgreSQL, and show the result
+    Demo(demo::Args),
     /// Write one map a table from DDS, SQL DDL, a catalog export or a DSPFFD outfile
     Map(map::Args),
     /// Apply journal extracts to the replica, once
@@ -77,6 +80,7 @@ enum Command {
 impl Command {
     async fn run(self) -> Result<ExitCode> {
         match self {
+            Self::Demo(args) => demo::run(args).await,
             Self::Map(args) => map::run(args).await,
             Self::CatchUp(args) => catch_up::run(args).await,
             Self::Sync(args) => sync::run(args).await,

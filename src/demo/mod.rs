@@ -1,6 +1,7 @@
 //! A throwaway server and a journal writer, for the demo and the tests. Not a stable API.
 
 mod programs;
+pub(crate) mod sample;
 mod server;
 
 #[cfg(test)]

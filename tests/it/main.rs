@@ -3,6 +3,7 @@
 
 mod applying;
 mod command_line;
+mod demo;
 mod feed;
 mod inspect;
 mod map;

@@ -54,7 +54,7 @@ impl Target {
         })
     }
 
-    pub(super) fn parse_with(text: &str, variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
+    pub fn parse_with(text: &str, variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
         let target = Parameters::gather(text, variable).and_then(|parameters| Self::new(&parameters));
         target.map_err(|error| error.at("the replica's connection settings"))
     }
