@@ -17,7 +17,7 @@ use crate::demo::writer::Format;
 use crate::demo::{Server, ServerOptions};
 use crate::error::{Error, Result};
 use crate::name::ObjectName;
-use crate::pipeline::{self, Cutoff, Settings};
+use crate::pipeline::{CatchUp, Settings};
 use crate::replica::Target;
 use crate::schema::Maps;
 use crate::source::ReadOptions;
@@ -86,10 +86,16 @@ async fn show(server: &Server, folder: &Path) -> Result<()> {
 
     // The user's PG* variables are meant for another server.
     let target = Target::parse_with(&server.create_database(DATABASE)?, |_| None)?;
-    let (maps, settings) = (Maps::load(&folder.join(MAPS))?, Settings::new(target.clone(), SUBSCRIPTION));
-    let files = [folder.join(FIRST)];
-    let report = pipeline::catch_up(&files, &ReadOptions::default(), &maps, &settings, &Cutoff::None, |_| ()).await?;
-    report.halt.map_or(Ok(()), Err)?;
+    let catch_up = CatchUp {
+        files: vec![folder.join(FIRST)],
+        reading: ReadOptions::default(),
+        maps: Maps::load(&folder.join(MAPS))?,
+        settings: Settings::new(target.clone(), SUBSCRIPTION),
+        until: None,
+        zone: TimeZone::system(),
+        metrics_file: None,
+    };
+    catch_up.run(|_| ()).await?.halt.map_or(Ok(()), Err)?;
 
     say!("\n2. A throwaway PostgreSQL after `jrnsync catch-up`: all of order 1, and no trace of orders 2 and 3");
     for (name, columns) in SHOWN {
