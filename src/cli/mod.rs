@@ -4,19 +4,24 @@ mod applying;
 mod catch_up;
 mod changes;
 mod completions;
+mod copying;
 mod demo;
 mod feed;
 mod host;
 mod inspect;
+mod load;
 mod logs;
 mod manual;
 mod map;
+mod mark;
 mod output;
+mod promote;
 mod reading;
 mod settings;
 mod shared;
 mod status;
 mod sync;
+mod verify;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -71,6 +76,14 @@ enum Command {
     Feed(feed::Args),
     /// Print a subscriber's changes as JSON Lines, or publish them to RabbitMQ
     Changes(changes::Args),
+    /// Keep a table's changes aside from now on; run it before copying a table that is in use
+    Mark(mark::Args),
+    /// Replace a table's rows with a copy from the source, and end its staleness
+    Load(load::Args),
+    /// Compare a copy from the source with the replica, and name the rows that differ
+    Verify(verify::Args),
+    /// Fail over: end applying for good, and report what was lost; without --yes, only rehearse
+    Promote(promote::Args),
     /// Print a script that completes commands and flags in a shell
     Completions(completions::Args),
     /// Print the man page, or the command reference as Markdown
@@ -88,6 +101,10 @@ impl Command {
             Self::Inspect(args) => inspect::run(args).await,
             Self::Feed(args) => feed::run(args).await,
             Self::Changes(args) => changes::run(args).await,
+            Self::Mark(args) => mark::run(args).await,
+            Self::Load(args) => load::run(args).await,
+            Self::Verify(args) => verify::run(args).await,
+            Self::Promote(args) => promote::run(args).await,
             Self::Completions(args) => completions::run(args).await,
             Self::Manual(args) => manual::run(args).await,
         }

@@ -13,7 +13,7 @@ use clap::{Arg, ArgMatches, Command};
 use crate::error::{Error, Result};
 
 /// Flags that override a refusal or destroy data: a person decides on them each time.
-const TYPED_ONLY: [&str; 7] = ["allow-gap", "abandon", "no-commit-entries", "accept", "yes", "force", "repair"];
+const TYPED_ONLY: [&str; 8] = ["allow-gap", "abandon", "no-commit-entries", "accept", "yes", "force", "repair", "drop"];
 
 /// Why no command runs.
 pub enum Stop {

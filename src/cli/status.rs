@@ -11,7 +11,7 @@ use super::shared::{ReplicaArgs, ZoneArgs};
 use crate::error::Result;
 use crate::journal::JournalTime;
 use crate::name::ObjectName;
-use crate::reader::Head;
+use crate::reader::{Head, OpenCycle};
 use crate::replica::{Status, Target};
 use crate::schema::TableMap;
 
@@ -62,6 +62,23 @@ pub fn position(head: Option<Head>) -> String {
     printable(&format!("entry {} of {}{receiver}", head.position.sequence, head.time)).into_owned()
 }
 
+pub fn position_json(head: Head) -> Value {
+    json!({ "receiver": head.receiver, "sequence": head.position.sequence.to_string(), "time": head.time.to_string() })
+}
+
+pub fn cycle_json(cycle: &OpenCycle) -> Value {
+    json!({ "id": cycle.id.to_string(), "job": cycle.job, "time": cycle.time.to_string(), "receiver": cycle.receiver })
+}
+
+pub fn ago(time: JournalTime, zone: &TimeZone) -> String {
+    match time.age(zone, Timestamp::now()).as_secs() {
+        seconds @ ..60 => format!("{seconds} s"),
+        seconds @ ..3600 => format!("{} min {} s", seconds / 60, seconds % 60),
+        seconds @ ..86_400 => format!("{} h {} min", seconds / 3600, seconds % 3600 / 60),
+        seconds => format!("{} days {} h", seconds / 86_400, seconds % 86_400 / 3600),
+    }
+}
+
 pub struct View<'a> {
     pub subscription: &'a str,
     pub status: &'a Status,
@@ -80,11 +97,16 @@ impl View<'_> {
         say!("Subscription  {} ({writer})", printable(self.subscription));
         say!("Position      {}", position(stored.head));
         if let Some(head) = stored.head {
-            say!("Age           {}", self.ago(head.time));
+            say!("Age           {}", ago(head.time, &self.zone));
         }
         say!("Open cycles   {}", thousands(stored.open_cycles.len()));
         for cycle in stored.open_cycles.iter().take(CYCLES_SHOWN) {
-            say!("              {} of job {}, open for {}", cycle.id, printable(&cycle.job), self.ago(cycle.time));
+            say!(
+                "              {} of job {}, open for {}",
+                cycle.id,
+                printable(&cycle.job),
+                ago(cycle.time, &self.zone)
+            );
         }
         let kinds: Vec<_> =
             faults.iter().map(|(kind, count)| format!("{} {}", thousands(count), printable(kind))).collect();
@@ -120,13 +142,10 @@ impl View<'_> {
             let (state, reason) = table.state.verdict();
             json!({ "table": name, "state": state, "reason": reason, "marked": table.state.marked })
         });
-        let cycles = stored.open_cycles.iter().map(|cycle| {
-            json!({ "id": cycle.id.to_string(), "job": cycle.job, "time": cycle.time.to_string(), "receiver": cycle.receiver })
-        });
-        let position = |head: Head| json!({ "receiver": head.receiver, "sequence": head.position.sequence.to_string(), "time": head.time.to_string() });
+        let cycles = stored.open_cycles.iter().map(cycle_json);
         json!({
             "subscription": self.subscription,
-            "position": stored.head.map(position),
+            "position": stored.head.map(position_json),
             "age_seconds": stored.head.map(|head| head.time.age(&self.zone, Timestamp::now()).as_secs()),
             "applied_at": stored.applied_at,
             "promoted_at": stored.promoted_at,
@@ -141,15 +160,6 @@ impl View<'_> {
             "faults_by_kind": faults,
             "next_extract": self.next_extract().join(" "),
         })
-    }
-
-    fn ago(&self, time: JournalTime) -> String {
-        match time.age(&self.zone, Timestamp::now()).as_secs() {
-            seconds @ ..60 => format!("{seconds} s"),
-            seconds @ ..3600 => format!("{} min {} s", seconds / 60, seconds % 60),
-            seconds @ ..86_400 => format!("{} h {} min", seconds / 3600, seconds % 3600 / 60),
-            seconds => format!("{} days {} h", seconds / 86_400, seconds % 86_400 / 3600),
-        }
     }
 
     /// The lines of a DSPJRN command that starts at the position itself, so that the overlap proves that none is missed.

@@ -134,7 +134,8 @@ async fn connect(settings: &Settings) -> Result<Session> {
 }
 
 fn staleness(states: &BTreeMap<ObjectName, TableState>) -> Option<Error> {
-    let stale =
-        states.iter().filter_map(|(table, state)| Some(format!("{table} is stale: {}", state.stale.as_ref()?.reason)));
+    let stale = states
+        .iter()
+        .filter_map(|(table, state)| Some(format!("{table} is stale: {}", state.lasting_staleness()?.reason)));
     stale.reduce(|all, next| format!("{all}\n{next}")).map(Error::halted)
 }

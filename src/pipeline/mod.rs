@@ -3,11 +3,13 @@
 mod attempt;
 mod backlog;
 mod catch_up;
+pub mod copies;
 mod discard;
 pub mod feed;
 mod input;
 mod metrics;
 mod producer;
+pub mod promote;
 mod replay;
 mod session;
 mod settings;

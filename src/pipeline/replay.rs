@@ -20,6 +20,10 @@ impl Session {
         }
         for prepared in &mut tables {
             let table = prepared.map.source;
+            if self.applier.state(table).is_borrowed() && self.watchdog.watch(self.applier.is_table_free(table)).await?
+            {
+                self.watchdog.watch(put_back(&mut self.applier, prepared)).await?;
+            }
             let state = self.applier.state(table);
             let Some(Stale { remedy: Remedy::Correction { at_alter }, .. }) = state.stale else { continue };
             if self.tried.get(&table).is_some_and(|tried| tried.text == prepared.map.text) {
@@ -39,6 +43,26 @@ impl Session {
             *stored = self.applier.stored_map(map)?;
         }
         Ok(tables)
+    }
+}
+
+/// Leaves a table as it would stand if a `load` or `verify` that did not finish had never begun.
+pub(super) async fn put_back(applier: &mut Applier, prepared: &Prepared) -> Result<(), Failure> {
+    let (table, stored) = (prepared.map.source, &prepared.stored);
+    applier.begin().await?;
+    if applier.state(table).marked_by_command {
+        applier.end_mark(table).await?;
+    }
+    let state = applier.state(table);
+    match (&state.stale, state.lasting_staleness().cloned()) {
+        (Some(_), None) => {
+            let (map, stored, ordered) = (stored.clone(), stored.clone(), prepared.ordered);
+            resume(applier, TableSetup { map, stored, state, ordered, alter_ahead: false, stop: None }, &[]).await
+        }
+        (_, lasting) => {
+            applier.change_state(table, |state| state.stale = lasting);
+            applier.commit().await.map(drop)
+        }
     }
 }
 

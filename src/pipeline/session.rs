@@ -192,7 +192,7 @@ impl Session {
     async fn doubt(&mut self, tables: impl Iterator<Item = &ObjectName>, cause: &Error) -> Result<(), Failure> {
         self.watchdog.watch(self.applier.resume()).await?;
         let file = cause.to_string().split(": ").next().unwrap_or_default().to_owned();
-        let doubt = StateChange::Doubt(format!("{file} holds older entries that were never applied"));
+        let doubt = StateChange::Gap(format!("{file} holds older entries that were never applied"));
         tables.for_each(|&table| self.applier.change_state(table, |state| state.change(&doubt)));
         self.watchdog.watch(self.applier.commit()).await.map(drop)
     }

@@ -14,7 +14,7 @@ pub struct Shape {
     pub columns: Vec<ColumnShape>,
     uniques: Vec<Unique>,
     /// It has a foreign key at either end, a trigger or a rule.
-    reacts: bool,
+    pub reacts: bool,
     /// A foreign key of its own deletes or changes its rows, ahead of the journal's entries for them.
     pub cascaded: bool,
 }

@@ -2,6 +2,8 @@
 
 use std::error::Error as _;
 
+use tokio_postgres::error::SqlState;
+
 use super::Target;
 use crate::error::Error;
 use crate::name::ObjectName;
@@ -21,6 +23,8 @@ pub enum Failure {
 #[derive(Debug)]
 pub struct Rejection {
     pub cause: String,
+    /// It broke a unique index.
+    pub is_duplicate: bool,
     /// The table that was being written.
     pub table: Option<ObjectName>,
     /// The table that PostgreSQL names, which is all there is to go by when a commit fails.
@@ -28,6 +32,10 @@ pub struct Rejection {
 }
 
 impl Failure {
+    pub fn rejected(cause: String) -> Self {
+        Self::Rejected(Box::new(Rejection { cause, is_duplicate: false, table: None, named: None }))
+    }
+
     pub(super) fn writing(mut self, table: ObjectName) -> Self {
         if let Self::Rejected(rejection) = &mut self {
             rejection.table = Some(table);
@@ -72,7 +80,8 @@ impl From<tokio_postgres::Error> for Failure {
             _ => {
                 let named = refusal.schema().zip(refusal.table());
                 let named = named.map(|(schema, table)| TargetTable { schema: schema.into(), table: table.into() });
-                Self::Rejected(Box::new(Rejection { cause, table: None, named }))
+                let is_duplicate = *refusal.code() == SqlState::UNIQUE_VIOLATION;
+                Self::Rejected(Box::new(Rejection { cause, is_duplicate, table: None, named }))
             }
         }
     }

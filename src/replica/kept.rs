@@ -5,7 +5,7 @@ use tokio_postgres::types::Type;
 use super::applier::Applier;
 use super::failure::Failure;
 use crate::name::ObjectName;
-use crate::transformer::Kept;
+use crate::transformer::{Kept, TableState};
 
 impl Applier {
     /// The next few pieces after the one whose id is `after`, in commit order, each with its id. Start with 0.
@@ -24,6 +24,22 @@ impl Applier {
             Ok((row.try_get(0)?, kept))
         };
         self.client.query_typed(query, &parameters).await?.iter().map(piece).collect()
+    }
+
+    /// The id of the last piece, or 0.
+    pub async fn last_kept(&self, table: ObjectName) -> Result<i64, Failure> {
+        let query = "SELECT coalesce(max(id), 0) FROM jrnsync.kept WHERE (subscription, source_table) = ($1, $2)";
+        let name = table.to_string();
+        let row = self.client.query_typed_one(query, &[(&self.subscription, Type::TEXT), (&name, Type::TEXT)]).await?;
+        Ok(row.try_get(0)?)
+    }
+
+    /// Ends a mark, if there is one, and drops the changes that were kept only for a mark.
+    pub async fn end_mark(&mut self, table: ObjectName) -> Result<(), Failure> {
+        self.change_state(table, TableState::end_mark);
+        let sql = "DELETE FROM jrnsync.kept WHERE (subscription, source_table) = ($1, $2) AND applied";
+        self.client.execute_typed(sql, &[(&self.subscription, Type::TEXT), (&table.to_string(), Type::TEXT)]).await?;
+        Ok(())
     }
 
     /// Records that the table has everything that was kept. Only a mark needs those changes any longer.

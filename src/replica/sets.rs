@@ -13,7 +13,7 @@ use crate::transformer::{NetChange, Repair, Set};
 
 /// COPY saves about 2 µs a row over arrays, and costs a round trip or two.
 const FEWEST_FOR_COPY: usize = 4096;
-const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
+pub const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
 const COPY_PIECE: usize = 64 << 10;
 
 pub fn wants_copy(binding: &Binding, set: &Set) -> bool {
@@ -134,6 +134,18 @@ async fn copy(
     piece.extend_from_slice(&(-1i16).to_be_bytes());
     sink.feed(piece.into()).await?;
     sink.finish().await?;
+    Ok(())
+}
+
+/// Inserts rows through arrays, for a table whose columns need casts.
+pub async fn insert_rows(client: &Client, binding: &Binding, rows: &[&[u8]]) -> Result<(), Failure> {
+    let sql = format!("{} FROM {}", insert(binding), unnest(binding.map.fields.len(), false));
+    client.execute_typed(&sql, &borrowed(&arrays(&binding.row_types(), rows))).await?;
+    Ok(())
+}
+
+pub async fn delete_keys(client: &Client, binding: &Binding, keys: &[&[u8]]) -> Result<(), Failure> {
+    client.execute_typed(&delete(binding, false), &borrowed(&arrays(&binding.key_types(), keys))).await?;
     Ok(())
 }
 

@@ -63,6 +63,11 @@ impl CsvFile {
         }
     }
 
+    /// How many fields the header has.
+    pub fn width(&self) -> usize {
+        self.names.len()
+    }
+
     pub fn separator_name(&self) -> &'static str {
         match self.separator {
             b',' => "commas",
@@ -133,6 +138,13 @@ pub struct CsvRows {
 }
 
 impl CsvRows {
+    /// The line on which the last row ended, or the header.
+    pub fn line(&self) -> u64 {
+        // The reader counts line feeds, and has not yet seen the one of a CR LF, or of an unfinished row.
+        let feeds = self.reader.position().line() - 1;
+        self.above + feeds + u64::from(self.reader.get_ref().ended || self.crlf)
+    }
+
     /// The next row. Empty lines are skipped, but rows of empty fields are not: see [`CsvRow::is_blank`].
     pub fn read(&mut self) -> Result<Option<CsvRow<'_>>> {
         self.reader.get_mut().left = MAX_ROW + BUFFER_LENGTH;
@@ -182,10 +194,11 @@ impl<'a> CsvRow<'a> {
 
     /// Says on which line the row ends.
     pub fn locate(self, error: Error) -> Error {
-        // The reader counts line feeds, and has not yet seen the one of a CR LF, or of an unfinished row.
-        let feeds = self.rows.reader.position().line() - 1;
-        let pending = self.rows.reader.get_ref().ended || self.rows.crlf;
-        error.at(format_args!("line {}", self.rows.above + feeds + u64::from(pending)))
+        error.at(format_args!("line {}", self.line()))
+    }
+
+    pub fn line(self) -> u64 {
+        self.rows.line()
     }
 
     fn wrong_width(self, advice: &str) -> Error {

@@ -10,6 +10,7 @@ pub mod live;
 mod options;
 mod outfile;
 mod pinned;
+mod table_file;
 #[cfg(test)]
 mod tests;
 
@@ -20,3 +21,4 @@ pub use extract::Extract;
 pub use folder::{Arrival, Change, Folder, Nudge};
 pub use options::{OutfileType, ReadOptions};
 pub use pinned::PinnedFile;
+pub use table_file::{TableFile, files_of_tables};

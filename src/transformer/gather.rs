@@ -130,8 +130,9 @@ impl Transformer {
     }
 
     pub fn doubt(&mut self, table: ObjectName, reason: &str) {
-        if let Some(table) = self.tables.get_mut(&table).filter(|table| table.state.doubt.is_none()) {
-            table.change_state(StateChange::Doubt(reason.to_owned()), &mut self.output);
+        let is_news = |table: &&mut Table| table.state.doubt.is_none() || table.state.misses_gap();
+        if let Some(table) = self.tables.get_mut(&table).filter(is_news) {
+            table.change_state(StateChange::Gap(reason.to_owned()), &mut self.output);
         }
     }
 
@@ -142,7 +143,7 @@ impl Transformer {
     /// Entries may be missing, and any table may have had some.
     pub fn doubt_all(&mut self, reason: &str) {
         for table in self.tables.values_mut() {
-            table.change_state(StateChange::Doubt(reason.to_owned()), &mut self.output);
+            table.change_state(StateChange::Gap(reason.to_owned()), &mut self.output);
         }
     }
 

@@ -2,6 +2,7 @@
 //!
 //! The [`Transformer`] takes the entries of committed transactions and gathers a [`Batch`] for the applier.
 
+mod barriers;
 mod batch;
 mod feed;
 mod file_entries;
@@ -12,6 +13,7 @@ mod rows;
 mod state;
 mod table;
 
+pub use barriers::{Barriers, Overlay, counts_as_change};
 pub use batch::{Action, Batch, Checkpoint, Counts, Fault, FaultKind, Kept, NetChange, Repair, RowChange, Step, Tally};
 pub use feed::{FeedChange, FeedSettings, Operation, Procedure};
 pub use fold::Set;

@@ -11,12 +11,25 @@ pub struct TableState {
     pub stale: Option<Stale>,
     /// A copy is being taken, so committed changes are also kept aside.
     pub marked: bool,
+    /// The mark is that of a running `load` or `verify`, and ends with it.
+    pub marked_by_command: bool,
+    /// The id of the last piece that was kept before the mark.
+    pub kept_before_mark: i64,
+    /// Why the changes that are kept may be incomplete.
+    pub gap: Option<Gap>,
     /// It was loaded from a copy that ended here. Until the position gets there, repairs are expected.
     pub settling: Option<CopyEnd>,
     /// Rows have been applied or loaded under its stored map.
     pub used: bool,
     /// jrnsync created the replica's table, and so may reshape it while it is empty.
     pub created: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Gap {
+    pub reason: String,
+    /// A copy that began after the mark holds whatever was missed.
+    pub before_mark: bool,
 }
 
 /// A table whose changes are kept aside and not applied.
@@ -35,6 +48,10 @@ pub enum Remedy {
     Correction {
         at_alter: bool,
     },
+    /// A `load` is replacing its rows. If that fails, the table goes back to how it stood.
+    Loading {
+        earlier: Option<Box<Stale>>,
+    },
 }
 
 /// Where a copy of a table ended, in the journal's terms.
@@ -49,6 +66,8 @@ pub enum CopyEnd {
 pub enum StateChange {
     Used,
     Doubt(String),
+    /// A doubt that also falls on the changes that are kept: entries may be missing.
+    Gap(String),
     /// Every row is gone, at the source and so in the replica.
     Cleared,
     Settled,
@@ -59,8 +78,17 @@ pub enum StateChange {
 
 impl Default for TableState {
     fn default() -> Self {
-        let doubt = Some("no load yet".to_owned());
-        Self { doubt, stale: None, marked: false, settling: None, used: false, created: false }
+        Self {
+            doubt: Some("no load yet".to_owned()),
+            stale: None,
+            marked: false,
+            marked_by_command: false,
+            kept_before_mark: 0,
+            gap: None,
+            settling: None,
+            used: false,
+            created: false,
+        }
     }
 }
 
@@ -70,10 +98,58 @@ impl TableState {
             StateChange::Used => self.used = true,
             // The first cause stands: later ones often follow from it.
             StateChange::Doubt(reason) => drop(self.doubt.get_or_insert_with(|| reason.clone())),
+            StateChange::Gap(reason) => {
+                self.doubt.get_or_insert_with(|| reason.clone());
+                if self.misses_gap() {
+                    self.gap = Some(Gap { reason: reason.clone(), before_mark: false });
+                }
+            }
             StateChange::Cleared => (self.doubt, self.settling) = (None, None),
             StateChange::Settled => self.settling = None,
             StateChange::Stale(stale) => self.stale = Some(stale.clone()),
             StateChange::Resumed => self.stale = None,
+        }
+        self.forget_gap();
+    }
+
+    /// Whether committed changes are kept aside.
+    pub fn keeps(&self) -> bool {
+        self.marked || self.stale.is_some()
+    }
+
+    /// Whether a gap now would be news for the changes that are kept.
+    pub fn misses_gap(&self) -> bool {
+        self.keeps() && self.gap.as_ref().is_none_or(|gap| gap.before_mark)
+    }
+
+    /// `before_copy` is false for a command that is handed a finished copy.
+    pub fn start_mark(&mut self, last_kept: i64, by_command: bool, before_copy: bool) {
+        (self.marked, self.marked_by_command, self.kept_before_mark) = (true, by_command, last_kept);
+        self.gap.iter_mut().for_each(|gap| gap.before_mark = before_copy);
+    }
+
+    pub fn end_mark(&mut self) {
+        (self.marked, self.marked_by_command, self.kept_before_mark) = (false, false, 0);
+        self.gap.iter_mut().for_each(|gap| gap.before_mark = false);
+        self.forget_gap();
+    }
+
+    /// Whether a `load` or `verify` is at work on it, or was until it died.
+    pub fn is_borrowed(&self) -> bool {
+        self.marked_by_command || matches!(self.stale, Some(Stale { remedy: Remedy::Loading { .. }, .. }))
+    }
+
+    /// Its staleness, but for that which a `load` causes while it runs.
+    pub fn lasting_staleness(&self) -> Option<&Stale> {
+        match &self.stale {
+            Some(Stale { remedy: Remedy::Loading { earlier }, .. }) => earlier.as_deref(),
+            stale => stale.as_ref(),
+        }
+    }
+
+    fn forget_gap(&mut self) {
+        if !self.keeps() {
+            self.gap = None;
         }
     }
 

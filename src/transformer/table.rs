@@ -126,7 +126,7 @@ impl Table {
             output.changes += 1;
             self.counts.kept += u64::from(self.state.stale.is_some());
         }
-        if self.state.marked || self.state.stale.is_some() {
+        if self.state.keeps() {
             self.keep(commit.numbering, entry, output);
         }
         Ok(())

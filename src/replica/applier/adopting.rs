@@ -95,7 +95,7 @@ impl Applier {
         Ok(())
     }
 
-    async fn shape(&self, map: &TableMap) -> Result<Option<Shape>, Failure> {
+    pub(in crate::replica) async fn shape(&self, map: &TableMap) -> Result<Option<Shape>, Failure> {
         Ok(catalog::shapes(&self.client, &[&map.target]).await?.pop().flatten())
     }
 

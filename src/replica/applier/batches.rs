@@ -21,8 +21,8 @@ impl Applier {
         for &table in batch.tally.unmapped.keys() {
             if self.tables.contains_key(&table) {
                 self.change_state(table, |state| {
-                    state.change(&StateChange::Doubt("changes were skipped while it had no map".to_owned()));
-                    state.marked = false;
+                    state.change(&StateChange::Gap("changes were skipped while it had no map".to_owned()));
+                    state.end_mark();
                 });
             }
         }

@@ -2,6 +2,7 @@
 
 mod adopting;
 mod batches;
+mod beside;
 mod feed;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -43,7 +44,7 @@ pub struct Applier {
     tables: BTreeMap<ObjectName, StoredTable>,
     /// The tables whose stored row is out of date.
     changed: BTreeSet<ObjectName>,
-    bindings: HashMap<ObjectName, Binding>,
+    pub(super) bindings: HashMap<ObjectName, Binding>,
     /// The tables that needed repairs when they were last written.
     drifted: HashSet<ObjectName>,
     /// Present while the change feed is on.

@@ -58,6 +58,17 @@ impl LiveJournal {
         Ok(Head { receiver: attached.name, sequence: attached.last, now })
     }
 
+    /// The number of the last entry that a poll returns. The head itself can be hidden, and then no position reaches it.
+    pub async fn last_shown(&self) -> Result<u64> {
+        const RECENT: u64 = 200;
+        let chain = Chain(self.receivers().await?);
+        let attached = chain.attached().map_err(|error| self.blame(error))?;
+        let from = attached.last.saturating_sub(RECENT - 1).max(attached.first);
+        let recent = self.span(attached, Some(from), Some(attached.last));
+        let entries = recent.read(&self.host, RECENT as usize, |_| false).await.map_err(|error| self.blame(error))?;
+        Ok(entries.last().map_or(attached.last, |entry| entry.sequence))
+    }
+
     /// The next entries. What stands in the way is an error only once all before it has been returned.
     pub async fn poll(&mut self, start: Start, limit: Limit) -> Result<Polled> {
         let polled = match self.read(start, limit).await {

@@ -1,0 +1,152 @@
+//! What `load` and `verify` share: their flags, and their words about a copy.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use super::host::HostArgs;
+use super::output::{printable, say};
+use super::shared::{MapsArgs, ReplicaArgs};
+use crate::error::{Error, ErrorKind, Result};
+use crate::journal::Point;
+use crate::name::ObjectName;
+use crate::pipeline::Settings;
+use crate::pipeline::copies::{Copier, Cover, Origin};
+use crate::schema::{Maps, TableMap};
+use crate::source::live::LiveJournal;
+use crate::source::{ReadOptions, files_of_tables};
+use crate::transformer::{Overlay, TableState};
+
+#[derive(clap::Args)]
+pub struct CopyArgs {
+    /// Raw records or a CSV with field names as its header, plain or gzipped; or a folder of such files, each named
+    /// after its table. Leave it out to read the tables from --host
+    #[arg(value_name = "FILE")]
+    file: Option<PathBuf>,
+
+    /// The table that FILE is a copy of. With a folder or --host, can be given several times [default: all]
+    #[arg(long, value_name = "LIB/FILE", value_parser = ObjectName::typed)]
+    table: Vec<ObjectName>,
+
+    /// When the copy ended: the journal's last sequence number then, or the source's time
+    #[arg(long, value_name = "TIME|SEQUENCE", requires = "file")]
+    as_of: Option<Point>,
+
+    #[command(flatten)]
+    maps: MapsArgs,
+
+    #[command(flatten)]
+    replica: ReplicaArgs,
+
+    #[command(flatten)]
+    host: HostArgs,
+
+    /// The tables' journal, which tells where a copy from --host ends
+    #[arg(long, value_name = "LIB/JOURNAL", value_parser = ObjectName::typed)]
+    journal: Option<ObjectName>,
+}
+
+pub type Copies = Vec<(Arc<TableMap>, Origin)>;
+
+impl CopyArgs {
+    pub async fn connect(&self) -> Result<Copier> {
+        Copier::connect(&Settings::new(self.replica.target()?, &self.replica.subscription)).await
+    }
+
+    pub fn copies(&self) -> Result<Copies> {
+        let maps = Maps::load(&self.maps.maps)?;
+        let map_of = |table| {
+            let unmapped = || format!("no map has the source {table}: check --table, or write one with `jrnsync map`");
+            maps.get(table).cloned().ok_or_else(|| Error::usage(unmapped()).at(self.maps.maps.display()))
+        };
+        let wanted: Vec<_> = match self.table.is_empty() {
+            true => maps.iter().cloned().collect(),
+            false => self.table.iter().collect::<BTreeSet<_>>().into_iter().map(map_of).collect::<Result<_>>()?,
+        };
+        match &self.file {
+            None => self.on_host(wanted),
+            Some(folder) if folder.is_dir() => self.in_folder(folder, &maps, wanted),
+            Some(path) if self.table.len() == 1 => Ok(wanted.into_iter().map(|map| (map, self.origin(path))).collect()),
+            Some(path) => {
+                Err(Error::usage("this is no folder, so give one --table LIB/FILE to say what it is a copy of")
+                    .at(path.display()))
+            }
+        }
+    }
+
+    fn in_folder(&self, folder: &Path, maps: &Maps, wanted: Vec<Arc<TableMap>>) -> Result<Copies> {
+        let (files, mut copies) = (files_of_tables(folder, maps)?, Vec::new());
+        for map in wanted {
+            let lack =
+                format!("{} has no file named after {}, such as {}.csv", folder.display(), map.source, map.source.name);
+            match files.get(&map.source) {
+                Some(path) => copies.push((map, self.origin(path))),
+                None if self.table.is_empty() && !files.is_empty() => {
+                    tracing::warn!("{lack}, so that table is left out")
+                }
+                None => return Err(Error::usage(lack)),
+            }
+        }
+        Ok(copies)
+    }
+
+    fn on_host(&self, wanted: Vec<Arc<TableMap>>) -> Result<Copies> {
+        let host = self.host.host()?.ok_or_else(|| Error::usage("give a FILE, a folder of files, or --host"))?;
+        let journal = self.journal.ok_or_else(|| Error::usage("--host needs --journal, the tables' journal"))?;
+        let journal = Arc::new(LiveJournal::new(host.clone(), journal, ReadOptions::default().code_page()?));
+        Ok(wanted.into_iter().map(|map| (map, Origin::Live { host: host.clone(), journal: journal.clone() })).collect())
+    }
+
+    fn origin(&self, path: &Path) -> Origin {
+        Origin::File { path: path.to_owned(), as_of: self.as_of }
+    }
+}
+
+/// The tables that failed. One that cannot be done does not keep the rest of a library from it.
+#[derive(Default)]
+pub struct Failures(Vec<Error>);
+
+impl Failures {
+    /// Gives the error back, with all before it, if no other table would fare better.
+    pub fn add(&mut self, error: Error) -> Result<()> {
+        let is_fatal = error.kind() == ErrorKind::Unreachable;
+        self.0.push(error);
+        if is_fatal { std::mem::take(self).finish() } else { Ok(()) }
+    }
+
+    pub fn finish(self) -> Result<()> {
+        let Some(kind) = self.0.iter().map(Error::kind).max_by_key(|kind| kind.exit_code()) else { return Ok(()) };
+        Err(Error::new(kind, self.0.iter().map(Error::to_string).collect::<Vec<_>>().join("\n")))
+    }
+}
+
+pub fn progress_bar(table: ObjectName) -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} {msg}: {human_pos} rows read, in {elapsed}");
+    ProgressBar::no_length()
+        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()))
+        .with_message(printable(&table.to_string()).into_owned())
+        .with_finish(ProgressFinish::AndClear)
+}
+
+/// What the result rests on, and jrnsync cannot check.
+pub fn assumptions(cover: Cover, overlay: &Overlay) -> Vec<String> {
+    let of_cover = match cover {
+        Cover::Marked => None,
+        Cover::Stale => Some("the copy is taken to have begun after the table became stale"),
+        Cover::Unstarted => {
+            Some("nothing is applied yet, so no mark is needed; the first extract must start before the copy")
+        }
+        Cover::Quiet => Some("there is no mark, so the table is assumed to have been quiet since the copy began"),
+    };
+    of_cover.map(str::to_owned).into_iter().chain(overlay.assumption.clone()).collect()
+}
+
+pub fn say_standing(cover: Cover, overlay: &Overlay, state: &TableState) {
+    for assumption in assumptions(cover, overlay) {
+        say!("  Note   {}", printable(&assumption));
+    }
+    let (verdict, reason) = state.verdict();
+    say!("  State  {verdict}{}", printable(&reason.map(|reason| format!(": {reason}")).unwrap_or_default()));
+}

@@ -1,0 +1,46 @@
+//! `jrnsync mark`
+
+use std::process::ExitCode;
+
+use super::output::{printable, say};
+use super::shared::ReplicaArgs;
+use crate::error::Result;
+use crate::name::ObjectName;
+use crate::pipeline::Settings;
+use crate::pipeline::copies::{Copier, Marking};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The table that is about to be copied; can be given several times
+    #[arg(long, value_name = "LIB/FILE", value_parser = ObjectName::typed, required_unless_present = "all")]
+    table: Vec<ObjectName>,
+
+    /// Every table that the replica knows
+    #[arg(long, conflicts_with = "table")]
+    all: bool,
+
+    /// End the mark without a load or verify, and drop the changes that were kept for it
+    #[arg(long)]
+    drop: bool,
+
+    #[command(flatten)]
+    replica: ReplicaArgs,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let mut copier = Copier::connect(&Settings::new(args.replica.target()?, &args.replica.subscription)).await?;
+    for (table, marking) in copier.mark(&args.table, args.drop).await? {
+        let words = match marking {
+            Marking::Set => "is marked. Copy it now, then `load` or `verify` the copy".to_owned(),
+            Marking::SetOnUnknown => "is marked, but the replica has seen no map of it: check its name".to_owned(),
+            Marking::AlreadySet(None) => "is marked already".to_owned(),
+            Marking::AlreadySet(Some(gap)) => {
+                format!("is marked already, but that mark can prove nothing: {gap}. Use --drop, and mark it again")
+            }
+            Marking::Dropped => "is no longer marked".to_owned(),
+            Marking::NoneToDrop => "is not marked".to_owned(),
+        };
+        say!("{}", printable(&format!("{table} {words}")));
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,143 @@
+//! `jrnsync promote`
+
+use std::process::ExitCode;
+
+use jiff::tz::TimeZone;
+use serde_json::{Value, json};
+
+use super::output::{Table, printable, say, thousands};
+use super::shared::{ReplicaArgs, ZoneArgs};
+use super::status::{self, ago, position};
+use crate::error::{Error, Result};
+use crate::pipeline::Settings;
+use crate::pipeline::promote::{Intent, Report, promote};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Promote, which cannot be undone
+    #[arg(long)]
+    yes: bool,
+
+    /// Promote although committed work is known and not applied; that work is lost
+    #[arg(long, requires = "yes")]
+    force: bool,
+
+    #[command(flatten)]
+    replica: ReplicaArgs,
+
+    #[command(flatten)]
+    zone: ZoneArgs,
+
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let (target, subscription) = (args.replica.target()?, &args.replica.subscription);
+    // A mistyped name must not bring a subscription into being, and promote that.
+    if status::read(&target, subscription).await?.stored.tables.is_empty() {
+        return Err(Error::usage(format!(
+            "replica {target}: it has no table to promote. Check --target and --subscription"
+        )));
+    }
+    let intent = match (args.yes, args.force) {
+        (false, _) => Intent::Rehearse,
+        (true, false) => Intent::Promote,
+        (true, true) => Intent::Force,
+    };
+    let report = promote(&Settings::new(target, subscription), intent).await?;
+    match args.json {
+        true => say!("{:#}", as_json(subscription, &report)),
+        false => print(subscription, &report, &args.zone.zone()),
+    }
+    let outcome = conclusion(&report, intent)?;
+    if !args.json {
+        say!("\n{outcome}");
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn conclusion(report: &Report, intent: Intent) -> Result<&'static str> {
+    let lacks_generator = report.generators.iter().any(|(_, obstacle)| obstacle.is_some());
+    let trouble = match (report.stored.promoted_at, intent) {
+        (Some(_), _) if lacks_generator => {
+            "the replica is promoted, but not every generator is in place. Remove the cause, and run promote --yes again"
+        }
+        (Some(_), _) if report.was_promoted => return Ok("It was promoted already."),
+        (Some(_), _) => return Ok("Promoted: nothing more is applied, and applications may write."),
+        (None, Intent::Rehearse) if report.is_clean() => {
+            return Ok("A failover now would be clean. Nothing was changed: --yes promotes.");
+        }
+        (None, Intent::Rehearse) if !report.has_unapplied_work() => {
+            "a failover now would not be clean, as the report shows. Nothing was changed: --yes promotes all the same"
+        }
+        (None, _) => {
+            "committed work is known and not applied, so a failover now would not be clean. Nothing was changed: apply \
+             that work first, or give it up with --yes --force"
+        }
+    };
+    Err(Error::halted(trouble))
+}
+
+fn print(subscription: &str, report: &Report, zone: &TimeZone) {
+    let stored = &report.stored;
+    let standing = stored.promoted_at.map_or_else(|| "not promoted".to_owned(), |at| format!("promoted at {at:.0}"));
+    say!("Subscription  {} ({standing})", printable(subscription));
+    say!("Position      {}", position(stored.head));
+    if let Some(head) = stored.head {
+        say!("Age           {}: whatever the source did since is not here", ago(head.time, zone));
+    }
+    let backlog =
+        stored.backlog.iter().map(|backlog| format!("{} entries: {}", thousands(backlog.entries), backlog.reason));
+    let kept = report.kept.iter().map(|(table, changes)| format!("{} changes kept for {table}", thousands(changes)));
+    say_list("Not applied", backlog.chain(kept));
+    let cycles =
+        stored.open_cycles.iter().map(|cycle| format!("{} of job {}, begun at {}", cycle.id, cycle.job, cycle.time));
+    say_list(if stored.promoted_at.is_some() { "Lost cycles" } else { "Open cycles" }, cycles);
+    say_list(
+        "Generators",
+        report.generators.iter().map(|(generator, obstacle)| {
+            let obstacle = obstacle.as_ref().map(|cause| format!(" cannot get one: {cause}")).unwrap_or_default();
+            format!("{}.{}{obstacle}", generator.table, generator.column)
+        }),
+    );
+    let (mut doubtful, mut proven) = (Table::new(["Not proven", "State", "Because"]), 0);
+    for (name, table) in &stored.tables {
+        match table.state.verdict() {
+            (verdict, Some(reason)) => doubtful.row([&name.to_string(), verdict, &reason]),
+            (_, None) => proven += 1,
+        }
+    }
+    say!("Tables        {} of {} proven", thousands(proven), thousands(stored.tables.len()));
+    if proven < stored.tables.len() {
+        say!("\n{doubtful}");
+    }
+}
+
+fn say_list(heading: &str, items: impl Iterator<Item = String>) {
+    let items: Vec<_> = items.map(|item| printable(&item).into_owned()).collect();
+    say!("{heading:<14}{}", if items.is_empty() { "none".to_owned() } else { items.join("\n              ") });
+}
+
+fn as_json(subscription: &str, report: &Report) -> Value {
+    let stored = &report.stored;
+    let doubtful = stored.tables.iter().filter_map(|(name, table)| {
+        let (state, reason) = table.state.verdict();
+        Some(json!({ "table": name, "state": state, "reason": reason? }))
+    });
+    let generators = report.generators.iter().map(|(generator, obstacle)| {
+        json!({ "table": generator.table.to_string(), "column": generator.column, "obstacle": obstacle })
+    });
+    json!({
+        "subscription": subscription,
+        "promoted_at": stored.promoted_at,
+        "clean": report.is_clean(),
+        "position": stored.head.map(status::position_json),
+        "backlog": stored.backlog,
+        "kept_changes": report.kept.iter().copied().collect::<std::collections::BTreeMap<_, _>>(),
+        "cycles": stored.open_cycles.iter().map(status::cycle_json).collect::<Vec<_>>(),
+        "tables_not_proven": doubtful.collect::<Vec<_>>(),
+        "generators": generators.collect::<Vec<_>>(),
+    })
+}

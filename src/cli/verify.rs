@@ -1,0 +1,128 @@
+//! `jrnsync verify`
+
+use std::process::ExitCode;
+
+use serde_json::{Map, Value, json};
+
+use super::copying::{CopyArgs, Failures, assumptions, progress_bar, say_standing};
+use super::output::{Table, printable, say, thousands};
+use crate::error::Result;
+use crate::name::ObjectName;
+use crate::pipeline::copies::{Verified, VerifyOptions};
+use crate::replica::{Difference, DifferenceKind};
+
+/// A longer value would push its neighbours off the screen. JSON has all of it.
+const LONGEST_SHOWN: usize = 60;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Make the rows that differ as the copy has them, in one transaction
+    #[arg(long)]
+    repair: bool,
+
+    /// How many missing, extra and differing rows to name, of each; all are counted
+    #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u32).range(..=10_000))]
+    show: u32,
+
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    copy: CopyArgs,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let (copies, options) = (args.copy.copies()?, VerifyOptions { repair: args.repair, show: args.show });
+    let (mut copier, mut failures) = (args.copy.connect().await?, Failures::default());
+    let (mut differs, mut tables) = (false, Vec::new());
+    for (map, origin) in copies {
+        let bar = progress_bar(map.source);
+        let outcome = copier.verify(&map, &origin, options, &move |rows| bar.set_position(rows)).await;
+        differs |= outcome.as_ref().is_ok_and(|verified| verified.differences.total() > 0);
+        match outcome {
+            Ok(verified) if args.json => tables.push(as_json(map.source, &verified, args.repair)),
+            Ok(verified) => report(map.source, &verified, args.repair),
+            Err(error) => {
+                tables.push(json!({ "table": map.source, "error": error.to_string() }));
+                failures.add(error)?;
+            }
+        }
+    }
+    if args.json {
+        say!("{:#}", json!({ "tables": tables }));
+    }
+    failures.finish().map(|()| ExitCode::from(u8::from(differs)))
+}
+
+fn report(table: ObjectName, verified: &Verified, repair: bool) {
+    let Verified { rows, cover, overlay, differences, state } = verified;
+    let counts = DifferenceKind::ALL.iter().zip(differences.counts);
+    let counts: Vec<_> = counts.map(|(kind, count)| format!("{} {}", thousands(count), kind.name())).collect();
+    let result = match (differences.total(), repair) {
+        (0, _) => "no differences".to_owned(),
+        (_, false) => counts.join(", "),
+        (_, true) => format!("{}; all repaired", counts.join(", ")),
+    };
+    say!("{}: compared with a copy of {} rows: {result}", printable(&table.to_string()), thousands(rows));
+    if overlay.changes > 0 {
+        say!("  Note   the rows of {} changes since the mark are left out", thousands(overlay.changes));
+    }
+    if differences.total() > 0 && state.marked {
+        say!("  Note   the mark stays, for `verify --repair` or `load` with this copy; `mark --drop` ends it");
+    }
+    say_standing(*cover, overlay, state);
+    if differences.first.is_empty() {
+        return;
+    }
+    let mut listing = Table::new(["Row is", "Key", "Column", "In the copy", "In the replica"]);
+    for Difference { kind, key, columns } in &differences.first {
+        let key = key.iter().map(|(name, value)| format!("{name}={}", value.as_deref().unwrap_or("NULL")));
+        let (kind, key) = (kind.name(), key.collect::<Vec<_>>().join(", "));
+        if columns.is_empty() {
+            listing.row([kind, &key]);
+        }
+        for (name, copy, replica) in columns {
+            listing.row([kind, &key, name, &shown(copy.as_deref()), &shown(replica.as_deref())]);
+        }
+    }
+    say!("\n{listing}");
+    match differences.total() - differences.first.len() as u64 {
+        0 => say!(),
+        more => say!("and {} more rows (--show)\n", thousands(more)),
+    }
+}
+
+/// In quotes, which show blanks and tell NULL from the word.
+fn shown(value: Option<&str>) -> String {
+    let Some(value) = value else { return "NULL".to_owned() };
+    match value.char_indices().nth(LONGEST_SHOWN) {
+        Some((cut, _)) => format!("'{}'…", &value[..cut]),
+        None => format!("'{value}'"),
+    }
+}
+
+fn as_json(table: ObjectName, verified: &Verified, repair: bool) -> Value {
+    let Verified { rows, cover, overlay, differences, state } = verified;
+    let row = |Difference { kind, key, columns }: &Difference| {
+        let key: Map<_, _> = key.iter().map(|(name, value)| (name.clone(), json!(value))).collect();
+        let values =
+            |(name, copy, replica): &(String, _, _)| (name.clone(), json!({ "copy": copy, "replica": replica }));
+        json!({ "kind": kind.name(), "key": key, "columns": columns.iter().map(values).collect::<Map<_, _>>() })
+    };
+    let ([missing, extra, differing], (verdict, reason)) = (differences.counts, state.verdict());
+    json!({
+        "table": table,
+        "rows": rows,
+        "missing": missing,
+        "extra": extra,
+        "differing": differing,
+        "repaired": repair && differences.total() > 0,
+        "changes_left_out": overlay.changes,
+        "assumptions": assumptions(*cover, overlay),
+        "state": verdict,
+        "reason": reason,
+        "marked": state.marked,
+        "differences": differences.first.iter().map(row).collect::<Vec<_>>(),
+    })
+}

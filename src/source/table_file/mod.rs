@@ -1,0 +1,63 @@
+//! A copy of one table in a file: raw records, or CSV.
+
+mod csv;
+mod folder;
+mod raw;
+
+use std::path::Path;
+use std::sync::Arc;
+
+pub use folder::files_of_tables;
+
+use self::csv::CsvTable;
+use self::raw::RawRecords;
+use super::pinned::PinnedFile;
+use crate::error::Result;
+use crate::schema::{Flaw, TableMap};
+
+const SAMPLE_LENGTH: usize = 64 << 10;
+
+pub struct TableFile {
+    name: String,
+    rows: Rows,
+}
+
+enum Rows {
+    Csv(Box<CsvTable>),
+    Raw(RawRecords),
+}
+
+impl TableFile {
+    /// Refuses at once what the file's start and length reveal.
+    pub fn open(path: &Path, map: &Arc<TableMap>) -> Result<Self> {
+        let name = path.display().to_string();
+        let rows = PinnedFile::pin(path).and_then(|file| match is_csv(&name, &file, map)? {
+            true => Ok(Rows::Csv(Box::new(CsvTable::open(&file, map)?))),
+            false => RawRecords::open(&file, map).map(Rows::Raw),
+        });
+        Ok(Self { rows: rows.map_err(|error| error.at(&name))?, name })
+    }
+
+    /// Appends a row and its flaws as [`TableMap::decode_row`] does, or returns false at the end.
+    pub fn read(&mut self, out: &mut Vec<u8>, flaws: &mut Vec<Flaw>) -> Result<bool> {
+        match &mut self.rows {
+            Rows::Csv(table) => table.read(out),
+            Rows::Raw(records) => records.read(out, flaws),
+        }
+        .map_err(|error| error.at(&self.name))
+    }
+}
+
+/// Lines of text are never taken for records, whatever they hold: any length that fits would load as nonsense.
+fn is_csv(name: &str, file: &PinnedFile, map: &Arc<TableMap>) -> Result<bool> {
+    let name = name.to_lowercase();
+    if [".csv", ".tsv"].iter().any(|ending| name.trim_end_matches(".gz").ends_with(ending)) {
+        return Ok(true);
+    }
+    let head = file.head(SAMPLE_LENGTH)?;
+    let is_text = |byte: &u8| !byte.is_ascii_control() || byte.is_ascii_whitespace();
+    // EBCDIC has its letters and digits above 127, and its blank where ASCII has the @.
+    let plain = head.iter().filter(|&&byte| byte.is_ascii() && byte != b'@').count();
+    let has_lines = head.contains(&b'\n') && head.iter().all(is_text) && plain > head.len() / 2;
+    Ok(has_lines || CsvTable::open(file, map).is_ok())
+}
