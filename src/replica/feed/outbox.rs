@@ -5,7 +5,7 @@ use tokio_postgres::Client;
 use tokio_postgres::types::{ToSql, Type};
 
 use crate::ErrorKind;
-use crate::replica::failure::{Failure, Rejection};
+use crate::replica::failure::Failure;
 use crate::replica::sql::{identifier, literal};
 use crate::transformer::{FeedChange, FeedSettings, Procedure};
 
@@ -140,5 +140,5 @@ fn blame(what: &str, failure: Failure) -> Failure {
         Failure::Error(error) => return Failure::Error(error.at("the change feed")),
         passing => return passing,
     };
-    Failure::Rejected(Box::new(Rejection { cause: format!("{what}: {cause}"), table: None, named: None }))
+    Failure::rejected(format!("{what}: {cause}"))
 }
