@@ -14,6 +14,7 @@ fn bodies(messages: &[Delivery]) -> Vec<Value> {
 }
 
 #[test]
+#[ignore = "needs rabbitmq-server"]
 fn killing_the_publisher_loses_no_change_and_each_message_has_its_id() {
     let (rabbit, mut site, mut random) = (Rabbit::shared(), Site::feeding(""), random());
     let ids = traffic(&mut site, 2000, &mut random);
@@ -34,6 +35,7 @@ fn killing_the_publisher_loses_no_change_and_each_message_has_its_id() {
 }
 
 #[test]
+#[ignore = "needs rabbitmq-server"]
 fn a_change_that_no_queue_takes_stays_unread_until_one_does() {
     let (rabbit, mut site) = (Rabbit::shared(), Site::feeding(""));
     site.stock_up(&["BOLT"]);
@@ -52,6 +54,7 @@ fn a_change_that_no_queue_takes_stays_unread_until_one_does() {
 }
 
 #[test]
+#[ignore = "needs rabbitmq-server"]
 fn a_change_that_a_full_queue_refuses_stays_unread() {
     let (rabbit, mut site) = (Rabbit::shared(), Site::feeding(""));
     let mut limit = FieldTable::default();
@@ -66,6 +69,7 @@ fn a_change_that_a_full_queue_refuses_stays_unread() {
 }
 
 #[test]
+#[ignore = "needs rabbitmq-server"]
 fn no_message_shows_the_brokers_password() {
     let (rabbit, mut site) = (Rabbit::shared(), Site::feeding(""));
     site.stock_up(&["BOLT"]);
