@@ -7,6 +7,7 @@ mod demo;
 mod feed;
 mod inspect;
 mod map;
+mod monitoring;
 mod server;
 mod simulation;
 mod stand_in;

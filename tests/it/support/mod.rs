@@ -14,7 +14,7 @@ pub use process::{Background, Jrnsync, Outcome, Signal, jrnsync};
 pub use proxy::{Cut, Proxy};
 pub use replica::Replica;
 pub use site::Site;
-pub use sync::Sync;
+pub use sync::{Sync, http_get};
 
 /// Long enough for a machine under load; only a failing test waits it out.
 const DEADLINE: Duration = Duration::from_secs(120);

@@ -6,7 +6,7 @@ use super::{Background, Jrnsync, wait_until};
 /// A running `sync`, and its metrics.
 pub struct Sync {
     pub process: Background,
-    address: String,
+    pub address: String,
 }
 
 impl Sync {
@@ -22,10 +22,7 @@ impl Sync {
 
     /// The status code and the body.
     pub fn get(&self, path: &str) -> (u16, String) {
-        let (mut stream, mut reply) = (TcpStream::connect(&self.address).unwrap(), String::new());
-        write!(stream, "GET {path} HTTP/1.0\r\n\r\n").unwrap();
-        stream.read_to_string(&mut reply).unwrap();
-        (reply[9..12].parse().unwrap(), reply.split_once("\r\n\r\n").unwrap().1.to_owned())
+        http_get(&self.address, path).unwrap()
     }
 
     /// The sum of the series that have the name, less `jrnsync_`, and any labels given after it with blanks between.
@@ -62,4 +59,12 @@ impl Sync {
         let _witness = Witness(&self.process);
         wait_until(what, condition);
     }
+}
+
+/// The status code and the body, or `None` if nothing answers.
+pub fn http_get(address: &str, path: &str) -> Option<(u16, String)> {
+    let (mut stream, mut reply) = (TcpStream::connect(address).ok()?, String::new());
+    write!(stream, "GET {path} HTTP/1.0\r\n\r\n").ok()?;
+    stream.read_to_string(&mut reply).ok()?;
+    Some((reply.get(9..12)?.parse().ok()?, reply.split_once("\r\n\r\n")?.1.to_owned()))
 }
