@@ -5,6 +5,7 @@ pub mod cli;
 #[doc(hidden)]
 pub mod demo;
 mod error;
+mod finding;
 mod journal;
 mod name;
 mod pipeline;

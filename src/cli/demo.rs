@@ -9,6 +9,8 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::MissedTickBehavior;
+use tracing::instrument::WithSubscriber;
+use tracing::subscriber::NoSubscriber;
 
 use super::output::{Table, printable, say};
 use super::status;
@@ -95,7 +97,8 @@ async fn show(server: &Server, folder: &Path) -> Result<()> {
         zone: TimeZone::system(),
         metrics_file: None,
     };
-    catch_up.run(|_| ()).await?.halt.map_or(Ok(()), Err)?;
+    // The sample starts with clears, whose events would interrupt the story.
+    catch_up.run(|_| ()).with_subscriber(NoSubscriber::new()).await?.halt.map_or(Ok(()), Err)?;
 
     say!("\n2. A throwaway PostgreSQL after `jrnsync catch-up`: all of order 1, and no trace of orders 2 and 3");
     for (name, columns) in SHOWN {

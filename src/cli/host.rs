@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::SignedDuration;
 
 use crate::error::{Error, Result};
-use crate::name::Name;
+use crate::name::{Name, ObjectName};
 use crate::source::live::{Address, Fingerprint, Host, Login, Password, Trust};
 
 const PASSWORD_VARIABLE: &str = "JRNSYNC_PASSWORD";
@@ -51,6 +51,12 @@ impl HostArgs {
             _ => Trust::SystemRoots,
         };
         Host::new(Login { address, user, password: self.password()?, trust, timeout: self.source_timeout }).map(Some)
+    }
+
+    /// For a command that asks the host about a journal.
+    pub fn with_journal(&self, journal: Option<ObjectName>) -> Result<Option<(Host, ObjectName)>> {
+        let unnamed = || Error::usage("--host needs --journal LIB/JOURNAL");
+        self.host()?.map(|host| Ok((host, journal.ok_or_else(unnamed)?))).transpose()
     }
 
     fn password(&self) -> Result<Password> {

@@ -5,10 +5,12 @@ use std::process::ExitCode;
 
 use tracing::{info, warn};
 
+use super::host::HostArgs;
 use super::output::{Table, printable, say};
 use crate::error::{Error, ErrorKind, Result};
 use crate::name::Name;
-use crate::schema::derive::{self, Defaults, Draft, Findings, Rows, Saved};
+use crate::schema::derive::{self, CATALOG_COLUMNS, CATALOG_QUERY, Defaults, Draft, Findings, Rows, Saved};
+use crate::source::live::{Host, sql};
 use crate::source::{CsvFile, PinnedFile};
 
 const DEFAULT_CCSID: u32 = 37;
@@ -16,10 +18,10 @@ const DEFAULT_CCSID: u32 = 37;
 #[derive(clap::Args)]
 pub struct Args {
     /// DDS of physical files, SQL DDL, a CSV export of the catalog query, a DSPFFD outfile, or folders of them
-    #[arg(required = true, value_name = "FILE")]
+    #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
 
-    /// The library that the tables are in; needed where the definitions name none
+    /// The library that the tables are in; needed where the definitions name none, and with --host
     #[arg(long, value_name = "LIB", value_parser = Name::typed)]
     library: Option<Name>,
 
@@ -34,11 +36,18 @@ pub struct Args {
     /// Replace maps that differ from what would be written, and lose any edits to them
     #[arg(long)]
     force: bool,
+
+    #[command(flatten)]
+    host: HostArgs,
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let defaults = Defaults { library: args.library, ccsid: args.ccsid.unwrap_or(DEFAULT_CCSID) };
-    let findings = Findings::from_files(&args.files, defaults, &read_csv)?;
+    // A configuration file may name a host for other commands, so files that are typed come first.
+    let findings = match args.files.is_empty() {
+        true => read_catalog(args.host.host()?, defaults).await?,
+        false => Findings::from_files(&args.files, defaults, &read_csv)?,
+    };
     for reason in &findings.passed_over {
         info!("passed over: {}", printable(reason));
     }
@@ -69,6 +78,24 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     }
 }
 
+async fn read_catalog(host: Option<Host>, defaults: Defaults) -> Result<Findings> {
+    let host = host.ok_or_else(|| Error::usage("give a FILE that defines tables, or --host and --library"))?;
+    let library = defaults.library.ok_or_else(|| Error::usage("--host needs --library, whose tables are mapped"))?;
+    let found = host.query(&CATALOG_QUERY.trim_end().replace('?', &sql::literal(library))).await?;
+    if found.is_empty() {
+        return Err(Error::refused(format!(
+            "the host lists no physical file in {library}. Give the library's system name, and the user *USE \
+             authority to it and its files"
+        )));
+    }
+    let mut rows = Rows::new(CATALOG_COLUMNS);
+    for (number, row) in (1..).zip(found) {
+        let cells = CATALOG_COLUMNS.map(|column| row.get(column).unwrap_or_default().to_owned());
+        rows.push(format!("row {number}"), cells.into());
+    }
+    Findings::from_catalog(&format!("the catalog of {library}"), &rows, defaults)
+}
+
 fn read_csv(path: &Path, names: &[&str]) -> Result<Option<Rows>> {
     let Some(file) = CsvFile::with_header(&PinnedFile::pin(path)?, names)? else { return Ok(None) };
     let mut columns = vec![];
@@ -84,7 +111,7 @@ fn read_csv(path: &Path, names: &[&str]) -> Result<Option<Rows>> {
     while let Some(row) = reader.read()? {
         if !row.is_blank() {
             row.require_fields(2)?;
-            let line = row.locate(Error::refused("")).to_string().trim_end_matches(": ").to_owned();
+            let line = format!("line {}", row.line());
             rows.push(line, columns.iter().map(|&(_, place)| String::from_utf8_lossy(row.get(place)).into()).collect());
         }
     }

@@ -6,6 +6,7 @@ mod changes;
 mod completions;
 mod copying;
 mod demo;
+mod doctor;
 mod feed;
 mod host;
 mod inspect;
@@ -17,6 +18,7 @@ mod mark;
 mod output;
 mod promote;
 mod reading;
+mod receivers;
 mod settings;
 mod shared;
 mod status;
@@ -62,7 +64,7 @@ struct Cli {
 enum Command {
     /// Apply a sample journal to a throwaway PostgreSQL, and show the result
     Demo(demo::Args),
-    /// Write one map a table from DDS, SQL DDL, a catalog export or a DSPFFD outfile
+    /// Write one map a table from DDS, SQL DDL, a catalog export, a DSPFFD outfile or a live host
     Map(map::Args),
     /// Apply journal extracts to the replica, once
     CatchUp(catch_up::Args),
@@ -84,6 +86,10 @@ enum Command {
     Verify(verify::Args),
     /// Fail over: end applying for good, and report what was lost; without --yes, only rehearse
     Promote(promote::Args),
+    /// List the journal receivers that every subscription has finished with, and the commands that delete them
+    Receivers(receivers::Args),
+    /// Check the replica, the maps, extracts and a live host, and print the command that fixes each finding
+    Doctor(doctor::Args),
     /// Print a script that completes commands and flags in a shell
     Completions(completions::Args),
     /// Print the man page, or the command reference as Markdown
@@ -105,6 +111,8 @@ impl Command {
             Self::Load(args) => load::run(args).await,
             Self::Verify(args) => verify::run(args).await,
             Self::Promote(args) => promote::run(args).await,
+            Self::Receivers(args) => receivers::run(args).await,
+            Self::Doctor(args) => doctor::run(args).await,
             Self::Completions(args) => completions::run(args).await,
             Self::Manual(args) => manual::run(args).await,
         }

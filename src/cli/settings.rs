@@ -13,7 +13,8 @@ use clap::{Arg, ArgMatches, Command};
 use crate::error::{Error, Result};
 
 /// Flags that override a refusal or destroy data: a person decides on them each time.
-const TYPED_ONLY: [&str; 8] = ["allow-gap", "abandon", "no-commit-entries", "accept", "yes", "force", "repair", "drop"];
+const TYPED_ONLY: [&str; 9] =
+    ["allow-gap", "abandon", "no-commit-entries", "accept", "yes", "force", "repair", "drop", "ignore-subscription"];
 
 /// Why no command runs.
 pub enum Stop {

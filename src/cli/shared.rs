@@ -20,18 +20,20 @@ pub struct ReplicaArgs {
 }
 
 impl ReplicaArgs {
-    pub fn target(&self) -> Result<Target> {
+    pub fn is_named(&self) -> bool {
         let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
-        let text = self.target.as_deref().unwrap_or_default();
-        if text.trim().is_empty()
-            && !["PGHOST", "PGHOSTADDR", "PGPORT", "PGDATABASE", "PGUSER", "PGSERVICE"].into_iter().any(is_set)
-        {
+        self.target.as_ref().is_some_and(|text| !text.trim().is_empty())
+            || ["PGHOST", "PGHOSTADDR", "PGPORT", "PGDATABASE", "PGUSER", "PGSERVICE"].into_iter().any(is_set)
+    }
+
+    pub fn target(&self) -> Result<Target> {
+        if !self.is_named() {
             return Err(Error::usage(
                 "no replica is named: give --target postgres://USER@HOST/DATABASE, \
                  or set JRNSYNC_TARGET, or PGHOST and PGDATABASE",
             ));
         }
-        Target::parse(text)
+        Target::parse(self.target.as_deref().unwrap_or_default())
     }
 }
 

@@ -162,21 +162,30 @@ impl View<'_> {
         })
     }
 
-    /// The lines of a DSPJRN command that starts at the position itself, so that the overlap proves that none is missed.
     fn next_extract(&self) -> [String; 3] {
         let stored = &self.status.stored;
         let maps: Vec<_> =
             stored.tables.values().filter_map(|table| TableMap::parse(table.map.as_ref()?, "").ok()).collect();
-        let width = maps.iter().map(TableMap::width).max().unwrap_or(0).clamp(200, 32_740);
-        let columns = maps.iter().map(|map| map.columns.len()).max().unwrap_or(0).max(50);
-        let journal = self.journal.filter(ObjectName::is_plain).map_or("LIBRARY/JOURNAL".to_owned(), String::from);
-        let receiver = stored.head.and_then(|head| head.receiver).filter(ObjectName::is_plain);
-        let range = receiver.map_or("*CURCHAIN".to_owned(), |receiver| format!("{receiver} *CURRENT"));
-        let from = stored.head.map_or("*FIRST".to_owned(), |head| head.position.sequence.to_string());
-        [
-            format!("DSPJRN JRN({journal}) RCVRNG({range}) FROMENTLRG({from})"),
-            "JRNCDE((R) (C) (F) (D) (J)) OUTPUT(*OUTFILE) OUTFILFMT(*TYPE5) OUTFILE(XFER/ENTRIES)".to_owned(),
-            format!("ENTDTALEN(*VARLEN {width} 200) NULLINDLEN(*VARLEN {columns} 50)"),
-        ]
+        extract_command(self.journal, stored.head, maps.iter())
     }
+}
+
+/// The lines of a DSPJRN command that starts at the position itself, so that the overlap proves that none is missed.
+pub fn extract_command<'a>(
+    journal: Option<ObjectName>,
+    head: Option<Head>,
+    maps: impl Iterator<Item = &'a TableMap>,
+) -> [String; 3] {
+    let maps: Vec<_> = maps.collect();
+    let width = maps.iter().map(|map| map.width()).max().unwrap_or(0).clamp(200, 32_740);
+    let columns = maps.iter().map(|map| map.columns.len()).max().unwrap_or(0).max(50);
+    let journal = journal.filter(ObjectName::is_plain).map_or("LIBRARY/JOURNAL".to_owned(), String::from);
+    let receiver = head.and_then(|head| head.receiver).filter(ObjectName::is_plain);
+    let range = receiver.map_or("*CURCHAIN".to_owned(), |receiver| format!("{receiver} *CURRENT"));
+    let from = head.map_or("*FIRST".to_owned(), |head| head.position.sequence.to_string());
+    [
+        format!("DSPJRN JRN({journal}) RCVRNG({range}) FROMENTLRG({from})"),
+        "JRNCDE((R) (C) (F) (D) (J)) OUTPUT(*OUTFILE) OUTFILFMT(*TYPE5) OUTFILE(XFER/ENTRIES)".to_owned(),
+        format!("ENTDTALEN(*VARLEN {width} 200) NULLINDLEN(*VARLEN {columns} 50)"),
+    ]
 }

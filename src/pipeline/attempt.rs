@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashMap;
 use tokio::sync::mpsc;
 
 use super::input::{self, Input};
@@ -106,13 +106,7 @@ impl Session {
     }
 
     async fn set_up_tables(&mut self, plan: &Plan, reader: &Reader, job: &Job<'_>) -> Result<Vec<TableSetup>, Failure> {
-        let mut altered: HashSet<_> = reader.altered_tables().collect();
-        for part in plan.new_parts() {
-            let is_ahead = |sequence: Option<u64>| sequence.is_some_and(|sequence| plan.is_new(part.at(sequence)));
-            altered.extend(
-                part.segment().tables.iter().filter(|(_, facts)| is_ahead(facts.last_alter)).map(|(&table, _)| table),
-            );
-        }
+        let altered = input::altered_tables(plan, reader);
         let mut setups = Vec::new();
         for prepared in self.prepare(job.maps).await? {
             let table = prepared.map.source;

@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
+use hashbrown::HashSet;
+
 use crate::error::{Error, Result};
 use crate::journal::Entry;
-use crate::reader::{History, Merge, Part, Plan, Survey};
+use crate::name::ObjectName;
+use crate::reader::{History, Merge, Part, Plan, Reader, Survey};
 use crate::schema::{Maps, TableMap};
 use crate::source::Extract;
 
@@ -33,6 +36,18 @@ pub fn plan(history: History, inputs: &[Input], maps: &Maps) -> Plan {
 pub fn merge(plan: &Plan, inputs: &[Input]) -> Merge {
     let extracts: Vec<_> = inputs.iter().map(|input| input.extract.clone()).collect();
     Merge::new(plan, move |index| extracts[index].entries())
+}
+
+/// The tables with an ALTER that is known and not yet applied.
+pub fn altered_tables(plan: &Plan, reader: &Reader) -> HashSet<ObjectName> {
+    let mut altered: HashSet<_> = reader.altered_tables().collect();
+    for part in plan.new_parts() {
+        let is_ahead = |sequence: Option<u64>| sequence.is_some_and(|sequence| plan.is_new(part.at(sequence)));
+        altered.extend(
+            part.segment().tables.iter().filter(|(_, facts)| is_ahead(facts.last_alter)).map(|(&table, _)| table),
+        );
+    }
+    altered
 }
 
 /// Refuses a part whose slots are too small for a table's new entries. Around an ALTER, either of a table's two

@@ -8,7 +8,7 @@ use tokio::sync::mpsc::Sender;
 use crate::error::Error;
 use crate::journal::{Entry, JournalTime, Position};
 use crate::name::ObjectName;
-use crate::reader::{Break, Head, History, Merge, Outcome, Plan, Reader, Rules, Transaction};
+use crate::reader::{Break, Head, History, Merge, Outcome, Passed, Plan, Reader, Rules, Transaction};
 use crate::transformer::{Batch, Checkpoint, Stop, Transformer};
 
 /// Three batches can exist at once, and the one being applied is copied about three times on its way to the socket.
@@ -72,6 +72,7 @@ pub struct Outlet {
     begun: bool,
     transactions: u64,
     last_commit: Position,
+    passed: Vec<Passed>,
 }
 
 impl Producer {
@@ -97,6 +98,7 @@ impl Producer {
                 break;
             }
             self.read(position, entry, head).map_err(|halt| halt.in_file(part.name()))?;
+            Passed::between(head.as_ref(), position, entry, &mut self.outlet.passed);
             head.get_or_insert_default().advance(position, entry);
             unsaved += 1;
             if !self.rules.no_commit_entries && self.is_batch_full(position, unsaved) {
@@ -166,7 +168,8 @@ impl Producer {
             outlet.transformer.store(news);
             outlet.send_if_full()
         })?;
-        outlet.send(Some(Checkpoint { history: self.plan.history_at(head), loose }))?;
+        let passed = std::mem::take(&mut outlet.passed);
+        outlet.send(Some(Checkpoint { history: self.plan.history_at(head), loose, passed }))?;
         outlet.batch_size = outlet.batch_size.saturating_mul(GROWTH).min(outlet.full_batch_size);
         outlet.transactions = 0;
         Ok(())
@@ -184,6 +187,7 @@ impl Outlet {
             begun: false,
             transactions: 0,
             last_commit: Position::default(),
+            passed: Vec::new(),
         }
     }
 

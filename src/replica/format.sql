@@ -92,3 +92,14 @@ CREATE TABLE jrnsync.faults (
     detail text NOT NULL
 );
 COMMENT ON TABLE jrnsync.faults IS 'Repairs and invalid values. jrnsync only adds rows; delete those that are dealt with';
+
+CREATE TABLE jrnsync.receivers (
+    subscription text,
+    receiver text,
+    number bigint NOT NULL,
+    passed jsonb NOT NULL,
+    finished_at timestamptz,
+    PRIMARY KEY (subscription, receiver)
+);
+COMMENT ON TABLE jrnsync.receivers IS 'The latest journal receivers that the position has passed, in the order of number';
+COMMENT ON COLUMN jrnsync.receivers.finished_at IS 'NULL while a cycle that began in the receiver, or before it, is open';

@@ -2,10 +2,12 @@
 
 mod applier;
 mod catalog;
+mod checkup;
 mod columns;
 mod connect;
 mod copying;
 mod differences;
+mod events;
 mod failure;
 mod feed;
 mod format;
@@ -13,6 +15,7 @@ mod kept;
 mod ordered;
 mod pipe;
 mod promotion;
+mod receivers;
 mod records;
 mod sets;
 mod sql;
@@ -24,12 +27,14 @@ mod watchdog;
 mod writing;
 
 pub use applier::{Applier, Prepared, promoted};
+pub use checkup::check_replica;
 pub use connect::{Connection, Target};
 pub use copying::{Chunk, Chunks};
 pub use differences::{Difference, DifferenceKind, Differences};
 pub use failure::{Failure, Rejection};
 pub use feed::{Feed, Overview};
 pub use promotion::Generator;
+pub use receivers::{Trail, TrailStep};
 pub use status::Status;
 pub use store::{Backlog, Stored};
 pub use watchdog::Watchdog;

@@ -1,6 +1,7 @@
 //! Reads a subscription's stored state.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use futures_util::TryStreamExt;
 use serde::{Deserialize, Serialize};
@@ -11,6 +12,7 @@ use super::failure::Failure;
 use crate::error::Result;
 use crate::name::ObjectName;
 use crate::reader::{Head, History, Loose, OpenCycle, Stretch};
+use crate::schema::TableMap;
 use crate::transformer::{FeedSettings, TableState};
 
 /// All that the replica remembers of a subscription, but for the entries of its open cycles.
@@ -62,8 +64,22 @@ impl Stored {
         Ok(Some(stored))
     }
 
+    /// The map that the replica remembers for a table; `map` itself if that is the one, or if there is none.
+    pub fn map_of(&self, map: &Arc<TableMap>) -> Result<Arc<TableMap>> {
+        stored_map(&self.tables, map)
+    }
+
     pub fn history(&self) -> History {
         History { head: self.head, stretches: self.stretches.clone(), has_cycle_starts: self.has_cycle_starts }
+    }
+}
+
+pub(super) fn stored_map(tables: &BTreeMap<ObjectName, StoredTable>, map: &Arc<TableMap>) -> Result<Arc<TableMap>> {
+    match tables.get(&map.source).and_then(|table| table.map.as_ref()) {
+        Some(text) if *text != map.text => {
+            TableMap::parse(text, &format!("the replica's earlier version of {}", map.file)).map(Arc::new)
+        }
+        _ => Ok(map.clone()),
     }
 }
 

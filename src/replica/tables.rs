@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tokio::sync::OnceCell;
 use tokio_postgres::Statement;
 
-use super::catalog::Shape;
+use super::catalog::{ColumnShape, Shape};
 use super::columns::{holds, takes_binary};
 use super::ordered::RowStatements;
 use super::sql::{column_type, identifier, list, literal, table_name};
@@ -33,23 +33,12 @@ impl Binding {
         }
         let (mut columns, mut takes_copy) = (Vec::new(), true);
         for field in &map.fields {
-            let (name, wanted) = (identifier(&field.name), column_type(field.value_type));
-            let Some(column) = shape.column(&field.name) else {
-                return Err(wrong(format!(
-                    "has no column {name}. Add it as {wanted}, or give the field a `target` or `skip = true`"
-                )));
-            };
-            if !holds(column, field.value_type, map.capacity(field)) {
-                return Err(wrong(format!(
-                    "has the column {name} as {}, which would round or cut values. Alter it to {wanted}",
-                    column.declared
-                )));
-            }
+            let column = fitting_column(&map, &shape, field).map_err(|misfit| wrong(misfit.cause))?;
             let exact = takes_binary(column, field.value_type);
             takes_copy &= exact;
             // A `character` column compares with text only through a cast, which its index does not serve.
             let cast = if exact && column.base != "bpchar" { String::new() } else { format!("::{}", column.cast) };
-            columns.push((name, cast));
+            columns.push((identifier(&field.name), cast));
         }
         let table = table_name(&map.target);
         Ok(Self { map, shape, table, columns, takes_copy, copy: OnceCell::new(), row_statements: OnceCell::new() })
@@ -86,6 +75,31 @@ impl Binding {
 
     pub fn key_types(&self) -> Vec<ValueType> {
         self.map.key.iter().map(|&field| self.map.fields[field].value_type).collect()
+    }
+}
+
+/// Why a table cannot take a field.
+pub struct Misfit {
+    pub cause: String,
+    /// The clause of ALTER TABLE that puts it right.
+    pub change: String,
+}
+
+pub fn fitting_column<'a>(map: &TableMap, shape: &'a Shape, field: &Field) -> Result<&'a ColumnShape, Misfit> {
+    let (name, wanted) = (identifier(&field.name), column_type(field.value_type));
+    match shape.column(&field.name) {
+        Some(column) if holds(column, field.value_type, map.capacity(field)) => Ok(column),
+        Some(column) => Err(Misfit {
+            cause: format!(
+                "has the column {name} as {}, which would round or cut values. Alter it to {wanted}",
+                column.declared
+            ),
+            change: format!("ALTER {name} TYPE {wanted} USING {name}::{wanted}"),
+        }),
+        None => Err(Misfit {
+            cause: format!("has no column {name}. Add it as {wanted}, or give the field a `target` or `skip = true`"),
+            change: format!("ADD {name} {wanted}"),
+        }),
     }
 }
 
@@ -160,7 +174,7 @@ fn definition(field: &Field) -> String {
     format!("{} {}", identifier(&field.name), column_type(field.value_type))
 }
 
-fn names(map: &TableMap, fields: &[usize]) -> String {
+pub fn names(map: &TableMap, fields: &[usize]) -> String {
     list(fields.iter().map(|&field| identifier(&map.fields[field].name)), ", ")
 }
 

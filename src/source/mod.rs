@@ -6,6 +6,7 @@ mod date_format;
 mod export;
 mod extract;
 mod folder;
+mod indicators;
 pub mod live;
 mod options;
 mod outfile;

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use super::feed::FeedChange;
 use super::fold::Set;
 use super::state::StateChange;
+use crate::journal::JournalTime;
 use crate::name::{Name, ObjectName};
-use crate::reader::{CycleNews, History, Loose};
+use crate::reader::{CycleNews, History, Loose, Passed};
 use crate::schema::TableMap;
 
 /// Work for one replica transaction or, when a source transaction is too large for memory, for a part of one.
@@ -27,6 +28,8 @@ pub struct Batch {
 pub struct Checkpoint {
     pub history: History,
     pub loose: Loose,
+    /// The receivers that were left since the last checkpoint.
+    pub passed: Vec<Passed>,
 }
 
 pub struct Step {
@@ -110,6 +113,16 @@ pub struct Tally {
     /// Changes to tables that have no map.
     pub unmapped: BTreeMap<ObjectName, u64>,
     pub faults: BTreeMap<FaultKind, u64>,
+    /// The first clears, in order. The others are only counted.
+    pub cleared: Vec<Cleared>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Cleared {
+    pub table: ObjectName,
+    pub member: Name,
+    pub sequence: u64,
+    pub time: JournalTime,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -147,7 +160,16 @@ impl Repair {
 }
 
 impl Tally {
+    const CLEARS_LISTED: usize = 1000;
+
+    pub(super) fn list_clear(&mut self, cleared: Cleared) {
+        if self.cleared.len() < Self::CLEARS_LISTED {
+            self.cleared.push(cleared);
+        }
+    }
+
     pub fn add(&mut self, other: &Self) {
+        other.cleared.iter().for_each(|&cleared| self.list_clear(cleared));
         self.entries += other.entries;
         self.committed += other.committed;
         self.rolled_back += other.rolled_back;

@@ -41,13 +41,13 @@ pub fn effect(entry: &Entry) -> Effect {
         b"FAY" | b"FRC" => Reload("APYJRNCHG or RMVJRNCHG changed its rows"),
         b"FMN" | b"FMM" | b"DFN" | b"DFM" => Reload("a file or member was renamed or moved"),
         b"DDT" | b"DDF" => Reload("the file was deleted"),
-        // A size limit, an attempt, a request, a new empty member, attributes and counters.
-        b"RIL" | b"FCH" | b"FDM" | b"FMC" | b"DMA" | b"FCB" | b"FDE" | b"FIT" | b"FJC" => Harmless,
+        // A size limit, an attempt, a request, a new empty member, attributes, counters and the next identity value.
+        b"RIL" | b"FCH" | b"FDM" | b"FMC" | b"DMA" | b"FCB" | b"FDE" | b"FIT" | b"DDJ" | b"DZB" => Harmless,
         // Opened, closed, saved or forced to disk.
         b"FOP" | b"FCL" | b"FMS" | b"FSS" | b"FFD" | b"DDH" | b"DDW" => Harmless,
-        // Access paths.
-        b"FJP" | b"FEP" | b"FPD" | b"FPM" | b"FPN" => Harmless,
-        // Constraints, authority and triggers.
+        // Column masks and row permissions, which change what is shown and not what is stored.
+        b"DM1" | b"DM2" | b"DM3" | b"DP1" | b"DP2" | b"DP3" => Harmless,
+        // Constraints, authority, triggers, and the refresh of a materialized query table.
         b"DAC" | b"DDC" | b"DGC" | b"DGO" | b"DGT" | b"DRV" | b"DTC" | b"DTD" | b"DTG" | b"DTQ" => Harmless,
         _ => Reload("the effect of this entry on its rows is not known"),
     }

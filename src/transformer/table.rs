@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::batch::{Action, Batch, Counts, Fault, Kept, Step};
+use super::batch::{Action, Batch, Cleared, Counts, Fault, Kept, Step};
 use super::file_entries::Effect;
 use super::fold::Fold;
 use super::gather::Stop;
@@ -174,7 +174,13 @@ impl Table {
 
     fn clear(&mut self, member: Option<Name>, entry: &Entry, output: &mut Output) {
         self.counts.clears += 1;
-        tracing::debug!(table = %self.name(), member = %entry.member, sequence = entry.sequence, "clear");
+        let cleared = self.only_member().unwrap_or(entry.member);
+        output.batch.tally.list_clear(Cleared {
+            table: self.name(),
+            member: cleared,
+            sequence: entry.sequence,
+            time: entry.time,
+        });
         if member.is_some() {
             return self.push(Action::Clear { member, after_rrn: None }, output);
         }

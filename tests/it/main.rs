@@ -4,10 +4,12 @@
 mod applying;
 mod command_line;
 mod demo;
+mod doctor;
 mod feed;
 mod inspect;
 mod map;
 mod monitoring;
+mod receivers;
 mod server;
 mod simulation;
 mod stand_in;

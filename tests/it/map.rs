@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use crate::stand_in::StandIn;
 use crate::support::{Folder, Jrnsync, jrnsync};
 
 const ORDERS: &str = "
@@ -122,4 +123,20 @@ fn what_cannot_be_mapped_gets_a_way_out() {
     let huge = folder.write("huge.sql", "");
     fs::File::options().write(true).open(&huge).unwrap().set_len(1 << 30).unwrap();
     map(&folder, &huge).run().exits(3).says("limit of 256 MiB");
+}
+
+#[test]
+fn a_live_hosts_catalog_gives_the_same_maps_as_its_export() {
+    let (folder, host) = (Folder::new(), StandIn::start());
+    let mut export = csv::Reader::from_reader(CATALOG.as_bytes());
+    let header = export.headers().unwrap().clone();
+    for row in export.records() {
+        host.system().add_to_view(crate::stand_in::CATALOG, &header.iter().zip(&row.unwrap()).collect::<Vec<_>>());
+    }
+    let to_folder = |library: &str| jrnsync(["map", "--library", library, "--out", &folder.join("maps")]);
+    host.used_by(to_folder("lib")).run().exits(0).says("written");
+    let from_file = to_folder("lib").args([folder.write("catalog.csv", CATALOG)]).run();
+    assert!(from_file.exits(0).stdout.lines().skip(1).all(|line| line.ends_with("unchanged")));
+    host.used_by(to_folder("o'hare")).run().exits(3).says("no physical file in O'HARE");
+    to_folder("lib").run().exits(2).says("or --host");
 }

@@ -8,6 +8,7 @@ use crate::error::Error;
 use crate::replica::catalog::{self, Shape};
 use crate::replica::failure::Failure;
 use crate::replica::sql::{list, table_name};
+use crate::replica::store::stored_map;
 use crate::replica::tables::{self, Binding};
 use crate::schema::TableMap;
 use crate::transformer::StateChange;
@@ -23,12 +24,7 @@ pub struct Prepared {
 impl Applier {
     /// The map that the replica remembers for a table; `map` itself if that is the one, or if there is none.
     pub fn stored_map(&self, map: &Arc<TableMap>) -> Result<Arc<TableMap>, Error> {
-        match self.tables.get(&map.source).and_then(|table| table.map.as_ref()) {
-            Some(text) if *text != map.text => {
-                TableMap::parse(text, &format!("the replica's earlier version of {}", map.file)).map(Arc::new)
-            }
-            _ => Ok(map.clone()),
-        }
+        stored_map(&self.tables, map)
     }
 
     /// Creates the tables that are missing, and checks the others against their maps. The catalog is asked for every

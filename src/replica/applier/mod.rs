@@ -17,12 +17,13 @@ pub use adopting::Prepared;
 
 use super::failure::Failure;
 use super::feed::Outbox;
+use super::receivers::Finishing;
 use super::records::Records;
 use super::sql::lock_key;
 use super::store::{self, Backlog, Stored, StoredTable};
 use super::tables::Binding;
 use super::watchdog::Backend;
-use super::{Connection, format};
+use super::{Connection, events, format};
 use crate::error::{Error, Result};
 use crate::name::ObjectName;
 use crate::reader::Stretch;
@@ -49,6 +50,7 @@ pub struct Applier {
     drifted: HashSet<ObjectName>,
     /// Present while the change feed is on.
     outbox: Option<Outbox>,
+    receivers: Finishing,
     /// Of the open transaction.
     tally: Tally,
 }
@@ -77,6 +79,7 @@ impl Applier {
             bindings: HashMap::new(),
             drifted: HashSet::new(),
             outbox: None,
+            receivers: Finishing::default(),
             tally: Tally::default(),
         })
     }
@@ -178,6 +181,7 @@ impl Applier {
 
     pub async fn roll_back(&mut self) -> Result<(), Failure> {
         self.tally = Tally::default();
+        self.receivers = Finishing::default();
         if std::mem::take(&mut self.in_transaction) {
             self.version -= 1;
             self.client.batch_execute("ROLLBACK").await?;
@@ -196,6 +200,7 @@ impl Applier {
         records.unmapped(&batch.tally).await?;
         if let Some(checkpoint) = &batch.checkpoint {
             records.checkpoint(checkpoint, &self.stretches).await?;
+            records.pipe.send(self.receivers.record(client, subscription, &checkpoint.passed)).await?;
         }
         if ending != Ending::StayOpen {
             let changed: Vec<_> = self.changed.iter().filter_map(|name| self.tables.get_key_value(name)).collect();
@@ -210,6 +215,7 @@ impl Applier {
         if ending != Ending::StayOpen {
             self.changed.clear();
             self.in_transaction = false;
+            events::log(&self.subscription, &self.tally, &self.receivers.take_finished());
         }
         if let Some(checkpoint) = &batch.checkpoint {
             self.stretches.clone_from(&checkpoint.history.stretches);

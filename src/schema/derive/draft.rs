@@ -8,13 +8,11 @@ use super::table::{Field, Key, Literal, NO_CCSID, Storage, Table};
 use crate::error::{Error, Result};
 use crate::name::{Name, ObjectName};
 use crate::schema::TableMap;
+use crate::schema::map_file::names::{MAX_NAME_BYTES, SYSTEM_COLUMNS};
 
-/// PostgreSQL cuts a longer name.
-const MAX_NAME_BYTES: usize = 63;
 /// What PostgreSQL allows in a table and in an index, less room for `_member` and `_rrn`.
 const MAX_COLUMNS: usize = 1598;
 const MAX_KEY_COLUMNS: usize = 31;
-const POSTGRESQL_COLUMNS: [&str; 6] = ["cmax", "cmin", "ctid", "tableoid", "xmax", "xmin"];
 /// Each mixed CCSID, and the CCSID of its double-byte half.
 const DOUBLE_BYTE: [(u32, u32); 12] = [
     (930, 300),
@@ -100,7 +98,7 @@ fn settle_target(field: &mut Field) -> Option<String> {
     let wanted = field.long_name.take().map_or_else(|| default.clone(), |name| name.to_lowercase());
     let (target, reason) = if wanted.len() > MAX_NAME_BYTES {
         (default.clone(), Some("its long name is too long for PostgreSQL"))
-    } else if POSTGRESQL_COLUMNS.contains(&wanted.as_str()) {
+    } else if SYSTEM_COLUMNS.contains(&wanted.as_str()) {
         (wanted + "_", Some("PostgreSQL keeps its name for itself"))
     } else {
         (wanted, None)

@@ -18,7 +18,7 @@ mod tests;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-pub use self::catalog::CATALOG_QUERY;
+pub use self::catalog::{CATALOG_QUERY, COLUMNS as CATALOG_COLUMNS};
 pub use self::draft::Draft;
 pub use self::folder::{Saved, save};
 use self::input::Input;

@@ -1,7 +1,7 @@
 //! A map from its TOML, with every check that needs no other map.
 
 mod column_type;
-mod names;
+pub(super) mod names;
 mod section;
 
 use std::collections::HashMap;

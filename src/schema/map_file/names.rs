@@ -5,8 +5,8 @@ use crate::name::ObjectName;
 use crate::schema::table_map::TargetTable;
 
 /// PostgreSQL cuts a longer name.
-const MAX_NAME_BYTES: usize = 63;
-const SYSTEM_COLUMNS: [&str; 6] = ["tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"];
+pub const MAX_NAME_BYTES: usize = 63;
+pub const SYSTEM_COLUMNS: [&str; 6] = ["tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"];
 
 fn cut(name: &str) -> String {
     name[..name.floor_char_boundary(MAX_NAME_BYTES)].to_owned()

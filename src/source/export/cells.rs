@@ -6,6 +6,7 @@ use crate::journal::JournalTime;
 use crate::name::{Name, ObjectName};
 use crate::source::JobDateFormat;
 use crate::source::date_format::full_year;
+use crate::source::indicators::read_indicators;
 
 pub const ROUNDED: &str = "was rounded by a spreadsheet; export again, straight to CSV";
 pub const STRIPPED: &str = "has lost digits, as when a spreadsheet drops leading zeros; export again, straight to CSV";
@@ -90,17 +91,8 @@ pub fn hex(cell: &[u8], bytes: &mut Vec<u8>) -> Reading<()> {
 
 /// Null indicators, as characters or as the hex of their EBCDIC.
 pub fn indicators(cell: &[u8], indicators: &mut Vec<u8>) -> Reading<()> {
-    let valid = |indicators: &[u8]| indicators.iter().all(|indicator| b"019".contains(indicator));
-    if valid(cell) {
-        cell.clone_into(indicators);
+    if read_indicators(cell, indicators) {
         return Ok(());
-    }
-    if hex(cell, indicators).is_ok() {
-        indicators.truncate(indicators.iter().rposition(|&byte| byte != 0x40).map_or(0, |last| last + 1));
-        indicators.iter_mut().for_each(|byte| *byte ^= 0xC0);
-        if valid(indicators) {
-            return Ok(());
-        }
     }
     Err(if has_exponent(cell) || number(cell).is_ok() { ROUNDED } else { "is not a string of 0, 1 and 9" })
 }

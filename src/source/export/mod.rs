@@ -6,6 +6,7 @@ mod decoder;
 
 use std::fmt;
 
+pub(super) use self::cells::hex;
 use self::columns::{Column, Places};
 use self::decoder::{ExportEntries, Row};
 use super::csv_file::CsvFile;

@@ -29,7 +29,7 @@ impl Receiver {
         self.status == "ATTACHED"
     }
 
-    pub(super) fn is_readable(&self) -> bool {
+    pub fn is_readable(&self) -> bool {
         matches!(self.status.as_str(), "ATTACHED" | "ONLINE" | "SAVED")
     }
 
@@ -57,6 +57,16 @@ impl Receiver {
             next: row.object("NEXT_JOURNAL_RECEIVER_LIBRARY", "NEXT_JOURNAL_RECEIVER")?,
             pending: row.switch("PENDING_TRANSACTIONS")?,
         })
+    }
+}
+
+impl Host {
+    /// Oldest first.
+    pub async fn receivers(&self, journal: ObjectName) -> Result<Vec<Receiver>> {
+        Chain::read(self, journal)
+            .await
+            .map(|chain| chain.0)
+            .map_err(|error| error.at(format_args!("journal {journal}")))
     }
 }
 

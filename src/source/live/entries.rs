@@ -6,6 +6,7 @@ use super::sql::literal;
 use crate::error::Result;
 use crate::journal::{Entry, EntryType, Job, JournalTime, Minimized};
 use crate::name::{Name, ObjectName};
+use crate::source::indicators::read_indicators;
 
 /// `HEX` takes at most 16,336 bytes and a result row about 32,000, so data comes in slices.
 const SLICE: usize = 8000;
@@ -190,26 +191,9 @@ fn minimized(row: &Row) -> Result<Minimized> {
     Ok(if row.switch("MINIMIZED_ENTRY_DATA")? == Some(true) { Minimized::File } else { Minimized::No })
 }
 
-/// They come as digits or, where the driver takes the column for bytes, as those digits' EBCDIC in hex.
 fn null_indicators(text: &str) -> Result<Vec<u8>> {
-    let is_indicator = |digit: &u8| b"019".contains(digit);
-    if text.as_bytes().iter().all(is_indicator) {
-        return Ok(text.into());
-    }
-    let bytes = hex::decode(text.trim_end_matches("40")).ok();
-    let digits = bytes.map(|bytes| bytes.iter().map(|byte| byte.wrapping_sub(0xF0 - b'0')).collect::<Vec<_>>());
-    digits.filter(|digits| digits.iter().all(is_indicator)).ok_or_else(|| garbled(format!("null indicators {text:?}")))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn null_indicators_are_read_as_digits_or_as_hex() {
-        for (text, digits) in [("019", "019"), ("F0F1F9", "019"), ("f1f04040", "10"), ("4040", ""), ("", "")] {
-            assert_eq!(null_indicators(text).unwrap(), digits.as_bytes());
-        }
-        assert!(null_indicators("0 1").is_err() && null_indicators("F2").is_err());
-    }
+    let mut digits = Vec::new();
+    read_indicators(text.as_bytes(), &mut digits)
+        .then_some(digits)
+        .ok_or_else(|| garbled(format!("null indicators {text:?}")))
 }

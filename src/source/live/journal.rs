@@ -47,7 +47,7 @@ impl LiveJournal {
 
     /// Oldest first.
     pub async fn receivers(&self) -> Result<Vec<Receiver>> {
-        Chain::read(&self.host, self.name).await.map(|chain| chain.0).map_err(|error| self.blame(error))
+        self.host.receivers(self.name).await
     }
 
     pub async fn head(&self) -> Result<Head> {

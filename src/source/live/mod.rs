@@ -6,6 +6,7 @@ mod entries;
 mod host;
 mod journal;
 mod login;
+mod publish;
 mod record;
 mod reply;
 mod settings;

@@ -22,6 +22,8 @@ use super::writer;
 pub use system::{Fault, System};
 
 pub const JOURNAL: &str = "JRNLIB/JRN";
+/// The view that holds the result of the catalog query, whose joins the stand-in cannot do.
+pub const CATALOG: &str = "CATALOG";
 pub const USER: &str = "REPLICA";
 pub const PASSWORD: &str = "s3cret pass";
 

@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 use tokio_tungstenite::tungstenite::handshake::server::{Callback, ErrorResponse, Request, Response};
 use tokio_tungstenite::tungstenite::{Message, accept_hdr};
 
-use super::select::Failure;
+use super::select::{Failure, split};
 use super::system::{Fault, System};
-use super::{PASSWORD, USER};
+use super::{CATALOG, PASSWORD, USER};
 
 const JOB: &str = "123456/QUSER/QZDASOINIT";
 
@@ -91,6 +91,7 @@ impl Session {
 
     fn execute(&mut self, id: &str, sql: &str, request: &Value, system: &mut System) -> Result<Value, Failure> {
         system.statements.push(sql.to_owned());
+        let sql = &without_joins(sql).unwrap_or(sql.to_owned());
         if !sql.starts_with("SELECT ") {
             if let Some((_, member)) =
                 sql.strip_prefix("CREATE OR REPLACE ALIAS QTEMP.").and_then(|rest| rest.split_once(" FOR "))
@@ -114,6 +115,14 @@ impl Session {
         (reply["has_results"], reply["update_count"]) = (true.into(), (-1).into());
         Ok(reply)
     }
+}
+
+/// The catalog query, with its own columns and library, as a query of one view.
+fn without_joins(sql: &str) -> Option<String> {
+    let (list, rest) = sql.strip_prefix("WITH ")?.split_once("\nSELECT ")?.1.split_once(" FROM ")?;
+    let names: Vec<_> = split(list, ",").into_iter().filter_map(|item| item.trim().rsplit([' ', '.']).next()).collect();
+    let condition = rest.split_once(" WHERE C.")?.1.split_once(" AND ")?.0;
+    Some(format!("SELECT {} FROM {CATALOG} WHERE {condition}", names.join(", ")))
 }
 
 /// The end is known only once a fetch passes it, so the last page can be empty.

@@ -1,6 +1,7 @@
 //! What the tests share: a database, a folder, the real binary, and waiting.
 
 mod folder;
+mod host;
 mod process;
 mod proxy;
 mod replica;

@@ -1,0 +1,103 @@
+//! How a live host keeps its journal, and how it journals the mapped files.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::{change_journal, in_cl, journal_both_images, stop_minimizing};
+use crate::error::{ErrorKind, Result};
+use crate::finding::Severity::{Advice, Problem};
+use crate::finding::{Findings, shell_word};
+use crate::name::ObjectName;
+use crate::reader::Head;
+use crate::schema::Maps;
+use crate::source::live::{Host, Minimizing, TableCopy};
+
+/// `head` is the replica's position, if it has one.
+pub async fn check_host(
+    host: &Host,
+    journal: ObjectName,
+    maps: &Maps,
+    head: Option<Head>,
+    findings: &mut Findings,
+) -> Result<()> {
+    let (settings, subject) = (host.journal_settings(journal).await?, format!("journal {journal}"));
+    let mut add = |severity, check, message: &str, fix: String| findings.add(severity, check, &subject, message, fix);
+    match settings.minimizes {
+        Minimizing::None => {}
+        Minimizing::FieldBoundaries => {
+            let message = "MINENTDTA(*FLDBDY) leaves fields out, so updates are written one by one, and stop if the key is among them";
+            add(Advice, "minimized", message, stop_minimizing(Some(journal)));
+        }
+        Minimizing::File => {
+            add(Problem, "minimized", "MINENTDTA(*FILE) makes images unreadable", stop_minimizing(Some(journal)))
+        }
+    }
+    // DLTRCV has no effect on receivers that the user manages.
+    if settings.deletes_receivers && settings.system_managed {
+        let message = "DLTRCV(*YES) deletes receivers whether or not they have been read";
+        add(Problem, "deletes-receivers", message, change_journal(Some(journal), "DLTRCV(*NO)"));
+    }
+    if let Some(receiver) = head.and_then(|head| head.next_receiver.or(head.receiver)) {
+        let chain = host.receivers(journal).await?;
+        let mut needed = chain.iter().skip_while(|listed| listed.name != receiver).peekable();
+        let lost = if needed.peek().is_none() {
+            Some(receiver)
+        } else {
+            needed.find(|one| !one.is_readable()).map(|one| one.name)
+        };
+        if let Some(lost) = lost {
+            let message =
+                format!("the replica has yet to read in {lost}, which is gone, unreadable or of another journal");
+            let name = in_cl(Some(lost), "LIBRARY/RECEIVER");
+            let (library, name) = name.split_once('/').unwrap_or_default();
+            add(
+                Problem,
+                "receiver-lost",
+                &message,
+                format!("RSTOBJ OBJ({name}) SAVLIB({library}) DEV(DEVICE) OBJTYPE(*JRNRCV)"),
+            );
+        }
+    }
+    check_files(host, journal, maps, findings).await
+}
+
+async fn check_files(host: &Host, journal: ObjectName, maps: &Maps, findings: &mut Findings) -> Result<()> {
+    let mut journaled = HashMap::new();
+    for library in maps.iter().map(|map| map.source.library).collect::<BTreeSet<_>>() {
+        journaled.extend(host.journaled_files(library).await?.into_iter().map(|file| (file.file, file)));
+    }
+    for map in maps.iter() {
+        let table = map.source;
+        match journaled.get(&table) {
+            None => {
+                let (file, journal) = (in_cl(Some(table), "LIBRARY/FILE"), in_cl(Some(journal), "LIBRARY/JOURNAL"));
+                let fix = format!("STRJRNPF FILE({file}) JRN({journal}) IMAGES(*BOTH) OMTJRNE(*OPNCLO)");
+                findings.add(Problem, "not-journaled", table, "it is not journaled, or the user may not see it", fix);
+            }
+            Some(file) if file.journal != journal => {
+                let message =
+                    format!("it is journaled to {}, so its map belongs to another subscription", file.journal);
+                findings.add(
+                    Problem,
+                    "other-journal",
+                    table,
+                    message,
+                    format!("mv -- {} OTHER_MAPS/", shell_word(&map.file)),
+                );
+            }
+            Some(file) if !file.both_images && !map.by_rrn() => {
+                let message = "with IMAGES(*AFTER), a changed key leaves the old row behind, and a delete stops";
+                findings.add(Problem, "before-images", table, message, journal_both_images(table));
+            }
+            Some(_) => {}
+        }
+        match TableCopy::open(host.clone(), map.clone()).await {
+            Err(error) if error.kind() == ErrorKind::Unreachable => return Err(error),
+            Err(error) => {
+                let fix = format!("jrnsync map --host HOST --library {} --out NEW_FOLDER", shell_word(table.library));
+                findings.add(Problem, "layout", table, error, fix);
+            }
+            Ok(_) => {}
+        }
+    }
+    Ok(())
+}
