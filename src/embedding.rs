@@ -57,7 +57,8 @@ impl CatchUp {
             runtime.map_err(|cause| Error::usage(format!("cannot start: {cause}")))?.block_on(catch_up.run(|_| {}))
         };
         // On a thread of its own, since the caller's may belong to another runtime.
-        let report = std::thread::scope(|scope| scope.spawn(run).join()).map_err(|_| Error::halted("the run broke off"))??;
+        let report =
+            std::thread::scope(|scope| scope.spawn(run).join()).map_err(|_| Error::halted("the run broke off"))??;
         let summary = Summary {
             transactions: report.tally.committed,
             open_cycles: report.open_cycles.len(),

@@ -4,6 +4,7 @@
 pub mod cli;
 #[doc(hidden)]
 pub mod demo;
+mod embedding;
 mod error;
 mod finding;
 mod journal;
@@ -15,6 +16,7 @@ mod schema;
 mod source;
 mod transformer;
 
+pub use embedding::{CatchUp, Summary};
 pub use error::{Error, ErrorKind};
 #[doc(hidden)]
 pub use pipeline::decode_and_discard;

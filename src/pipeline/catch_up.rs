@@ -49,6 +49,18 @@ pub struct CatchUp {
 }
 
 impl CatchUp {
+    pub fn new(files: Vec<PathBuf>, maps: Maps, settings: Settings) -> Self {
+        Self {
+            files,
+            reading: ReadOptions::default(),
+            maps,
+            settings,
+            until: None,
+            zone: TimeZone::UTC,
+            metrics_file: None,
+        }
+    }
+
     /// Input that is refused, and a replica that cannot be reached, are errors. A stop is in the report.
     pub async fn run(&self, observe: impl FnMut(&Event)) -> Result<Report> {
         let (metrics, mut gauges) = (Metrics::new(&self.settings.subscription)?, Gauges::default());

@@ -13,7 +13,7 @@ use super::input::Input;
 use super::metrics::ReplicaFacts;
 use super::producer::{Halt, Limits};
 use super::settings::{Cutoff, OnTableError, Settings};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::journal::Position;
 use crate::name::ObjectName;
 use crate::reader::{Head, History, Reader, Spill};
@@ -199,7 +199,7 @@ impl Session {
 
     /// Frees the fence, which an open transaction would hold against other commands.
     async fn give_up(&mut self, error: Error) -> Error {
-        if error.kind() != crate::ErrorKind::Unreachable {
+        if error.kind() != ErrorKind::Unreachable {
             _ = self.watchdog.watch(self.applier.roll_back()).await;
         }
         error

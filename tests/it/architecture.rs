@@ -40,13 +40,18 @@ fn imports(code: &str) -> BTreeSet<String> {
 fn a_folder_uses_only_what_the_architecture_page_lets_it() {
     let documented = documented();
     let mut offences = Vec::new();
-    for folder in fs::read_dir(root().join("src")).unwrap().map(|item| item.unwrap().path()).filter(|path| path.is_dir()) {
+    for folder in
+        fs::read_dir(root().join("src")).unwrap().map(|item| item.unwrap().path()).filter(|path| path.is_dir())
+    {
         let name = folder.file_name().unwrap().to_str().unwrap();
         let allowed = documented.get(name).unwrap_or_else(|| panic!("src/{name} is not on the page"));
         for file in sources(&folder) {
-            let is_allowed = |used: &String| used == name || allowed.contains(used) || OPEN_TO_ALL.contains(&used.as_str());
+            let is_allowed =
+                |used: &String| used == name || allowed.contains(used) || OPEN_TO_ALL.contains(&used.as_str());
             let used = imports(&fs::read_to_string(&file).unwrap());
-            offences.extend(used.iter().filter(|used| !is_allowed(used)).map(|used| format!("{} uses {used}", file.display())));
+            offences.extend(
+                used.iter().filter(|used| !is_allowed(used)).map(|used| format!("{} uses {used}", file.display())),
+            );
         }
     }
     assert_eq!(offences, [""; 0]);
@@ -54,7 +59,9 @@ fn a_folder_uses_only_what_the_architecture_page_lets_it() {
 
 #[test]
 fn only_the_replica_folder_speaks_to_postgresql() {
-    let speaks = |file: &PathBuf| fs::read_to_string(file).unwrap().split("#[cfg(test)]").next().unwrap().contains("tokio_postgres");
+    let speaks = |file: &PathBuf| {
+        fs::read_to_string(file).unwrap().split("#[cfg(test)]").next().unwrap().contains("tokio_postgres")
+    };
     let outside = |file: &PathBuf| !file.starts_with(root().join("src/replica"));
     let offenders: Vec<_> = sources(&root().join("src")).into_iter().filter(outside).filter(speaks).collect();
     assert_eq!(offenders, [Path::new(""); 0]);
@@ -62,6 +69,7 @@ fn only_the_replica_folder_speaks_to_postgresql() {
 
 #[test]
 fn imports_are_found_wherever_they_stand() {
-    let code = "use crate::replica::Target;\nfn f() { crate::source::open() }\n#[cfg(test)]\nmod tests { use crate::demo; }";
+    let code =
+        "use crate::replica::Target;\nfn f() { crate::source::open() }\n#[cfg(test)]\nmod tests { use crate::demo; }";
     assert_eq!(imports(code), ["replica", "source"].map(String::from).into());
 }

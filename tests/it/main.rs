@@ -2,9 +2,11 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod applying;
+mod architecture;
 mod command_line;
 mod demo;
 mod doctor;
+mod embedding;
 mod feed;
 mod inspect;
 mod map;
