@@ -22,7 +22,6 @@ use crate::name::ObjectName;
 use crate::pipeline::{CatchUp, Settings};
 use crate::replica::Target;
 use crate::schema::Maps;
-use crate::source::ReadOptions;
 
 const DATABASE: &str = "demo";
 const SUBSCRIPTION: &str = "default";
@@ -88,15 +87,8 @@ async fn show(server: &Server, folder: &Path) -> Result<()> {
 
     // The user's PG* variables are meant for another server.
     let target = Target::parse_with(&server.create_database(DATABASE)?, |_| None)?;
-    let catch_up = CatchUp {
-        files: vec![folder.join(FIRST)],
-        reading: ReadOptions::default(),
-        maps: Maps::load(&folder.join(MAPS))?,
-        settings: Settings::new(target.clone(), SUBSCRIPTION),
-        until: None,
-        zone: TimeZone::system(),
-        metrics_file: None,
-    };
+    let settings = Settings::new(target.clone(), SUBSCRIPTION);
+    let catch_up = CatchUp::new(vec![folder.join(FIRST)], Maps::load(&folder.join(MAPS))?, settings);
     // The sample starts with clears, whose events would interrupt the story.
     catch_up.run(|_| ()).with_subscriber(NoSubscriber::new()).await?.halt.map_or(Ok(()), Err)?;
 

@@ -133,6 +133,15 @@ impl Table {
             return Err(minimized("MINENTDTA(*FILE) has made its image unreadable"));
         }
         self.fit(entry, output)?;
+        // A file with no nullable column has no indicators at all. Any other has one a column.
+        let (given, needed) = (entry.nulls.len(), self.map().needed_indicators());
+        if (1..needed).contains(&given) {
+            return Err(format!(
+                "it has {given} null indicators, but {} has a nullable column at place {needed}. Correct the map, or \
+                 extract again with a larger NULLINDLEN and keep the file from spreadsheets, which drop leading zeros",
+                self.map().file
+            ));
+        }
         if entry.minimized == Minimized::Fields && entry.nulls.len() < self.map().columns.len() {
             return Err(minimized("its indicators do not say which fields it carries"));
         }

@@ -4,7 +4,7 @@ use hashbrown::HashSet;
 use tokio_postgres::Client;
 use tokio_postgres::types::{ToSql, Type};
 
-use crate::ErrorKind;
+use crate::error::ErrorKind;
 use crate::replica::failure::Failure;
 use crate::replica::sql::{identifier, literal};
 use crate::transformer::{FeedChange, FeedSettings, Procedure};

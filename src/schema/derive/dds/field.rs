@@ -1,7 +1,7 @@
 //! A DDS field: its own columns and keywords, laid over those of the field that it refers to.
 
 use super::specification::{Keyword, Specification, Value, fault};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::schema::derive::table::{Field, Literal, Storage, label};
 
@@ -166,6 +166,6 @@ pub fn words(keyword: &Keyword) -> Option<String> {
     label(&keyword.values.iter().map(Value::text).collect::<Vec<_>>().join(" "))
 }
 
-pub fn unknown(keyword: &Keyword, level: &str) -> crate::Error {
+pub fn unknown(keyword: &Keyword, level: &str) -> Error {
     fault(keyword.line, format!("the keyword {} is not understood on {level}", keyword.name))
 }
