@@ -246,3 +246,25 @@ fn commit_entries_in_another_file_of_the_call_are_enough() {
     site.catch_up(&[&site.file(&rows), &site.file(&commits)]).exits(0);
     assert_eq!(site.select(STOCK), ["BOLT|1"]);
 }
+
+#[test]
+fn a_cycle_too_large_for_memory_spills_and_loses_nothing_when_it_cannot() {
+    // Wide images, of which the replica takes little, fill the memory for open cycles cheaply.
+    let wide = stock().adding(Column::char("FILLER", 30_000).with("skip = true"));
+    let (site, mut journal) = (Site::new(&[&wide]), Journal::new());
+    let cycle = journal.begin();
+    for number in 0..1600 {
+        let undone = (number % 800 == 0).then(|| journal.savepoint(cycle));
+        journal.insert(cycle, &wide, row![number.to_string(), number, ""]);
+        if let Some(savepoint) = undone {
+            journal.rollback_to(savepoint);
+        }
+    }
+    journal.commit(cycle);
+    let file = site.file(&journal.take());
+
+    site.catch_up(&[&file, "--spill-dir", &site.folder.join("missing")]).exits(5).says("--spill-dir");
+    assert!(site.has_no_rows_in("shop.stock"));
+    site.catch_up(&[&file, "--spill-dir", site.folder.path()]).exits(0);
+    assert_eq!(site.select("count(*), count(*) FILTER (WHERE qty % 800 = 0) FROM shop.stock"), ["1598|0"]);
+}
