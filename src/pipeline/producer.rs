@@ -1,14 +1,13 @@
 //! Reads, groups and decodes on a thread of its own, ahead of the applier.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use tokio::sync::mpsc::Sender;
 
 use crate::error::Error;
 use crate::journal::{Entry, JournalTime, Position};
-use crate::name::ObjectName;
-use crate::reader::{Break, Head, History, Merge, Outcome, Passed, Plan, Reader, Rules, Transaction};
+use crate::reader::{Break, Head, History, Merge, Outcome, Part, Passed, Plan, Reader, Rules, Transaction};
 use crate::transformer::{Batch, Checkpoint, Stop, Transformer};
 
 /// Three batches can exist at once, and the one being applied is copied about three times on its way to the socket.
@@ -32,8 +31,8 @@ pub struct Parcel {
 pub enum Halt {
     Error(Error),
     Table(Box<Stop>),
-    /// An entry before the position was never applied, so these tables cannot be trusted.
-    Unapplied(Error, Arc<BTreeSet<ObjectName>>),
+    /// An entry before the position was never applied, so the tables of its part cannot be trusted.
+    Unapplied(Error, Part),
     /// The applier has failed, and knows why.
     Unheard,
 }
@@ -89,7 +88,7 @@ impl Producer {
                         .outlet
                         .transformer
                         .doubt(entry.table, "--allow-gap passed over older entries that were never applied"),
-                    Err(error) => return Err(Halt::Unapplied(error, part.tables.clone())),
+                    Err(error) => return Err(Halt::Unapplied(error, part.clone())),
                 }
                 continue;
             }

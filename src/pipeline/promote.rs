@@ -3,8 +3,7 @@
 use super::copies::KeptPages;
 use super::session::Session;
 use super::settings::Settings;
-use crate::ErrorKind;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::name::ObjectName;
 use crate::replica::{Applier, Failure, Generator, Stored};
 use crate::schema::TableMap;

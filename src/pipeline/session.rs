@@ -16,7 +16,7 @@ use super::settings::{Cutoff, OnTableError, Settings};
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::Position;
 use crate::name::ObjectName;
-use crate::reader::{Head, History, Reader, Spill};
+use crate::reader::{Head, History, Part, Reader, Spill};
 use crate::replica::{Applier, Backlog, Failure, Rejection, Watchdog, promoted};
 use crate::schema::{Maps, TableMap};
 use crate::transformer::{Remedy, Stale, StateChange, Stop, Tally};
@@ -103,7 +103,7 @@ impl Session {
                 Setback::Replica(failure) => return Err(self.give_up(self.error(failure)).await),
                 Setback::Producer(Halt::Error(error)) => return Err(self.give_up(error).await),
                 Setback::Producer(Halt::Unheard) => continue,
-                Setback::Producer(Halt::Unapplied(error, tables)) => match self.doubt(tables.iter(), &error).await {
+                Setback::Producer(Halt::Unapplied(error, part)) => match self.doubt(&part).await {
                     Err(Failure::Fenced) => continue,
                     outcome => return Err(outcome.map_or_else(|failure| self.error(failure), |()| error)),
                 },
@@ -189,11 +189,10 @@ impl Session {
         Ok(Standing { reader, history })
     }
 
-    async fn doubt(&mut self, tables: impl Iterator<Item = &ObjectName>, cause: &Error) -> Result<(), Failure> {
+    async fn doubt(&mut self, part: &Part) -> Result<(), Failure> {
         self.watchdog.watch(self.applier.resume()).await?;
-        let file = cause.to_string().split(": ").next().unwrap_or_default().to_owned();
-        let doubt = StateChange::Gap(format!("{file} holds older entries that were never applied"));
-        tables.for_each(|&table| self.applier.change_state(table, |state| state.change(&doubt)));
+        let doubt = StateChange::Gap(format!("{} holds older entries that were never applied", part.name()));
+        part.tables.iter().for_each(|&table| self.applier.change_state(table, |state| state.change(&doubt)));
         self.watchdog.watch(self.applier.commit()).await.map(drop)
     }
 
