@@ -116,7 +116,7 @@ pub async fn check_replica(
                 "the role cannot create tables in the schema jrnsync",
                 &format!("GRANT CREATE ON SCHEMA jrnsync TO {role};"),
             ),
-            Err(Failure::Error(error)) if error.kind() == crate::ErrorKind::Usage => {
+            Err(Failure::Error(error)) if error.kind() == crate::error::ErrorKind::Usage => {
                 add(Problem, "format", &error.to_string(), "cargo install --locked --path FOLDER_OF_A_NEWER_JRNSYNC");
             }
             Err(failure) => return Err(failure),
