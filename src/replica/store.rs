@@ -49,15 +49,26 @@ pub struct Backlog {
 /// One statement, and so one snapshot.
 const STORED: &str = "
 SELECT (to_jsonb(s) || jsonb_build_object(
-  'stretches', ARRAY(SELECT stretch FROM jrnsync.stretches WHERE subscription = s.name),
+  'stretches', ARRAY(SELECT stretch FROM jrnsync.stretches WHERE subscription = s.name AND $2 IS NULL),
   'open_cycles', ARRAY(SELECT start FROM jrnsync.open_cycles WHERE subscription = s.name),
   'tables', (SELECT coalesce(jsonb_object_agg(source_table, jsonb_build_object('map', map, 'state', state)), '{}')
-             FROM jrnsync.tables WHERE subscription = s.name)))::text
+             FROM jrnsync.tables WHERE subscription = s.name AND ($2 IS NULL OR source_table = $2))))::text
 FROM jrnsync.subscriptions s WHERE name = $1";
 
 impl Stored {
     pub(super) async fn read(client: &Client, subscription: &str) -> Result<Option<Self>, Failure> {
-        let Some(row) = client.query_typed_opt(STORED, &[(&subscription, Type::TEXT)]).await? else { return Ok(None) };
+        Self::read_of(client, subscription, None).await
+    }
+
+    /// With a table, leaves out the other tables and the stretches.
+    pub(super) async fn read_of(
+        client: &Client,
+        subscription: &str,
+        table: Option<ObjectName>,
+    ) -> Result<Option<Self>, Failure> {
+        let table = table.map(String::from);
+        let row = client.query_typed_opt(STORED, &[(&subscription, Type::TEXT), (&table, Type::TEXT)]).await?;
+        let Some(row) = row else { return Ok(None) };
         let mut stored: Self = serde_json::from_str(row.try_get(0)?)?;
         stored.stretches.sort_by_key(Stretch::place);
         stored.open_cycles.sort_by_key(|cycle| cycle.position);

@@ -4,6 +4,7 @@
 mod applying;
 mod architecture;
 mod command_line;
+mod copies;
 mod demo;
 mod doctor;
 mod embedding;

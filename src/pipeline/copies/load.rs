@@ -33,6 +33,7 @@ impl Copier {
         progress: &dyn Fn(u64),
     ) -> Result<Result<Loaded>> {
         let rows = Rows::open(origin, map, progress).await?;
+        self.applier().focus_on(map.source);
         let outcome = self.replace(map, origin, rows).await;
         match self.release(map, outcome).await {
             Err(Failure::Rejected(rejection)) => Ok(Err(Error::refused(format!(

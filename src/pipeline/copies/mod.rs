@@ -178,7 +178,11 @@ impl Copier {
         let mut barriers = Barriers::new(map, self.applier().state(map.source), cover == Cover::Marked);
         let mut pages = KeptPages::new(map.source);
         while pages.next(self.applier(), |id, kept, entry| barriers.take(id, kept.numbering, entry)).await? {}
-        Ok(barriers.overlay(end)?)
+        let mut overlay = barriers.overlay(end)?;
+        if self.applier().feeds_only() {
+            overlay.gap = Some("its changes go to the feed instead of the table".to_owned());
+        }
+        Ok(overlay)
     }
 }
 

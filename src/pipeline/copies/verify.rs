@@ -36,6 +36,7 @@ impl Copier {
     ) -> Result<Verified> {
         let mut rows = Rows::open(origin, map, progress).await?;
         rows.records_faults = false;
+        self.applier().focus_on(map.source);
         let outcome = self.check(map, origin, rows, options).await;
         let outcome = self.release(map, outcome).await.map_err(|failure| match failure {
             Failure::Rejected(rejection) if options.repair => {

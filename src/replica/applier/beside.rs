@@ -10,6 +10,11 @@ use crate::replica::sql::lock_key;
 use crate::replica::store::Stored;
 
 impl Applier {
+    /// From now on reads the state of this table alone, so that a library's tables do not each pay for all the others.
+    pub fn focus_on(&mut self, table: ObjectName) {
+        self.focus = Some(table);
+    }
+
     /// Opens a transaction behind the fence at whatever version that has, so that a busy writer cannot starve it.
     pub async fn seize(&mut self) -> Result<Stored, Failure> {
         self.begin_unfenced().await?;
@@ -78,7 +83,10 @@ impl Applier {
     }
 
     pub async fn is_table_free(&self, table: ObjectName) -> Result<bool, Failure> {
-        let query = format!("SELECT pg_try_advisory_xact_lock({})", self.key(table));
+        let query = format!(
+            "SELECT CASE WHEN pg_try_advisory_lock({0}) THEN pg_advisory_unlock({0}) ELSE false END",
+            self.key(table)
+        );
         Ok(self.client.query_typed_one(&query, &[]).await?.try_get(0)?)
     }
 
@@ -87,6 +95,6 @@ impl Applier {
     }
 
     async fn stored(&self) -> Result<Stored, Failure> {
-        Stored::read(&self.client, &self.subscription).await?.ok_or(Failure::Fenced)
+        Stored::read_of(&self.client, &self.subscription, self.focus).await?.ok_or(Failure::Fenced)
     }
 }

@@ -51,6 +51,8 @@ pub struct Applier {
     /// Present while the change feed is on.
     outbox: Option<Outbox>,
     receivers: Finishing,
+    /// The one table that a command beside the writer is at work on.
+    focus: Option<ObjectName>,
     /// Of the open transaction.
     tally: Tally,
 }
@@ -79,6 +81,7 @@ impl Applier {
             bindings: HashMap::new(),
             drifted: HashSet::new(),
             outbox: None,
+            focus: None,
             receivers: Finishing::default(),
             tally: Tally::default(),
         })
@@ -106,7 +109,8 @@ impl Applier {
         let create = "INSERT INTO jrnsync.subscriptions (name) SELECT $1
                       WHERE NOT EXISTS (SELECT FROM jrnsync.subscriptions WHERE name = $1) ON CONFLICT DO NOTHING";
         let create = async { Ok(self.client.execute_typed(create, &[(&self.subscription, Type::TEXT)]).await?) };
-        let (_, stored) = tokio::try_join!(biased; create, Stored::read(&self.client, &self.subscription))?;
+        let (_, stored) =
+            tokio::try_join!(biased; create, Stored::read_of(&self.client, &self.subscription, self.focus))?;
         let stored = stored.ok_or(Failure::Fenced)?;
         (self.version, self.stretches, self.tables) = (stored.version, stored.stretches.clone(), stored.tables.clone());
         self.changed.clear();

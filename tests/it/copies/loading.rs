@@ -1,0 +1,121 @@
+use super::*;
+use crate::support::Signal;
+
+#[test]
+fn changes_since_the_mark_are_replayed_over_a_copy_that_has_some_of_them() {
+    let (mut shop, bolts) = Shop::started();
+    shop.mark(&stock());
+    let nuts = shop.add("NUT", 2);
+    let copied = shop.now();
+    shop.mark(&stock()).says("marked already");
+    shop.journal.update(NO_CYCLE, &bolts, row!["SCREW", 5]);
+    shop.journal.update(NO_CYCLE, &nuts, row!["NUT", 3]);
+    shop.apply_new().exits(0);
+    shop.load(&stock(), "ITEM,QTY\nBOLT,1\nNUT,2\nOLD,9\n", &["--as-of", &copied]).exits(0).says("3 kept changes");
+    assert_eq!(shop.select(STOCK), ["NUT|3", "OLD|9", "SCREW|5"]);
+    assert_eq!((shop.state(&stock()), shop.faults()), ("proven".into(), vec![]));
+    shop.assert_nothing_is_kept();
+}
+
+#[test]
+fn a_copy_ahead_of_the_replica_is_unproven_until_the_position_gets_there() {
+    let (mut shop, bolts) = Shop::started();
+    shop.mark(&stock());
+    shop.journal.delete(NO_CYCLE, &bolts);
+    shop.add("NUT", 2);
+    shop.load(&stock(), "ITEM,QTY\nNUT,2\n", &["--as-of", &shop.now()]).exits(0).says("not reached yet");
+    assert_eq!(shop.state(&stock()), "unproven");
+    shop.apply_new().exits(0);
+    assert_eq!(shop.select(STOCK), ["NUT|2"]);
+    assert_eq!((shop.state(&stock()), shop.faults()), ("proven".into(), vec![]));
+}
+
+#[test]
+fn a_load_with_no_mark_proves_a_table_only_before_the_first_extract() {
+    let mut shop = Shop::of(&[&stock(), &moves()]);
+    shop.load(&stock(), "ITEM,QTY\nOLD,9\n", &[]).exits(0).says("must start before the copy");
+    shop.add("BOLT", 1);
+    shop.apply_new().exits(0);
+    shop.load(&moves(), "_RRN,ITEM,QTY\n1,OLD,9\n", &[]).exits(0).says("assumed to have been quiet");
+    assert_eq!([shop.state(&stock()), shop.state(&moves())], ["proven", "unproven"]);
+}
+
+#[test]
+fn other_tables_go_on_during_a_load_and_its_own_changes_follow_it() {
+    let (mut shop, bolts) = Shop::started();
+    shop.mark(&stock());
+    let (load, hold) = shop.held_load("ITEM,QTY\nBOLT,1\nOLD,9\n");
+    shop.journal.update(NO_CYCLE, &bolts, row!["BOLT", 7]);
+    shop.journal.insert(NO_CYCLE, &moves(), row!["BOLT", 6]);
+    shop.apply_new().exits(0);
+    assert_eq!((shop.select(STOCK), shop.select(MOVES).len()), (vec!["BOLT|1".into()], 2));
+    shop.on_replica(&["mark", "--table", "SHOP/STOCK", "--drop"]).run().exits(4).says("at work");
+    drop(hold);
+    load.wait().exits(0);
+    assert_eq!(shop.select(STOCK), ["BOLT|7", "OLD|9"]);
+    assert_eq!(shop.state(&stock()), "proven");
+}
+
+#[test]
+fn a_load_that_fails_leaves_the_table_with_the_changes_that_came_meanwhile() {
+    let (mut shop, _) = Shop::started();
+    let (load, hold) = shop.held_load("ITEM,QTY\nTWICE,1\nTWICE,2\n");
+    shop.add("NUT", 2);
+    shop.apply_new().exits(0);
+    drop(hold);
+    load.wait().exits(3).says("duplicate key").says("TWICE");
+    assert_eq!(shop.select(STOCK), ["BOLT|1", "NUT|2"]);
+    assert_eq!(shop.state(&stock()), "unproven");
+    shop.assert_nothing_is_kept();
+}
+
+#[test]
+fn sync_puts_back_the_table_of_a_load_that_was_killed() {
+    let (mut shop, _) = Shop::started();
+    let sync = shop.watch();
+    let (load, hold) = shop.held_load("ITEM,QTY\nOLD,9\n");
+    shop.add("NUT", 2);
+    shop.upload_new();
+    sync.wait_until("the change is kept", || shop.select("count(*) FROM jrnsync.kept") == ["1"]);
+    load.signal(Signal::KILL);
+    drop(hold);
+    sync.wait_until("the table is back", || shop.state(&stock()) == "unproven");
+    assert_eq!(shop.select(STOCK), ["BOLT|1", "NUT|2"]);
+    shop.assert_nothing_is_kept();
+}
+
+#[test]
+fn a_promotion_during_a_load_stops_the_load() {
+    let (shop, _) = Shop::started();
+    let (load, hold) = shop.held_load("ITEM,QTY\nOLD,9\n");
+    shop.on_replica(&["promote", "--yes"]).run().exits(0);
+    drop(hold);
+    load.wait().exits(5).says("promoted");
+    assert_eq!(shop.select(STOCK), ["BOLT|1"]);
+}
+
+#[test]
+fn a_dropped_mark_keeps_nothing() {
+    let (mut shop, _) = Shop::started();
+    shop.on_replica(&["mark", "--all"]).run().exits(0);
+    shop.add("NUT", 2);
+    shop.apply_new().exits(0);
+    shop.on_replica(&["mark", "--table", "shop/stock", "--drop"]).run().exits(0).says("no longer marked");
+    assert_eq!([shop.state(&stock()), shop.state(&moves())], ["unproven", "unproven, marked"]);
+    shop.assert_nothing_is_kept();
+    shop.on_replica(&["mark", "--table", "SHOP/STOKC"]).run().exits(0).says("check its name");
+}
+
+#[test]
+fn a_dbas_table_with_other_types_and_no_index_is_loaded_and_a_duplicate_is_named() {
+    let shop = Shop::of(&[&stock(), &moves()]);
+    shop.replica.sql(
+        "CREATE SCHEMA shop; CREATE TABLE shop.stock (qty numeric(12,2), item char(8));
+         CREATE TABLE shop.moves (_rrn bigint PRIMARY KEY, item text, qty bigint)",
+    );
+    shop.load(&stock(), "ITEM,QTY\nBOLT,1\nNUT,2\n", &[]).exits(0);
+    shop.load(&stock(), "ITEM,QTY\nTWICE,1\nTWICE,2\n", &[]).exits(3).says("duplicate key").says("TWICE");
+    assert_eq!(shop.select(STOCK), ["BOLT    |1.00", "NUT     |2.00"]);
+    shop.load(&moves(), "_RRN,ITEM,QTY\n4,BOLT,1\n", &[]).exits(0);
+    assert_eq!(shop.select(MOVES), ["4|BOLT|1"]);
+}
