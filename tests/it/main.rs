@@ -8,6 +8,7 @@ mod copies;
 mod demo;
 mod doctor;
 mod embedding;
+mod faults;
 mod feed;
 mod inspect;
 mod map;

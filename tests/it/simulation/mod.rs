@@ -3,22 +3,20 @@
 //!
 //! `JRNSYNC_DEEP=N` runs N histories, and `JRNSYNC_SEED=N` gives the first one's seed.
 
-mod delivery;
-mod history;
-mod source;
-mod tables;
-mod trial;
+pub mod delivery;
+pub mod history;
+pub mod source;
+pub mod tables;
+pub mod trial;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use history::History;
 use trial::Bench;
 
-const QUICK_HISTORIES: u64 = 40;
+use crate::support::{Replica, setting};
 
-fn setting(name: &str) -> Option<u64> {
-    std::env::var(name).ok().map(|text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
-}
+const QUICK_HISTORIES: u64 = 40;
 
 #[test]
 fn the_replica_only_ever_shows_states_that_the_source_committed() {
@@ -26,7 +24,7 @@ fn the_replica_only_ever_shows_states_that_the_source_committed() {
     let end = first + setting("JRNSYNC_DEEP").unwrap_or(QUICK_HISTORIES);
     let next = AtomicU64::new(first);
     let work = || {
-        let bench = Bench::new();
+        let bench = Bench::on(Replica::new());
         for seed in std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|&seed| seed < end) {
             let history = History::random(seed);
             if let Err(failure) = bench.try_out(&history) {

@@ -4,14 +4,12 @@ use std::fmt::Write;
 
 use fastrand::Rng;
 use jrnsync::demo::writer::{Entry, Journal, NO_CYCLE};
-use tokio::runtime::Runtime;
-use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
 
 use super::delivery::Delivery;
-use super::history::{Action, History};
+use super::history::{Action, History, Setup};
 use super::source::Source;
 use super::tables::{OWN_TABLE, REPLICA_STATE, members};
-use crate::support::Site;
+use crate::support::{Connection, Replica, Site};
 
 /// One statement, so that foreign keys among these tables do not mind the order.
 const EMPTY_ALL_TABLES: &str = "
@@ -20,20 +18,15 @@ const EMPTY_ALL_TABLES: &str = "
 
 /// A replica that serves one history after another, since a new database costs more than a history does.
 pub struct Bench {
-    site: Site,
-    runtime: Runtime,
-    client: Client,
+    pub site: Site,
+    pub connection: Connection,
 }
 
 impl Bench {
-    pub fn new() -> Self {
-        let site = Site::new(&[]);
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        let (client, connection) = runtime.block_on(tokio_postgres::connect(&site.replica.url(), NoTls)).unwrap();
-        runtime.spawn(connection);
-        let bench = Self { site, runtime, client };
+    pub fn on(replica: Replica<'static>) -> Self {
+        let bench = Self { connection: Connection::open(&replica.url()), site: Site::with(replica, &[]) };
 
-        bench.query(OWN_TABLE);
+        bench.connection.query(OWN_TABLE);
         bench.write_maps(true);
         let mut journal = Journal::new();
         journal.entry(NO_CYCLE, "C BC");
@@ -42,16 +35,19 @@ impl Bench {
         bench
     }
 
+    pub fn start_afresh(&self, setup: Setup) {
+        self.connection.query(&self.connection.query(EMPTY_ALL_TABLES)[0]);
+        self.connection.query("DELETE FROM public.commits");
+        self.write_maps(setup.indicators);
+    }
+
     /// On failure, gives the cause, the runs and the journal.
     pub fn try_out(&self, history: &History) -> Result<(), String> {
-        self.query(&self.query(EMPTY_ALL_TABLES)[0]);
-        self.query("DELETE FROM public.commits");
-        self.write_maps(history.setup.indicators);
-
+        self.start_afresh(history.setup);
         let (source, deliveries) = play(history);
         let mut shown = 0;
         for (run, delivery) in deliveries.iter().enumerate() {
-            shown = self.deliver(&source, delivery, shown).map_err(|cause| {
+            shown = self.deliver(&source, delivery, &self.arguments(&source, delivery), shown).map_err(|cause| {
                 let runs: String = deliveries[..=run].iter().map(|run| format!("{run:?}\n")).collect();
                 format!("{:?}\n{}{runs}{cause}", history.setup, listing(source.journal.entries()))
             })?;
@@ -59,31 +55,46 @@ impl Bench {
         Ok(())
     }
 
-    /// Takes the index of the source's state that the replica shows, and gives the one that it shows afterwards.
-    fn deliver(&self, source: &Source, delivery: &Delivery, mut shown: usize) -> Result<usize, String> {
+    /// Writes the run's files, and gives their paths and its flags.
+    pub fn arguments(&self, source: &Source, delivery: &Delivery) -> Vec<String> {
         let files = delivery.files.iter().enumerate().map(|(number, (range, format))| {
             let path = self.site.folder.join(&format!("file{number}"));
             format.write(&path, &source.journal.entries()[range.clone()]).unwrap();
             path
         });
-        let outcome = self.site.command().args(files).args(&delivery.flags).run();
+        files.chain(delivery.flags.clone()).collect()
+    }
+
+    /// Takes the index of the source's state that the replica shows, and gives the one that it shows afterwards.
+    pub fn deliver(
+        &self,
+        source: &Source,
+        delivery: &Delivery,
+        arguments: &[String],
+        shown: usize,
+    ) -> Result<usize, String> {
+        let outcome = self.site.command().args(arguments).run();
         if outcome.code != Some(0) {
             return Err(format!("the last run ended with {:?}{outcome}", outcome.code));
         }
+        self.judge(&source.states[..source.states.partition_point(|&(entries, _)| entries <= delivery.reach)], shown)
+    }
 
-        let states = &source.states[..source.states.partition_point(|&(entries, _)| entries <= delivery.reach)];
-        for seen in
-            self.query("WITH seen AS (DELETE FROM public.commits RETURNING *) SELECT seen FROM seen ORDER BY number")
+    /// From `shown` on, the replica must have gone through some of the states, in order, and ended with the last.
+    pub fn judge(&self, states: &[(usize, String)], mut shown: usize) -> Result<usize, String> {
+        for seen in self
+            .connection
+            .query("WITH seen AS (DELETE FROM public.commits RETURNING *) SELECT seen FROM seen ORDER BY number")
         {
             let later = states[shown..].iter().position(|(_, state)| *state == seen);
             shown += later
                 .ok_or_else(|| format!("the replica showed [{seen}], which is none of {:#?}", &states[shown..]))?;
         }
-        let (now, (_, expected)) = (self.query(REPLICA_STATE).remove(0), states.last().unwrap());
+        let (now, (_, expected)) = (self.connection.query(REPLICA_STATE).remove(0), states.last().unwrap());
         if now != *expected {
             return Err(format!("the replica ended with [{now}], and the source with [{expected}]"));
         }
-        match self.query("SELECT faults::text FROM jrnsync.faults").as_slice() {
+        match self.connection.query("SELECT faults::text FROM jrnsync.faults").as_slice() {
             [] => Ok(states.len() - 1),
             faults => Err(format!("the replica has faults on record: {faults:#?}")),
         }
@@ -92,20 +103,10 @@ impl Bench {
     fn write_maps(&self, nullable: bool) {
         members(nullable).iter().filter(|member| member.mapped).for_each(|member| self.site.map(&member.table));
     }
-
-    /// The first column of each row.
-    fn query(&self, statements: &str) -> Vec<String> {
-        let messages = self.runtime.block_on(self.client.simple_query(statements)).unwrap();
-        let first_value = |message| match message {
-            SimpleQueryMessage::Row(row) => row.try_get(0).ok().flatten().map(str::to_owned),
-            _ => None,
-        };
-        messages.into_iter().filter_map(first_value).collect()
-    }
 }
 
 /// The source after the whole history, and the runs that bring its journal to the replica.
-fn play(history: &History) -> (Source, Vec<Delivery>) {
+pub fn play(history: &History) -> (Source, Vec<Delivery>) {
     let mut source = Source::new(history.setup);
     let mut ends = Vec::new();
     for &step in &history.steps {

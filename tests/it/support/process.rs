@@ -8,10 +8,22 @@ use rustix::process::{Pid, kill_process};
 
 use super::{Folder, comes_true};
 
+const BINARY: &str = env!("CARGO_BIN_EXE_jrnsync");
+
 /// The real binary, with an empty home and none of the caller's settings.
 pub fn jrnsync(args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Jrnsync {
+    isolated(Command::new(BINARY), args)
+}
+
+/// The same, unable to write a file past so many blocks of 512 bytes, as on a disk that fills up.
+pub fn jrnsync_with_room(blocks: u32, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Jrnsync {
+    let mut command = Command::new("sh");
+    command.args(["-c", &format!(r#"trap '' XFSZ; ulimit -f {blocks} && exec "$0" "$@""#), BINARY]);
+    isolated(command, args)
+}
+
+fn isolated(mut command: Command, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Jrnsync {
     let home = Folder::new();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_jrnsync"));
     let kept = ["PATH", "TMPDIR", "JRNSYNC_PG_BIN", "LLVM_PROFILE_FILE"];
     command.env_clear().envs(kept.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
     command.args(args).env("HOME", home.path()).env("TZ", "UTC").stdin(Stdio::null());
@@ -58,6 +70,10 @@ pub struct Background {
 }
 
 impl Background {
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }

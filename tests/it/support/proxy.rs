@@ -2,6 +2,9 @@ use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use super::Replica;
 
 /// A link to a server on loopback that can fail in the ways that networks do.
 pub struct Proxy {
@@ -15,6 +18,15 @@ pub enum Cut {
     Before,
     /// The server gets it, and its answer is lost.
     After,
+    /// The server gets it once the link is resumed.
+    Pause,
+}
+
+struct Trap {
+    cut: Cut,
+    text: Vec<u8>,
+    /// How many messages with the text it still lets pass.
+    spared: usize,
 }
 
 #[derive(Default)]
@@ -22,7 +34,8 @@ struct Link {
     opened: AtomicUsize,
     /// Connections with a lower number pass nothing on, and stay open.
     hung_below: AtomicUsize,
-    trap: Mutex<Option<(Cut, Vec<u8>)>>,
+    trap: Mutex<Option<Trap>>,
+    resumed: AtomicBool,
     stopping: AtomicBool,
 }
 
@@ -46,6 +59,11 @@ impl Proxy {
         proxy
     }
 
+    /// The replica's URL, by way of this link.
+    pub fn url(&self, replica: &Replica) -> String {
+        replica.url().replace(&format!(":{}/", replica.server.port()), &format!(":{}/", self.port))
+    }
+
     /// The connections that are open now fall silent for good. New ones work.
     pub fn hang(&self) {
         self.link.hung_below.store(self.link.opened.load(Ordering::SeqCst), Ordering::SeqCst);
@@ -53,7 +71,16 @@ impl Proxy {
 
     /// Breaks, once, the next connection that sends this text.
     pub fn cut(&self, cut: Cut, text: &str) {
-        *self.link.trap.lock().unwrap() = Some((cut, text.into()));
+        self.cut_later(cut, text, 0);
+    }
+
+    /// Lets so many messages with the text pass first. Every message has the empty text.
+    pub fn cut_later(&self, cut: Cut, text: &str, spared: usize) {
+        *self.link.trap.lock().unwrap() = Some(Trap { cut, text: text.into(), spared });
+    }
+
+    pub fn resume(&self) {
+        self.link.resumed.store(true, Ordering::SeqCst);
     }
 
     pub fn has_cut(&self) -> bool {
@@ -69,9 +96,12 @@ impl Link {
             if is_hung() || (!outward && deaf.load(Ordering::SeqCst)) {
                 continue;
             }
-            let springs =
-                |(_, text): &mut (Cut, Vec<u8>)| outward && bytes.windows(text.len()).any(|part| part == text);
-            let cut = self.trap.lock().unwrap().take_if(springs).map(|(cut, _)| cut);
+            let mut cut = self.trap.lock().unwrap().take_if(|trap| outward && trap.springs(bytes)).map(|trap| trap.cut);
+            if cut.take_if(|cut| *cut == Cut::Pause).is_some() {
+                while !self.resumed.load(Ordering::SeqCst) {
+                    std::thread::sleep(Duration::from_micros(200));
+                }
+            }
             deaf.fetch_or(cut.is_some(), Ordering::SeqCst);
             if cut == Some(Cut::Before) || to.write_all(bytes).is_err() || cut.is_some() {
                 break;
@@ -83,8 +113,16 @@ impl Link {
     }
 }
 
+impl Trap {
+    fn springs(&mut self, message: &[u8]) -> bool {
+        let matches = self.text.is_empty() || message.windows(self.text.len()).any(|part| part == self.text);
+        matches && self.spared.checked_sub(1).map(|left| self.spared = left).is_none()
+    }
+}
+
 impl Drop for Proxy {
     fn drop(&mut self) {
+        self.resume();
         self.link.stopping.store(true, Ordering::SeqCst);
         _ = TcpStream::connect(("127.0.0.1", self.port));
     }

@@ -13,7 +13,11 @@ pub struct Site {
 
 impl Site {
     pub fn new(tables: &[&Table]) -> Self {
-        let site = Self { replica: Replica::new(), folder: Folder::new(), files: Cell::new(0) };
+        Self::with(Replica::new(), tables)
+    }
+
+    pub fn with(replica: Replica<'static>, tables: &[&Table]) -> Self {
+        let site = Self { replica, folder: Folder::new(), files: Cell::new(0) };
         tables.iter().for_each(|table| site.map(table));
         site
     }

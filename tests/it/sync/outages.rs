@@ -4,10 +4,6 @@ use rustix::process::Signal;
 use super::*;
 use crate::support::{Cut, Proxy};
 
-fn through(proxy: &Proxy, replica: &Replica) -> String {
-    replica.url().replace(&format!(":{}/", replica.server.port()), &format!(":{}/", proxy.port))
-}
-
 #[test]
 fn it_outlives_a_crash_of_the_replica_and_starts_without_one() {
     let server = Server::launch(&ServerOptions::default()).unwrap();
@@ -31,7 +27,7 @@ fn it_outlives_a_crash_of_the_replica_and_starts_without_one() {
 fn a_connection_that_hangs_is_replaced_and_its_lock_freed() {
     let (mut shop, replica) = (Shop::new(), Replica::new());
     let proxy = Proxy::to(replica.server.port());
-    let sync = shop.watch(&through(&proxy, &replica), &["--target-timeout", "1s"]);
+    let sync = shop.watch(&proxy.url(&replica), &["--target-timeout", "1s"]);
     shop.upload_adding("A");
     wait_for_items(&sync, &replica, "A");
     proxy.hang();
@@ -44,7 +40,7 @@ fn a_connection_that_hangs_is_replaced_and_its_lock_freed() {
 fn a_commit_whose_outcome_is_unknown_is_neither_lost_nor_repeated() {
     let (mut shop, replica) = (Shop::new(), Replica::new());
     let proxy = Proxy::to(replica.server.port());
-    let sync = shop.watch(&through(&proxy, &replica), &[]);
+    let sync = shop.watch(&proxy.url(&replica), &[]);
     sync.wait_until("the table exists", || replica.try_sql("TABLE shop.stock").is_ok());
     for (cut, item, all) in [(Cut::Before, "A", "A"), (Cut::After, "B", "A B")] {
         proxy.cut(cut, "COMMIT");
