@@ -26,6 +26,18 @@ impl Name {
         name
     }
 
+    /// All ten characters as Latin-1, which nearly every name is in.
+    #[inline]
+    pub fn to_latin1(self) -> Option<[u8; WIDTH]> {
+        (self.0.iter().fold(0, |bits, unit| bits | unit) <= 0xFF).then(|| self.0.map(|unit| unit as u8))
+    }
+
+    /// The reverse of [`Self::to_latin1`].
+    #[inline]
+    pub fn from_latin1(bytes: [u8; WIDTH]) -> Self {
+        Self(bytes.map(u16::from))
+    }
+
     /// The name's UTF-16 units, without the padding.
     pub fn units(&self) -> &[u16] {
         let length = self.0.iter().rposition(|&unit| unit != BLANK).map_or(0, |last| last + 1);

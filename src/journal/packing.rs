@@ -3,7 +3,7 @@
 //! Numbers are little-endian. An entry is: sequence, time, cycle and record number (8 bytes each); job number,
 //! indicator count and data length (4 each); type (3); flag (1); switches (1); the names of library, file, member,
 //! user, job and program, then of the related object's library and name if there is one; indicators; data.
-//! A name is a count, with the top bit set if two bytes a character follow rather than one. The receiver is left out.
+//! A name is a 0 and its ten characters in Latin-1, or else a count and its UTF-16 units. The receiver is left out.
 
 use super::{Entry, EntryType, Job, JournalTime, Minimized};
 use crate::error::{Error, Result};
@@ -15,7 +15,7 @@ const MINIMIZED_FILE: u8 = 4;
 const MINIMIZED_FIELDS: u8 = 8;
 const PADDED: u8 = 16;
 const RELATED: u8 = 32;
-const WIDE_NAME: u8 = 0x80;
+const LATIN1_NAME: u8 = 0;
 
 impl Entry {
     /// Appends the entry to `out`, for [`Packed`] to read back.
@@ -51,13 +51,12 @@ impl Entry {
 }
 
 fn pack_name(name: &Name, out: &mut Vec<u8>) {
-    let units = name.units();
-    if units.iter().all(|&unit| unit <= 0xFF) {
-        out.push(units.len() as u8);
-        out.extend(units.iter().map(|&unit| unit as u8));
+    if let Some(bytes) = name.to_latin1() {
+        out.push(LATIN1_NAME);
+        out.extend_from_slice(&bytes);
     } else {
-        out.push(units.len() as u8 | WIDE_NAME);
-        out.extend(units.iter().flat_map(|unit| unit.to_le_bytes()));
+        out.push(name.units().len() as u8);
+        out.extend(name.units().iter().flat_map(|unit| unit.to_le_bytes()));
     }
 }
 
@@ -109,12 +108,12 @@ impl<'a> Packed<'a> {
     }
 
     fn name(&mut self) -> Option<Name> {
-        let [count] = self.array()?;
-        let length = usize::from(count & !WIDE_NAME);
-        Some(if count & WIDE_NAME == 0 {
-            Name::from_units(self.bytes(length)?.iter().map(|&byte| byte.into()))
-        } else {
-            Name::from_units(self.bytes(2 * length)?.as_chunks().0.iter().map(|&pair| u16::from_le_bytes(pair)))
+        Some(match self.array()? {
+            [LATIN1_NAME] => Name::from_latin1(self.array()?),
+            [count] => {
+                let (pairs, _) = self.bytes(2 * usize::from(count))?.as_chunks();
+                Name::from_units(pairs.iter().map(|&pair| u16::from_le_bytes(pair)))
+            }
         })
     }
 
