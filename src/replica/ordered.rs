@@ -12,6 +12,8 @@ use crate::transformer::{Repair, RowChange};
 
 pub struct RowStatements {
     insert: Statement,
+    /// As `insert`, unless the key is there.
+    insert_missing: Statement,
     /// Takes the old key, the row, and a `1` for each field that the change carries.
     update: Statement,
     /// As `update`, and sets the key too.
@@ -45,7 +47,7 @@ impl<'a> RowWriter<'a> {
         Ok(if expected { Answer::AsExpected } else { Answer::Surprised })
     }
 
-    /// Looks before each write, at a round trip a statement.
+    /// Finds out what is there. Only a change of key depends on an answer, and must be done before more is sent.
     pub async fn write_carefully(self, change: &RowChange) -> Result<Answer, Failure> {
         let mut repairs = Vec::new();
         let mut repair = |expected_row, key: &[u8]| {
@@ -85,12 +87,10 @@ impl<'a> RowWriter<'a> {
 
     /// Says whether the row was there. One that a minimized entry carries only in part cannot be made up.
     async fn upsert(self, key: &[u8], row: &[u8]) -> Result<bool, Failure> {
-        let found = self.on_key(&self.statements.find, key).await?;
-        if found {
-            self.update(key, key, row).await?;
-        } else if cells(row).all(|cell| !matches!(cell, Cell::Absent)) {
-            self.insert(row).await?;
-        }
+        let is_whole = cells(row).all(|cell| !matches!(cell, Cell::Absent));
+        let insert = async { Ok(is_whole && self.run(&self.statements.insert_missing, cells(row).collect()).await?) };
+        let (found, ..) =
+            tokio::try_join!(biased; self.on_key(&self.statements.find, key), self.update(key, key, row), insert)?;
         Ok(found)
     }
 
@@ -129,16 +129,19 @@ async fn prepare(client: &Client, binding: &Binding) -> Result<RowStatements, to
         format!("UPDATE {table} t SET {} WHERE {has_key}", list(fields.into_iter().map(assign), ", "))
     };
     let values = list((0..row_types.len()).map(|field| binding.cast(field, format_args!("${}", field + 1))), ", ");
-    let insert = format!("INSERT INTO {table} ({}) OVERRIDING SYSTEM VALUE VALUES ({values})", binding.column_list());
+    let insert = format!("INSERT INTO {table} ({}) OVERRIDING SYSTEM VALUE SELECT {values}", binding.column_list());
+    let has_rows_key = binding.has_key(|_, field| format!("${}", field + 1));
+    let insert_missing = format!("{insert} WHERE NOT EXISTS (SELECT FROM {table} t WHERE {has_rows_key})");
     let (update, rekey) = (update(binding.updated_fields()), update((0..row_types.len()).collect()));
     let (delete, find) =
         (format!("DELETE FROM {table} t WHERE {has_key}"), format!("SELECT FROM {table} t WHERE {has_key}"));
-    let (insert, update, rekey, delete, find) = futures_util::try_join!(
+    let (insert, insert_missing, update, rekey, delete, find) = futures_util::try_join!(
         client.prepare_typed(&insert, &row_types),
+        client.prepare_typed(&insert_missing, &row_types),
         client.prepare_typed(&update, &update_types),
         client.prepare_typed(&rekey, &update_types),
         client.prepare_typed(&delete, &key_types),
         client.prepare_typed(&find, &key_types),
     )?;
-    Ok(RowStatements { insert, update, rekey, delete, find })
+    Ok(RowStatements { insert, insert_missing, update, rekey, delete, find })
 }

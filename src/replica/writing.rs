@@ -98,7 +98,9 @@ async fn attempt<'a>(
                 let writer = RowWriter::new(client, binding).await?;
                 if careful {
                     requests.send(binding, writer.write_carefully(change)).await?;
-                    requests.drain().await?;
+                    if change.moves_row() {
+                        requests.drain().await?;
+                    }
                 } else {
                     requests.send(binding, writer.write_trusting(change)).await?;
                 }

@@ -135,6 +135,13 @@ pub struct Counts {
     pub kept: u64,
 }
 
+impl RowChange {
+    /// Whether it is an update that changes the key.
+    pub fn moves_row(&self) -> bool {
+        matches!((&self.old_key, &self.new), (Some(old_key), Some((key, _))) if old_key != key)
+    }
+}
+
 impl FaultKind {
     pub const ALL: [Self; 4] = [Self::InvalidValue, Self::RowExisted, Self::RowMissing, Self::LostCycle];
 
