@@ -24,6 +24,7 @@ mod status;
 mod store;
 mod tables;
 mod watchdog;
+mod widening;
 mod writing;
 
 pub use applier::{Applier, Prepared, promoted};

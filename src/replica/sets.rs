@@ -7,6 +7,7 @@ use tokio_postgres::{Client, Statement};
 use super::failure::Failure;
 use super::sql::{arrays, borrowed, list};
 use super::tables::Binding;
+use super::widening;
 use super::writing::{Answer, Requests};
 use crate::name::Name;
 use crate::transformer::{NetChange, Repair, Set};
@@ -17,7 +18,7 @@ pub const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
 const COPY_PIECE: usize = 64 << 10;
 
 pub fn wants_copy(binding: &Binding, set: &Set) -> bool {
-    binding.takes_copy && rows(set, false).nth(FEWEST_FOR_COPY).is_some()
+    binding.widenings.is_some() && rows(set, false).nth(FEWEST_FOR_COPY).is_some()
 }
 
 /// Trusts that each change finds what it expects, and checks that by the counts.
@@ -126,7 +127,10 @@ async fn copy(
     let mut piece = COPY_HEADER.to_vec();
     for row in rows {
         piece.extend_from_slice(&count);
-        piece.extend_from_slice(row);
+        match &binding.widenings {
+            Some(widenings) if !binding.takes_copy => widening::write_row(row, widenings, &mut piece),
+            _ => piece.extend_from_slice(row),
+        }
         if piece.len() >= COPY_PIECE {
             sink.feed(std::mem::replace(&mut piece, Vec::with_capacity(COPY_PIECE + 1024)).into()).await?;
         }

@@ -10,6 +10,7 @@ use super::catalog::{ColumnShape, Shape};
 use super::columns::{holds, takes_binary};
 use super::ordered::RowStatements;
 use super::sql::{column_type, identifier, list, literal, table_name};
+use super::widening::Widening;
 use crate::error::{Error, Result};
 use crate::schema::{Field, TableMap, ValueType};
 
@@ -20,7 +21,10 @@ pub struct Binding {
     pub table: String,
     /// For each field, its column and the cast that takes a value to the column's type.
     columns: Vec<(String, String)>,
+    /// Every column reads its field's binary form as it is.
     pub takes_copy: bool,
+    /// For each field, what makes its values fit for COPY, if that can be done for all.
+    pub widenings: Option<Vec<Widening>>,
     pub copy: OnceCell<Statement>,
     pub row_statements: OnceCell<RowStatements>,
 }
@@ -41,7 +45,18 @@ impl Binding {
             columns.push((identifier(&field.name), cast));
         }
         let table = table_name(&map.target);
-        Ok(Self { map, shape, table, columns, takes_copy, copy: OnceCell::new(), row_statements: OnceCell::new() })
+        let widenings =
+            map.fields.iter().map(|field| Widening::of(field.value_type, shape.column(&field.name)?)).collect();
+        Ok(Self {
+            map,
+            shape,
+            table,
+            columns,
+            takes_copy,
+            widenings,
+            copy: OnceCell::new(),
+            row_statements: OnceCell::new(),
+        })
     }
 
     pub fn column(&self, field: usize) -> &str {

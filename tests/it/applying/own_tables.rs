@@ -198,3 +198,20 @@ fn a_column_that_would_round_or_cut_a_value_is_refused() {
         assert!(site.has_no_rows_in("shop.prices"));
     }
 }
+
+#[test]
+fn integers_keep_their_values_in_wider_columns_when_there_are_enough_to_copy() {
+    let columns = [Column::integer("ID"), Column::smallint("SMALL").nullable(), Column::bigint("LARGE")];
+    let table = Table::new("SHOP/COUNTS", columns).key(&["ID"]);
+    let (site, mut journal) = (Site::new(&[&table]), Journal::new());
+    site.replica
+        .sql("CREATE SCHEMA shop; CREATE TABLE shop.counts (id bigint PRIMARY KEY, small integer, large numeric)");
+    journal.insert(NO_CYCLE, &table, row![i32::MIN, -32768, i64::MIN]);
+    journal.insert(NO_CYCLE, &table, row![-1, Value::Null, 100_000_000]);
+    journal.insert(NO_CYCLE, &table, row![i32::MAX, 32767, i64::MAX]);
+    (0..5000).for_each(|id| _ = journal.insert(NO_CYCLE, &table, row![id, 0, 0]));
+    site.apply(&journal.take()).exits(0);
+    let rows =
+        ["-1||100000000", "-2147483648|-32768|-9223372036854775808", "0|0|0", "2147483647|32767|9223372036854775807"];
+    assert_eq!(site.select("* FROM shop.counts WHERE id NOT BETWEEN 1 AND 4999"), rows);
+}
