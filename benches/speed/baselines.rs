@@ -1,5 +1,6 @@
 //! PostgreSQL's own ways of applying changes: logical replication, a statement a row, and binary COPY.
 
+use std::borrow::Cow;
 use std::time::{Duration, Instant};
 
 use bytes::{Bytes, BytesMut};
@@ -72,21 +73,21 @@ impl<'a> Publisher<'a> {
             ..Usage::default()
         })
     }
-
-    /// A table's rows as binary COPY takes them.
-    pub fn copy_out(&self, table: &Shape) -> Result<Bytes> {
-        let Session { client, runtime } = &Session::open(&self.database)?;
-        runtime.block_on(async {
-            let rows = client.copy_out(&format!("COPY {} TO STDOUT (FORMAT binary)", table.name)).await?;
-            Ok(rows.try_collect::<BytesMut>().await?.freeze())
-        })
-    }
 }
 
 impl Drop for Publisher<'_> {
     fn drop(&mut self) {
         _ = self.database.sql("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots");
     }
+}
+
+/// A table's rows as binary COPY takes them.
+pub fn copy_out(database: &Database, table: &Shape) -> Result<Bytes> {
+    let Session { client, runtime } = &Session::open(database)?;
+    runtime.block_on(async {
+        let rows = client.copy_out(&format!("COPY {} TO STDOUT (FORMAT binary)", table.name)).await?;
+        Ok(rows.try_collect::<BytesMut>().await?.freeze())
+    })
 }
 
 /// One COPY of rows that are encoded and in memory already.
@@ -151,6 +152,14 @@ async fn prepare(client: &Client, table: &Shape) -> Result<[Statement; 3]> {
     ])
 }
 
+pub fn text(value: &Value) -> Option<Cow<'_, str>> {
+    match value {
+        Value::Integer(number) => Some(number.to_string().into()),
+        Value::Text(text) => Some(text.into()),
+        Value::Null | Value::Raw(_) => None,
+    }
+}
+
 #[derive(Debug)]
 struct AsText<'a>(&'a Value);
 
@@ -160,11 +169,8 @@ impl ToSql for AsText<'_> {
         _: &Type,
         out: &mut BytesMut,
     ) -> std::result::Result<IsNull, Box<dyn std::error::Error + Sync + Send>> {
-        match self.0 {
-            Value::Integer(number) => std::fmt::Write::write_fmt(out, format_args!("{number}"))?,
-            Value::Text(text) => out.extend_from_slice(text.as_bytes()),
-            Value::Null | Value::Raw(_) => return Ok(IsNull::Yes),
-        }
+        let Some(text) = text(self.0) else { return Ok(IsNull::Yes) };
+        out.extend_from_slice(text.as_bytes());
         Ok(IsNull::No)
     }
 

@@ -3,27 +3,29 @@
 use std::time::Duration;
 
 use crate::baselines::{self, Publisher};
-use crate::lab::{Database, Lab, Stage, jrnsync};
-use crate::report::{Report, Section, seconds};
+use crate::lab::{Database, Lab, Stage, binary, jrnsync};
+use crate::report::{Report, Section, seconds, thousands};
 use crate::usage::Usage;
 use crate::workloads::{self, Workload};
 use crate::{Case, Result, proxy};
 
 pub const CASES: &[Case] = &[
-    ("speed-orders", |lab, report| against_replication(lab, report, &orders(lab), (2.0, 3.0))),
+    ("speed-orders", |lab, report| against_replication(lab, report, &orders(lab), (Some(2.0), Some(3.0)))),
     ("speed-statements", against_statements),
     ("speed-inserts", against_copy),
     ("speed-updates", |lab, report| {
-        against_replication(lab, report, &workloads::updates(lab.sized(300_000), lab.sized(1_000_000)), (1.0, 2.0))
+        against_replication(lab, report, &workloads::updates(lab.sized(300_000), lab.sized(1_000_000)), AS_FAST)
     }),
     ("speed-purge", |lab, report| {
-        against_replication(lab, report, &workloads::purge(lab.sized(400_000), lab.sized(1_000_000)), (1.0, 2.0))
+        against_replication(lab, report, &workloads::purge(lab.sized(400_000), lab.sized(1_000_000)), AS_FAST)
     }),
-    ("speed-tables", |lab, report| against_replication(lab, report, &workloads::thin(300, lab.sized(200)), (1.0, 2.0))),
+    ("speed-tables", |lab, report| against_replication(lab, report, &workloads::thin(300, lab.sized(200)), AS_FAST)),
     ("speed-columns", |lab, report| {
-        against_replication(lab, report, &workloads::wide(200, lab.sized(20_000)), (1.0, 2.0))
+        against_replication(lab, report, &workloads::wide(200, lab.sized(20_000)), AS_FAST)
     }),
     ("speed-distance", across_a_slow_link),
+    ("speed-load", load),
+    ("speed-feed", with_the_feed_on),
 ];
 
 const SPEED: Section = Section {
@@ -33,7 +35,9 @@ const SPEED: Section = Section {
 
 pub type Side<'a> = &'a dyn Fn(&Database) -> Result<Usage>;
 /// The ratio that must be reached, and the aim.
-type Goal = (f64, f64);
+type Goal = (Option<f64>, Option<f64>);
+
+const AS_FAST: Goal = (Some(1.0), Some(2.0));
 
 pub fn orders(lab: &Lab) -> Workload {
     workloads::order_entry(lab.sized(40_000))
@@ -54,17 +58,17 @@ fn against_statements(lab: &Lab, report: &mut Report) -> Result<()> {
     let statements = |replica: &Database| baselines::execute(replica, &workload, false);
     // It takes so long that once must do.
     let usages = race(lab, &stage, &|replica| catch_up(&stage, replica), &statements, 1)?;
-    row(report, &workload.title, "a statement a row", usages, (10.0, 20.0));
+    row(report, &workload.title, "a statement a row", usages, (Some(10.0), Some(20.0)));
     Ok(())
 }
 
 fn against_copy(lab: &Lab, report: &mut Report) -> Result<()> {
     let workload = workloads::inserts(lab.sized(600_000));
     let (stage, table) = (lab.stage(&workload)?, &workload.tables[0]);
-    let rows = Publisher::new(lab, &stage)?.copy_out(table)?;
+    let rows = baselines::copy_out(&Publisher::new(lab, &stage)?.database, table)?;
     let copy = |replica: &Database| baselines::copy_in(replica, table, &rows);
     let usages = race(lab, &stage, &|replica| catch_up(&stage, replica), &copy, lab.runs)?;
-    row(report, &workload.title, "binary COPY", usages, (0.7, 0.9));
+    row(report, &workload.title, "binary COPY", usages, (Some(0.7), Some(0.9)));
     Ok(())
 }
 
@@ -78,7 +82,48 @@ fn across_a_slow_link(lab: &Lab, report: &mut Report) -> Result<()> {
         replica.measure(jrnsync("catch-up", &stage.extracts, &target).arg(stage.extracts.path("changes")))
     };
     let usages = race(lab, &stage, &|replica| through(far, replica), &|replica| through(near, replica), lab.runs)?;
-    row(report, "Order entry, 20 ms of round trip", "jrnsync with no delay", usages, (0.5, 0.9));
+    row(report, "Order entry, 20 ms of round trip", "jrnsync with no delay", usages, (Some(0.5), Some(0.9)));
+    Ok(())
+}
+
+fn load(lab: &Lab, report: &mut Report) -> Result<()> {
+    let workload = workloads::inserts(lab.sized(600_000));
+    let (stage, table) = (lab.stage(&workload)?, &workload.tables[0]);
+    let (mut records, mut csv) = (Vec::new(), csv::Writer::from_writer(Vec::new()));
+    csv.write_record(table.columns.iter().map(|name| name.to_uppercase()))?;
+    for row in (workload.changes)().flatten().filter_map(|change| change.after) {
+        records.extend(table.table.record(1, &row).image);
+        csv.write_record(row.iter().map(|value| baselines::text(value).unwrap_or_default().into_owned()))?;
+    }
+    let loaded = lab.copy(&stage.template)?;
+    catch_up(&stage, &loaded)?;
+    let rows = baselines::copy_out(&loaded, table)?;
+    for (form, name, bytes) in [("raw records", "copy", records), ("CSV", "copy.csv", csv.into_inner()?)] {
+        let path = stage.extracts.path(name);
+        std::fs::write(&path, bytes)?;
+        let load = |replica: &Database| {
+            let mut load = jrnsync("load", &stage.extracts, &replica.url());
+            replica.measure(load.args(["--table", &table.table.source()]).arg(&path))
+        };
+        let usages = race(lab, &stage, &load, &|replica| baselines::copy_in(replica, table, &rows), lab.runs)?;
+        let title = format!("`load` of {} rows from {form}", thousands(lab.sized(600_000)));
+        row(report, &title, "binary COPY", usages, (Some(0.7), None));
+    }
+    Ok(())
+}
+
+/// One subscriber reads nothing, so every change is stored.
+fn with_the_feed_on(lab: &Lab, report: &mut Report) -> Result<()> {
+    let workload = orders(lab);
+    let stage = lab.stage(&workload)?;
+    let feeding = |replica: &Database| {
+        for action in [&["on"][..], &["add", "audit"]] {
+            replica.measure(binary().args(["feed", "--target", &replica.url()]).args(action))?;
+        }
+        catch_up(&stage, replica)
+    };
+    let usages = race(lab, &stage, &feeding, &|replica| catch_up(&stage, replica), lab.runs)?;
+    row(report, "Order entry, with the change feed on", "jrnsync with it off", usages, (None, None));
     Ok(())
 }
 
@@ -106,9 +151,10 @@ pub fn race(lab: &Lab, stage: &Stage, ours: Side, baseline: Side, baseline_runs:
 fn row(report: &mut Report, workload: &str, name: &str, [ours, baseline]: [Usage; 2], (must, aim): Goal) {
     eprintln!("{:.0} MiB; the baseline took {:.2} s of the replica's CPU", ours.peak_mib, baseline.server_cpu);
     let ratio = baseline.elapsed / ours.elapsed;
-    let ratio = report.judged(format!("{ratio:.2}×"), ratio >= must);
+    let ratio = report.judged(format!("{ratio:.2}×"), must.is_none_or(|must| ratio >= must));
+    let [must, aim] = [must, aim].map(|goal| goal.map(|goal| format!("{goal}×")).unwrap_or_default());
     let (times, cpu) = ([baseline.elapsed, ours.elapsed].map(seconds), cpu(ours));
-    report.row(SPEED, &[workload, name, &times[0], &times[1], &ratio, &format!("{must}×"), &format!("{aim}×"), &cpu]);
+    report.row(SPEED, &[workload, name, &times[0], &times[1], &ratio, &must, &aim, &cpu]);
 }
 
 pub fn cpu(usage: Usage) -> String {

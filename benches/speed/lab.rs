@@ -163,11 +163,16 @@ impl Drop for Database<'_> {
     }
 }
 
-/// A command of the real binary, with default flags.
+/// The real binary, with no flags from the environment.
+pub fn binary() -> Command {
+    let mut binary = Command::new(env!("CARGO_BIN_EXE_jrnsync"));
+    binary.env_clear().envs(std::env::var_os("TMPDIR").map(|folder| ("TMPDIR", folder)));
+    binary
+}
+
 pub fn jrnsync(command: &str, extracts: &Extracts, target: &str) -> Command {
-    let mut jrnsync = Command::new(env!("CARGO_BIN_EXE_jrnsync"));
-    jrnsync.env_clear().args([command, "--target", target, "--maps"]).arg(extracts.maps());
-    jrnsync.envs(std::env::var_os("TMPDIR").map(|folder| ("TMPDIR", folder)));
+    let mut jrnsync = binary();
+    jrnsync.args([command, "--target", target, "--maps"]).arg(extracts.maps());
     jrnsync
 }
 

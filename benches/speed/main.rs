@@ -9,6 +9,7 @@ mod limits;
 mod proxy;
 mod report;
 mod usage;
+mod watching;
 mod workloads;
 
 use std::process::ExitCode;
@@ -47,7 +48,7 @@ struct Options {
 fn main() -> Result<ExitCode> {
     let options = Options::parse();
     let is_wanted = |name: &str| options.names.is_empty() || options.names.iter().any(|part| name.contains(part));
-    let mut cases = [comparisons::CASES, inputs::CASES, limits::CASES].concat();
+    let mut cases = [comparisons::CASES, inputs::CASES, limits::CASES, watching::CASES].concat();
     cases.retain(|(name, _)| is_wanted(name));
     if options.list || !options.bench {
         cases.iter().for_each(|(name, _)| println!("{name}"));

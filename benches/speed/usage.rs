@@ -37,6 +37,11 @@ impl Usage {
     }
 }
 
+/// Seconds of CPU that a process has used.
+pub fn own_cpu(process: u32) -> Result<f64> {
+    cpu(process, 11)
+}
+
 /// Seconds of CPU that a process's ended children have used.
 pub fn children_cpu(process: u32) -> Result<f64> {
     cpu(process, 13)
