@@ -26,14 +26,12 @@ pub(super) struct Cycle {
     pub log: Log,
     /// How many of the log's chunks the replica has; `None` until it knows of the cycle at all.
     pub stored_chunks: Option<usize>,
-    /// The tables that it has altered.
-    pub altered: Vec<ObjectName>,
     entries: u64,
     /// The sequence number of each live `C SB`, and its place in the log.
     savepoints: BTreeMap<u64, u64>,
     /// Places in the log, in order and apart.
     undone: Vec<Range<u64>>,
-    clears: Vec<Clear>,
+    overhauls: Vec<Overhaul>,
 }
 
 /// Most cycles end before any checkpoint, so their description is put into words only when one needs it.
@@ -42,8 +40,10 @@ pub(super) enum Start {
     Stored(OpenCycle),
 }
 
-struct Clear {
+/// A fast clear or an ALTER. Either swaps the table's member, and swaps it back when it is undone.
+struct Overhaul {
     table: ObjectName,
+    is_clear: bool,
     place: u64,
     undone_at: Option<u64>,
 }
@@ -54,11 +54,10 @@ impl Cycle {
             stored_chunks: matches!(start, Start::Stored(_)).then_some(0),
             start,
             log: Log::default(),
-            altered: Vec::new(),
             entries: 0,
             savepoints: BTreeMap::new(),
             undone: Vec::new(),
-            clears: Vec::new(),
+            overhauls: Vec::new(),
         }
     }
 
@@ -71,7 +70,7 @@ impl Cycle {
         }
     }
 
-    /// Takes note of the log's next entry. Returns the tables whose clear it undoes.
+    /// Takes note of the log's next entry. Returns the tables whose clear or ALTER it undoes.
     pub fn note(&mut self, entry: &Entry) -> Vec<ObjectName> {
         let place = self.entries;
         self.entries += 1;
@@ -84,8 +83,10 @@ impl Cycle {
                     return self.undo(from..place);
                 }
             }
-            _ if entry.is_fast_clear() => self.clears.push(Clear { table: entry.table, place, undone_at: None }),
-            _ if entry.is_alter() => self.altered.push(entry.table),
+            _ if entry.is_fast_clear() || entry.is_alter() => {
+                let is_clear = entry.is_fast_clear();
+                self.overhauls.push(Overhaul { table: entry.table, is_clear, place, undone_at: None });
+            }
             _ => {}
         }
         Vec::new()
@@ -97,10 +98,10 @@ impl Cycle {
         }
         self.undone.truncate(self.undone.partition_point(|inner| inner.start < places.start));
         let mut tables = Vec::new();
-        for clear in self.clears.iter_mut().rev().take_while(|clear| clear.place > places.start) {
-            if clear.undone_at.is_none() {
-                clear.undone_at = Some(places.end);
-                tables.push(clear.table);
+        for overhaul in self.overhauls.iter_mut().rev().take_while(|overhaul| places.contains(&overhaul.place)) {
+            if overhaul.undone_at.is_none() {
+                overhaul.undone_at = Some(places.end);
+                tables.push(overhaul.table);
             }
         }
         self.undone.push(places);
@@ -109,17 +110,26 @@ impl Cycle {
 
     /// The tables of which it holds an uncommitted clear.
     pub fn cleared(&self) -> impl Iterator<Item = ObjectName> {
-        self.clears.iter().filter(|clear| clear.undone_at.is_none()).map(|clear| clear.table)
+        self.in_force().filter(|overhaul| overhaul.is_clear).map(|clear| clear.table)
+    }
+
+    /// The tables of which it holds an uncommitted ALTER.
+    pub fn altered(&self) -> impl Iterator<Item = ObjectName> {
+        self.in_force().filter(|overhaul| !overhaul.is_clear).map(|alter| alter.table)
+    }
+
+    fn in_force(&self) -> impl Iterator<Item = &Overhaul> {
+        self.overhauls.iter().filter(|overhaul| overhaul.undone_at.is_none())
     }
 
     /// Whether the entry at this place in the log is still in force.
     pub fn stands(&self, place: u64, entry: &Entry) -> bool {
         if entry.cycle == 0 {
             // A write outside commitment control outlives any savepoint, and falls only with the clear before it.
-            let falls_with = |clear: &Clear| {
+            let falls_with = |clear: &Overhaul| {
                 clear.table == entry.table && clear.undone_at.is_some_and(|end| (clear.place..end).contains(&place))
             };
-            return !self.clears.iter().any(falls_with);
+            return !self.overhauls.iter().filter(|overhaul| overhaul.is_clear).any(falls_with);
         }
         let next = self.undone.partition_point(|undone| undone.end <= place);
         !self.undone.get(next).is_some_and(|undone| undone.contains(&place))

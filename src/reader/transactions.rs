@@ -117,7 +117,7 @@ impl Reader {
             }
             EntryType::RB => {
                 if let Some(cycle) = self.end(id) {
-                    self.swaps.undoing(cycle.cleared().chain(cycle.altered.iter().copied()));
+                    self.swaps.undoing(cycle.cleared().chain(cycle.altered()));
                     self.spill.release(&cycle.log);
                 }
                 Ok(Outcome::RolledBack)
@@ -163,7 +163,7 @@ impl Reader {
 
     /// The tables that an open cycle has altered.
     pub fn altered_tables(&self) -> impl Iterator<Item = ObjectName> {
-        self.cycles.values().flat_map(|cycle| cycle.altered.iter().copied())
+        self.cycles.values().flat_map(Cycle::altered)
     }
 
     /// Hands over what has changed since the last checkpoint, ended cycles first, since an id can come again.
