@@ -17,6 +17,8 @@ pub enum Effect {
     /// An empty file came into being.
     Created,
     JournalingStarted,
+    /// A file or member has another name, which can be that of the one that is replicated.
+    Renamed,
     /// Only a load can help, for this reason.
     Reload(&'static str),
 }
@@ -39,7 +41,7 @@ pub fn effect(entry: &Entry) -> Effect {
         b"FMR" | b"DDZ" => Reload("it was restored"),
         b"FMF" => Reload("its storage was freed"),
         b"FAY" | b"FRC" => Reload("APYJRNCHG or RMVJRNCHG changed its rows"),
-        b"FMN" | b"FMM" | b"DFN" | b"DFM" => Reload("a file or member was renamed or moved"),
+        b"FMN" | b"FMM" | b"DFN" | b"DFM" => Renamed,
         b"DDT" | b"DDF" => Reload("the file was deleted"),
         // A size limit, an attempt, a request, a new empty member, attributes, counters and the next identity value.
         b"RIL" | b"FCH" | b"FDM" | b"FMC" | b"DMA" | b"FCB" | b"FDE" | b"FIT" | b"DDJ" | b"DZB" => Harmless,

@@ -101,7 +101,8 @@ impl Table {
         if let Some(stop) = self.stop.take_if(|stop| stop.commit <= commit) {
             self.change_state(StateChange::Stale(stop.stale), output);
         }
-        let foreign = !entry.member.is_blank() && self.only_member().is_some_and(|own| own != entry.member);
+        let names_member = !entry.member.is_blank() && effect != Effect::Renamed;
+        let foreign = names_member && self.only_member().is_some_and(|own| own != entry.member);
         if foreign && (self.map().members != Members::Own || effect == Effect::JournalingStarted) {
             return Ok(());
         }
@@ -167,6 +168,7 @@ impl Table {
                     format!("its journaling started at entry {}, and earlier changes are unknown", entry.sequence);
                 self.change_state(StateChange::Doubt(reason), output);
             }
+            Effect::Renamed => self.need_load(entry, "a file or member was renamed or moved", output),
             Effect::Reload(why) => self.need_load(entry, why, output),
             _ => {}
         }
