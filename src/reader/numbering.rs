@@ -18,6 +18,8 @@ pub(super) struct Numberings {
     receivers: HashMap<ObjectName, i32>,
     /// For a receiver whose `J NR` was seen: its successor, and that entry's numbering and number.
     announced: HashMap<ObjectName, (i32, u64)>,
+    /// For a receiver that a `J PR` names as the one before its own: that entry's numbering and number.
+    followed: HashMap<ObjectName, (i32, u64)>,
     /// The numbering and number of each `J NR` with which the replica's position or a segment ends.
     receiver_ends: Vec<(i32, u64)>,
     head: Option<(i32, u64)>,
@@ -30,6 +32,7 @@ impl Numberings {
             wholes: Default::default(),
             receivers: HashMap::new(),
             announced: HashMap::new(),
+            followed: HashMap::new(),
             receiver_ends: Vec::new(),
             head: history.position().map(|position| (position.numbering, position.sequence)),
         };
@@ -60,8 +63,11 @@ impl Numberings {
         if furthest && Some(end) != self.head && segment.ends_receiver_at(end.1) {
             self.receiver_ends.push(end);
         }
-        if let Some(previous) = segment.opening().filter(|entry| entry.sequence == 1).and_then(|entry| entry.related) {
-            self.receivers.entry(previous).or_insert(numbering - 1);
+        if let Some(previous) = segment.opening().and_then(|entry| entry.related) {
+            match segment.span.first {
+                1 => drop(self.receivers.entry(previous).or_insert(numbering - 1)),
+                first => drop(self.followed.insert(previous, (numbering, first))),
+            }
         }
         numbering
     }
@@ -100,6 +106,11 @@ impl Numberings {
         }
         if let Some(&(numbering, last)) = receivers.first().and_then(|receiver| self.announced.get(receiver)) {
             return Some(numbering + i32::from(segment.span.first <= last));
+        }
+        if let Some(&(numbering, next)) = receivers.last().and_then(|receiver| self.followed.get(receiver))
+            && segment.span.last < next
+        {
+            return Some(numbering);
         }
         // A receiver's first entry has the number 1 exactly when the numbers restart there.
         let &previous = self.receivers.get(&segment.opening()?.related?)?;
