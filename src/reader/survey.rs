@@ -9,7 +9,7 @@ use crate::journal::{Entries, Entry, EntryType, JournalTime, Minimized};
 use crate::name::ObjectName;
 
 /// Numbers fall only at a restart, or where extracts were joined into one file.
-const MAX_SEGMENTS: usize = 64;
+const MAX_FALLS: usize = 64;
 /// IBM i can journal ten million objects to one journal, but a subscription that sees this many has the wrong file.
 const MAX_TABLES: usize = 250_000;
 const MAX_EARLY_CYCLES: usize = 100_000;
@@ -73,9 +73,9 @@ impl Survey {
         let (mut offset, mut receiver) = (0, ObjectName::default());
         while entries.read(&mut entry)? {
             if segments.last().is_none_or(|segment| entry.sequence <= segment.span.last) {
-                if segments.len() == MAX_SEGMENTS {
+                if segments.len() > MAX_FALLS {
                     return Err(Error::refused(format!(
-                        "{name}: entry {}: sequence numbers fall more than {MAX_SEGMENTS} times, so the entries are \
+                        "{name}: entry {}: sequence numbers fall more than {MAX_FALLS} times, so the entries are \
                          not in journal order. Export them again, unsorted",
                         entry.sequence
                     )));
