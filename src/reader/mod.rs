@@ -13,6 +13,8 @@ mod passed;
 mod plan;
 mod spill;
 mod survey;
+#[cfg(test)]
+mod tests;
 mod transactions;
 
 pub use cycle::OpenCycle;

@@ -12,6 +12,8 @@ mod layout;
 mod rows;
 mod state;
 mod table;
+#[cfg(test)]
+mod tests;
 
 pub use barriers::{Barriers, Overlay, counts_as_change};
 pub use batch::{Action, Batch, Checkpoint, Counts, Fault, FaultKind, Kept, NetChange, Repair, RowChange, Step, Tally};

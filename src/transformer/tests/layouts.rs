@@ -1,0 +1,77 @@
+use super::*;
+
+const ADDED: &str = "name = 'NEW', default = 7";
+const ALTER: &str = "DCG subtype=0";
+
+/// A loaded table whose map in the folder has changed.
+fn changed(keys: &str, more: &[&str], alter_ahead: bool) -> TableSetup {
+    TableSetup { map: map(keys, more), alter_ahead, ..loaded(KEYED) }
+}
+
+#[test]
+fn an_alter_with_no_new_map_stops_its_table_unless_it_is_accepted() {
+    let Stop { table, commit, stale } = stop(loaded(KEYED), &format!("RPT 15 | {ALTER}; RPT 25"));
+    assert_eq!((table, commit, stale.remedy), (object("T"), at(3), Remedy::Correction { at_alter: true }));
+    assert!(stale.reason.contains("Bring t.toml up to date") && stale.reason.ends_with("--accept 2"));
+    let batch = next_batch(&mut Transformer::new([loaded(KEYED)], &[1]), &format!("{ALTER}; {ALTER}; RPT 25"));
+    assert_eq!(describe(&batch), ["insert ID=2 (2,5)"]);
+}
+
+#[test]
+fn added_columns_wait_for_their_alter() {
+    for alter_ahead in [true, false] {
+        let steps = steps(changed(KEYED, &[ADDED], alter_ahead), &format!("RPT 15 | {ALTER}; {ALTER} | RPT 256"));
+        assert_eq!(steps, ["insert ID=1 (1,5)", "adopt 3 columns", "insert ID=2 (2,5,6)"]);
+    }
+}
+
+#[test]
+fn one_new_map_serves_one_alter_and_an_accepted_one_leaves_it_for_the_next() {
+    let script = format!("{ALTER} | RPT 15 | {ALTER}");
+    assert_stops(changed(KEYED, &[ADDED], true), &format!("{ALTER} | {ALTER}"), "--accept 2");
+    let batch = next_batch(&mut Transformer::new([changed(KEYED, &[ADDED], true)], &[1]), &script);
+    assert_eq!(describe(&batch), ["insert ID=1 (1,5)", "adopt 3 columns"]);
+}
+
+#[test]
+fn a_longer_image_stands_in_for_an_alter_that_the_extract_lacks() {
+    assert_eq!(steps(changed(KEYED, &[ADDED], false), "RPT 256"), ["adopt 3 columns", "insert ID=2 (2,5,6)"]);
+    assert_stops(changed(KEYED, &[ADDED], false), "RPT 2567", "its image has 4 bytes, but t.toml describes 2");
+    assert_stops(changed(BY_RRN, &[ADDED], true), "RPT 256", "its image has 3 bytes");
+}
+
+#[test]
+fn an_added_column_that_needs_a_value_and_has_no_default_is_a_doubt() {
+    let added = |column| steps(changed(KEYED, &[column], true), ALTER).split_off(1);
+    assert_eq!(added("name = 'NEW'"), ["doubt: older rows have NULL in the added column new, which has no `default`"]);
+    assert!(added("name = 'NEW', nullable = true").is_empty());
+}
+
+#[test]
+fn an_alter_that_does_more_than_add_columns_needs_a_load() {
+    let stale = "stale: at entry 1 (D CG) ALTER TABLE did more than add columns. Copy the table, and `load` it";
+    assert_eq!(steps(changed(BY_RRN, &[], true), ALTER), [stale]);
+}
+
+#[test]
+fn a_corrected_map_serves_at_once_and_is_a_doubt_if_it_reads_applied_rows_differently() {
+    let unused = |setup| with_state(setup, |state| state.used = false);
+    let doubt = "doubt: its map was changed after rows were applied";
+    assert_eq!(steps(changed(BY_RRN, &[], false), ""), ["adopt 2 columns", doubt]);
+    assert_eq!(steps(unused(changed(BY_RRN, &[], false)), ""), ["adopt 2 columns"]);
+    assert_eq!(steps(unused(changed(KEYED, &[ADDED], false)), ""), ["adopt 3 columns"]);
+    assert_eq!(steps(changed("key = ['ID']\ncomment = 'Stock'", &[], true), ""), ["adopt 2 columns"]);
+}
+
+#[test]
+fn a_stale_table_keeps_its_map() {
+    assert!(steps(with_state(changed(BY_RRN, &[], false), |state| state.stale = Some(stale())), "").is_empty());
+}
+
+#[test]
+fn an_image_of_another_length_stops_its_table_but_padding_does_not() {
+    assert_eq!(stop(loaded(KEYED), "RPT 1").stale.remedy, Remedy::Correction { at_alter: false });
+    assert_stops(loaded(KEYED), "RDL 15_", "its image has 3 bytes, but t.toml describes 2");
+    assert_stops(loaded(KEYED), "RPT 15_7__ padded", "its image has at least 4 bytes");
+    assert_eq!(steps(loaded(KEYED), "RPT 15__ padded"), ["insert ID=1 (1,5)"]);
+}
