@@ -40,7 +40,6 @@ pub enum Outcome<'a> {
 /// Committed work, in journal order.
 pub struct Transaction<'a>(Work<'a>);
 
-#[expect(clippy::large_enum_variant, reason = "it lives for one call, and a box would cost an allocation a commit")]
 enum Work<'a> {
     Alone { before: Option<Entry>, entry: &'a Entry },
     Cycle { cycle: Cycle, spill: &'a mut Spill, scratch: &'a mut Entry },

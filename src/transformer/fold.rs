@@ -109,10 +109,6 @@ fn widen(range: &Range<u32>) -> Range<usize> {
 mod tests {
     use super::*;
 
-    fn net(set: &Set) -> Vec<(u64, bool, &[u8], Option<&[u8]>)> {
-        set.changes().map(|change| (change.sequence, change.expects_row, change.key, change.row)).collect()
-    }
-
     #[test]
     fn a_key_keeps_its_first_expectation_and_its_last_row() {
         let mut fold = Fold::default();
@@ -122,7 +118,8 @@ mod tests {
         fold.put(4, b"a", true, Some(b"end"));
         fold.put(5, b"b", true, None);
         let set = fold.take().unwrap();
-        assert_eq!(net(&set), [(1, false, &b"a"[..], Some(&b"end"[..])), (2, true, b"b", None)]);
+        let net: Vec<_> = set.changes().map(|net| (net.sequence, net.expects_row, net.key, net.row)).collect();
+        assert_eq!(net, [(1, false, &b"a"[..], Some(&b"end"[..])), (2, true, b"b", None)]);
         assert!(set.repairs.is_empty() && fold.take().is_none());
     }
 
