@@ -22,5 +22,5 @@ pub use discard::decode_and_discard;
 pub use doctor::{ExtractCheck, check_host};
 pub use receivers::{Retention, Verdict};
 pub use session::Event;
-pub use settings::{Cutoff, OnTableError, Settings};
+pub use settings::{OnTableError, Settings};
 pub use sync::{Source, SyncOptions, sync};

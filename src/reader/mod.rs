@@ -23,5 +23,5 @@ pub use merge::Merge;
 pub use passed::Passed;
 pub use plan::{Break, Part, Plan, Rules};
 pub use spill::Spill;
-pub use survey::{Segment, Survey};
+pub use survey::Survey;
 pub use transactions::{CycleNews, Loose, Outcome, Reader, Transaction};

@@ -83,7 +83,7 @@ impl<B: AsRef<[u8]> + std::fmt::Debug> ToSql for Binary<B> {
 }
 
 /// Rows turned into one array parameter a column, for `unnest`.
-pub fn arrays<'a>(types: &[ValueType], rows: &[&'a [u8]]) -> Vec<(Binary<Vec<u8>>, Type)> {
+pub fn arrays(types: &[ValueType], rows: &[&[u8]]) -> Vec<(Binary<Vec<u8>>, Type)> {
     // Dimensions, a null flag that the server ignores, the element type, the length and the lower bound.
     let header = |&value_type: &ValueType| [1, 1, wire_types(value_type).0.oid(), rows.len() as u32, 1];
     let mut columns: Vec<Vec<u8>> = types.iter().map(|kind| header(kind).map(u32::to_be_bytes).concat()).collect();

@@ -22,7 +22,6 @@ mod value;
 
 pub use capacity::Capacity;
 pub use code_page::CodePage;
-pub use column::Column;
 pub use image::{Flaw, Image};
 pub use maps::Maps;
 pub use row::Cell;

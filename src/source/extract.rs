@@ -41,14 +41,6 @@ impl Extract {
         &self.name
     }
 
-    /// Bytes on disk, or of entry data in memory.
-    pub fn size(&self) -> u64 {
-        match &*self.content {
-            Content::Empty(file) | Content::Outfile(file, _) | Content::Export(file, _) => file.size(),
-            Content::Memory(entries) => entries.iter().map(|entry| entry.data.len() as u64).sum(),
-        }
-    }
-
     /// The framing, for people.
     pub fn format(&self) -> String {
         let (file, format) = match &*self.content {

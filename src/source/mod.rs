@@ -15,7 +15,7 @@ mod table_file;
 #[cfg(test)]
 mod tests;
 
-pub use csv_file::{CsvFile, CsvRow, CsvRows};
+pub use csv_file::CsvFile;
 pub use data_names::read_data_names;
 pub use date_format::JobDateFormat;
 pub use extract::Extract;

@@ -16,7 +16,7 @@ mod table;
 mod tests;
 
 pub use barriers::{Barriers, Overlay, counts_as_change};
-pub use batch::{Action, Batch, Checkpoint, Counts, Fault, FaultKind, Kept, NetChange, Repair, RowChange, Step, Tally};
+pub use batch::{Action, Batch, Checkpoint, Fault, FaultKind, Kept, NetChange, Repair, RowChange, Step, Tally};
 pub use feed::{FeedChange, FeedSettings, Operation, Procedure};
 pub use fold::Set;
 pub use gather::{Stop, Transformer};

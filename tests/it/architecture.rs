@@ -33,7 +33,9 @@ fn sources(folder: &Path) -> Vec<PathBuf> {
 fn imports(code: &str) -> BTreeSet<String> {
     let product = code.split("#[cfg(test)]\nmod tests {").next().unwrap();
     let word = |rest: &str| rest.chars().take_while(|&c| c.is_alphanumeric() || "_{".contains(c)).collect();
-    product.split("crate::").skip(1).map(word).collect()
+    // An exported macro lives at the root, wherever it is defined.
+    let folder = |word: String| if word == "row" { "demo".to_owned() } else { word };
+    product.split("crate::").skip(1).map(word).map(folder).collect()
 }
 
 #[test]
@@ -54,7 +56,7 @@ fn a_folder_uses_only_what_the_architecture_page_lets_it() {
             );
         }
     }
-    assert_eq!(offences, [""; 0]);
+    assert!(offences.is_empty(), "{offences:#?}");
 }
 
 #[test]
@@ -64,7 +66,7 @@ fn only_the_replica_folder_speaks_to_postgresql() {
     };
     let outside = |file: &PathBuf| !file.starts_with(root().join("src/replica"));
     let offenders: Vec<_> = sources(&root().join("src")).into_iter().filter(outside).filter(speaks).collect();
-    assert_eq!(offenders, [Path::new(""); 0]);
+    assert!(offenders.is_empty(), "{offenders:?}");
 }
 
 #[test]

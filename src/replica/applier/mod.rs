@@ -145,10 +145,6 @@ impl Applier {
         self.tables.get(&table).map(|table| table.state.clone()).unwrap_or_default()
     }
 
-    pub fn states(&self) -> impl Iterator<Item = (ObjectName, &TableState)> {
-        self.tables.iter().map(|(&name, table)| (name, &table.state))
-    }
-
     /// Changes a table's state. The next commit stores it.
     pub fn change_state(&mut self, table: ObjectName, change: impl FnOnce(&mut TableState)) {
         let known = self.tables.contains_key(&table);

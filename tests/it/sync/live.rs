@@ -35,6 +35,30 @@ fn a_live_journal_is_followed_across_receivers_restarts_and_outages() {
 }
 
 #[test]
+fn a_failed_query_a_garbled_reply_and_a_stale_list_of_receivers_lose_nothing() {
+    let (mut shop, host, replica) = (Shop::new(), StandIn::start(), Replica::new());
+    commit(&mut shop, &host, "A");
+    let sync = poll(&shop, &host, &replica, PASSWORD);
+    wait_for_items(&sync, &replica, "A");
+    host.system().fault("DISPLAY_JOURNAL", Fault::Fail("57033", "Row or object in use"));
+    commit(&mut shop, &host, "B");
+    wait_for_items(&sync, &replica, "A B");
+    host.system().fault("DISPLAY_JOURNAL", Fault::Rewrite(Box::new(|_| "{\"id\":".to_owned())));
+    commit(&mut shop, &host, "C");
+    wait_for_items(&sync, &replica, "A B C");
+
+    host.system().freeze_list(true);
+    shop.add("D");
+    shop.journal.switch_receiver();
+    commit(&mut shop, &host, "E");
+    let asked = host.system().statements.len();
+    sync.wait_until("the stale list has been read", || host.system().statements.len() > asked + 1);
+    host.system().freeze_list(false);
+    wait_for_items(&sync, &replica, "A B C D E");
+    assert_no_repairs(&replica);
+}
+
+#[test]
 fn a_subscription_moves_from_files_to_a_live_host_and_back() {
     let (mut shop, host, replica) = (Shop::new(), StandIn::start(), Replica::new());
     let entries = shop.extract_adding("A");

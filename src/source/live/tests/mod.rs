@@ -13,6 +13,8 @@ use std::time::Duration;
 use stand_in::{Fault, StandIn};
 use writer::{Column, Journal, NO_CYCLE, Table};
 
+use super::journal::{Head, Polled};
+use super::settings::{JournalSettings, JournaledFile};
 use super::*;
 use crate::demo::writer;
 use crate::error::{Error, ErrorKind, Result};
