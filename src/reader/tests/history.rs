@@ -78,6 +78,7 @@ fn the_head_follows_receivers_even_in_a_format_that_does_not_name_them() {
     let [one, two] = ["R1", "R2"].map(object).map(Some);
     assert_eq!(receivers("1 in=R1; 2 JNR names=R2"), (one, two));
     assert_eq!(receivers("2 JNR names=R2; 3 JPR names=R1; 4"), (two, None));
+    assert_eq!(after(&["1 in=R1", "2"]).head.unwrap().receiver, one);
     assert_eq!(after(&["1 in=R1", "2 JPR names=R1"]).head.unwrap().receiver, None);
 }
 

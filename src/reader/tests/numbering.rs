@@ -43,7 +43,7 @@ fn a_later_time_is_a_restart_only_with_a_number_below_half_the_highest() {
 #[test]
 fn a_receiver_that_begins_with_1_is_a_restart_however_short_the_numbering_before() {
     assert_eq!(placed(&["1; 2"], "1 JPR @50"), [1]);
-    assert_eq!(placed(&["1; 2"], "1 @50"), [0]);
+    assert_eq!(placed(&["1; 2"], "1 in=R5 @50"), [0]);
     assert_eq!(placed(&["1; 2"], "2 JPR @50"), [0]);
 }
 
@@ -157,4 +157,11 @@ fn of_two_numberings_in_one_second_a_replay_is_of_the_one_that_ends_like_it() {
     let mut numberings = Numberings::of(&after(&[old]));
     let place = |script| numberings.place(&Survey::of("file", stream(script)).unwrap().segments[0], None);
     assert_eq!([new, old, "4 @20; 5 @20"].map(place), [1, 0, 1]);
+}
+
+#[test]
+fn only_the_end_of_a_receiver_past_all_that_is_known_can_show_a_restart() {
+    let longer = "1 JPR @20; 5 @20; 9 @20";
+    assert_eq!(together(&[], &["1 JPR @20; 5 @20", longer]), [0, 0]);
+    assert_eq!(together(&["1 JPR @20; 7 @20"], &["4 table=B @20; 5 JNR @20", longer]), [0, 0]);
 }

@@ -36,6 +36,7 @@ fn a_point_behind_the_position_is_refused_and_the_position_itself_is_not() {
     }
     assert_eq!(locate(&["10; 20"], "20; 30", Point::Sequence(20)), Ok(Some(at(0, 20))));
     assert_eq!(locate(&["10; 20"], "30", time(20.0)), Ok(None));
+    assert_eq!(locate(&["10; 20 @20.5"], "20; 30", time(20.0)), Ok(Some(at(0, 20))));
 }
 
 #[test]

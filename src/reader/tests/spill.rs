@@ -44,10 +44,9 @@ fn a_log_is_cut_into_chunks_of_about_a_quarter_of_a_megabyte() {
 fn memory_is_counted_to_the_byte_as_logs_grow_spill_and_end() {
     let mut spill = Spill::new(std::env::temp_dir(), 0);
     let mut spilled = log("1 bytes=300000; 2 bytes=10; 3 bytes=5000", &mut spill);
-    assert!(spill.over_budget());
-    spilled.move_to_file(&mut spill).unwrap();
-    assert!(!spill.over_budget());
     let held = log("1 bytes=300000; 2 bytes=10; 3 bytes=5000", &mut spill);
+    spilled.move_to_file(&mut spill).unwrap();
+    assert!(spill.over_budget());
     spill.release(&held);
     assert!(!spill.over_budget());
 }
