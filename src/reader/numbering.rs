@@ -121,9 +121,7 @@ impl Numberings {
     fn by_number_and_time(&self, segment: &Segment, in_new_receiver: bool) -> i32 {
         let Some((&current, whole)) = self.wholes.last_key_value() else { return 0 };
         let first = segment.span.first;
-        if segment.span.latest.at_latest() < whole.earliest
-            && !self.follows_clock_change(segment)
-        {
+        if segment.span.latest.at_latest() < whole.earliest && !self.follows_clock_change(segment) {
             let began_earlier = |(_, whole): &(&i32, &Span)| whole.earliest <= segment.first_time;
             let mut older = self.wholes.range(..current);
             return older.clone().rfind(began_earlier).or(older.next()).map_or(current, |(&numbering, _)| numbering);

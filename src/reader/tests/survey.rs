@@ -1,5 +1,6 @@
 use super::*;
 use crate::journal::Minimized;
+use crate::reader::survey::Segment;
 
 fn segments(script: &str) -> Vec<Segment> {
     Survey::of("file", stream(script)).unwrap().segments

@@ -11,6 +11,7 @@ mod tables;
 
 use std::sync::Arc;
 
+use super::batch::Counts;
 use super::*;
 use crate::journal::{Entry, EntryType, JournalTime, Minimized, Position};
 use crate::name::ObjectName;

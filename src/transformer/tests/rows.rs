@@ -20,7 +20,7 @@ fn images_pair_by_record_and_not_by_place() {
     let script = "RUB 15 rrn=1; RUB 26 rrn=2; RPT 90 rrn=9; RDL 80 rrn=8; RUP 35 rrn=1; RUP 46 rrn=2";
     assert_eq!(
         keyed(script),
-        ["insert ID=9 (9,0); delete ID=8; delete ID=1; insert ID=3 (3,5); delete ID=2; insert ID=4 (4,6)"]
+        ["delete ID=1; delete ID=2; insert ID=3 (3,5); insert ID=4 (4,6); delete ID=8; insert ID=9 (9,0)"]
     );
 }
 

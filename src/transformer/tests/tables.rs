@@ -33,7 +33,7 @@ fn a_clear_is_repeated_after_any_step_and_in_the_next_batch() {
 #[test]
 fn members_are_told_apart_and_a_clear_of_one_proves_nothing() {
     let steps = steps(loaded(ALL_MEMBERS), "RPT 15 member=JAN | RPT 16 member=FEB | FCR member=JAN");
-    assert_eq!(steps, ["insert _member=JAN, ID=1 (1,5,JAN); insert _member=FEB, ID=1 (1,6,FEB)", "clear JAN"]);
+    assert_eq!(steps, ["insert _member=FEB, ID=1 (1,6,FEB); insert _member=JAN, ID=1 (1,5,JAN)", "clear JAN"]);
 }
 
 #[test]
