@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use serde_json::json;
 
 use super::host::HostArgs;
-use super::output::{printable, say};
+use super::output::{printable, say, say_json};
 use super::reading::ReadArgs;
 use super::shared::ReplicaArgs;
 use super::status::extract_command;
@@ -115,7 +115,7 @@ fn severity(error: &Error) -> Severity {
 fn show(findings: &[Finding], checked: &[&str], as_json: bool) {
     let problems = findings.iter().filter(|finding| finding.severity != Severity::Advice).count();
     if as_json {
-        return say!("{:#}", json!({ "ok": problems == 0, "checked": checked, "findings": findings }));
+        return say_json(&json!({ "ok": problems == 0, "checked": checked, "findings": findings }));
     }
     for Finding { severity, subject, message, fix, .. } in findings {
         // Errors that other commands print too begin with their subject already.

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use serde_json::json;
 
 use super::changes::name;
-use super::output::{Table, printable, say, thousands};
+use super::output::{Table, printable, say, say_json, thousands};
 use super::shared::ReplicaArgs;
 use crate::error::{Error, Result};
 use crate::name::ObjectName;
@@ -165,5 +165,5 @@ fn print(overview: &Overview) {
 }
 
 fn print_json(Overview { settings, kept, subscribers, .. }: &Overview) {
-    say!("{:#}", json!({"settings": settings, "kept": kept, "subscribers": subscribers}));
+    say_json(&json!({"settings": settings, "kept": kept, "subscribers": subscribers}));
 }

@@ -51,19 +51,37 @@ impl Args {
         // Libraries log rows and credentials at their finer levels.
         let filter = Targets::new().with_target("jrnsync", level).with_default(level.min(LevelFilter::WARN));
         let logs = tracing_subscriber::registry().with(filter);
-        let layer = fmt::layer().with_writer(io::stderr).with_target(false).log_internal_errors(false);
+        let layer = fmt::layer().with_target(false).log_internal_errors(false);
         match self.log_format {
-            Format::Json => logs.with(layer.json().flatten_event(true)).init(),
+            Format::Json => logs.with(layer.with_writer(|| JsonLines).json().flatten_event(true)).init(),
             Format::Text => {
                 let fields = format::debug_fn(|line, field, value| match field.name() {
-                    "message" => line.write_str(&printable_lines(&format!("{value:?}"))),
+                    "message" => line.write_str(&one_record(&format!("{value:?}"))),
                     name => write!(line, "{name}={}", printable(&format!("{value:?}"))),
                 });
                 let colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-                logs.with(layer.with_ansi(colour).fmt_fields(fields.delimited(" "))).init();
+                logs.with(layer.with_writer(io::stderr).with_ansi(colour).fmt_fields(fields.delimited(" "))).init();
             }
         }
         self.log_format
+    }
+}
+
+/// Further lines are indented, so that a line break in a name or a value cannot start a record of its own.
+fn one_record(message: &str) -> String {
+    printable_lines(message).replace('\n', "\n  ")
+}
+
+/// Stderr, with the control characters that JSON leaves alone spelled out. Each write is a whole record.
+struct JsonLines;
+
+impl Write for JsonLines {
+    fn write(&mut self, record: &[u8]) -> io::Result<usize> {
+        io::stderr().write_all(printable_lines(&String::from_utf8_lossy(record)).as_bytes()).map(|()| record.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stderr().flush()
     }
 }
 
@@ -73,7 +91,7 @@ impl Format {
         match self {
             Self::Json => tracing::error!(exit_code = kind.exit_code(), "{message}"),
             // With stderr closed, the exit code is all that is left to tell.
-            Self::Text => _ = writeln!(io::stderr(), "error: {}", printable_lines(message)),
+            Self::Text => _ = writeln!(io::stderr(), "error: {}", one_record(message)),
         }
     }
 }

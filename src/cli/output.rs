@@ -14,6 +14,11 @@ macro_rules! say {
 }
 pub(crate) use say;
 
+/// JSON escapes only the lowest control characters, and a terminal acts on others too.
+pub fn say_json(value: &serde_json::Value) {
+    say!("{}", printable_lines(&format!("{value:#}")));
+}
+
 static FAILURE: OnceLock<io::Error> = OnceLock::new();
 
 pub fn write(words: fmt::Arguments<'_>) {

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 
-use super::output::{Table, printable, say, thousands};
+use super::output::{Table, printable, say, say_json, thousands};
 use super::shared::{ReplicaArgs, ZoneArgs};
 use super::status::{self, ago, position};
 use crate::error::{Error, Result};
@@ -48,7 +48,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     };
     let report = promote(&Settings::new(target, subscription), intent).await?;
     match args.json {
-        true => say!("{:#}", as_json(subscription, &report)),
+        true => say_json(&as_json(subscription, &report)),
         false => print(subscription, &report, &args.zone.zone()),
     }
     let outcome = conclusion(&report, intent)?;

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::applying::duration;
 use super::host::HostArgs;
-use super::output::{Table, say};
+use super::output::{Table, say, say_json};
 use super::shared::ReplicaArgs;
 use crate::error::{Error, Result};
 use crate::name::{Name, ObjectName};
@@ -114,7 +114,7 @@ fn show(args: &Args, verdicts: &[Verdict]) {
             "kept": kept.collect::<Vec<_>>(),
             "commands": commands,
         });
-        say!("{object:#}");
+        say_json(&object);
     } else if args.commands {
         commands.iter().for_each(|command| say!("{command}"));
     } else if verdicts.is_empty() {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 
-use super::output::{Table, printable, say, thousands};
+use super::output::{Table, printable, say, say_json, thousands};
 use super::shared::{ReplicaArgs, ZoneArgs};
 use crate::error::Result;
 use crate::journal::JournalTime;
@@ -44,7 +44,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         zone: args.zone.zone(),
     };
     if args.json {
-        say!("{:#}", view.json())
+        say_json(&view.json())
     } else {
         view.print()
     }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use serde_json::{Map, Value, json};
 
 use super::copying::{CopyArgs, Failures, assumptions, progress_bar, say_standing};
-use super::output::{Table, printable, say, thousands};
+use super::output::{Table, printable, say, say_json, thousands};
 use crate::error::Result;
 use crate::name::ObjectName;
 use crate::pipeline::copies::{Verified, VerifyOptions};
@@ -50,7 +50,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         }
     }
     if args.json {
-        say!("{:#}", json!({ "tables": tables }));
+        say_json(&json!({ "tables": tables }));
     }
     failures.finish().map(|()| ExitCode::from(u8::from(differs)))
 }

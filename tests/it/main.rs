@@ -13,6 +13,7 @@ mod feed;
 mod inspect;
 mod map;
 mod monitoring;
+mod odd_names;
 mod receivers;
 mod server;
 mod simulation;
