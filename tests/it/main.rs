@@ -18,6 +18,7 @@ mod receivers;
 mod server;
 mod simulation;
 mod stand_in;
+mod story;
 mod support;
 mod sync;
 

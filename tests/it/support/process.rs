@@ -48,6 +48,11 @@ impl Jrnsync {
         self
     }
 
+    pub fn in_folder(mut self, folder: &Folder) -> Self {
+        self.command.current_dir(folder.path());
+        self
+    }
+
     pub fn stdout(mut self, stdout: impl Into<Stdio>) -> Self {
         self.command.stdout(stdout);
         self
