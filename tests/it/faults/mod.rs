@@ -4,6 +4,7 @@
 //! `JRNSYNC_DEEP=N` injects N faults, shared among the kinds, and `JRNSYNC_SEED=N` gives the first history's seed.
 //! A fault that comes too late to strike is not counted; `--nocapture` shows the counts.
 
+mod first_run;
 mod links;
 mod locks;
 mod soak;
