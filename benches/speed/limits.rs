@@ -39,7 +39,7 @@ fn memory(report: &mut Report, usage: Usage) -> String {
     report.judged(format!("{:.0} MiB", usage.peak_mib), usage.peak_mib <= MOST_MIB)
 }
 
-fn insert_lines(extracts: &mut Extracts, cycle: Cycle, mut numbers: Range<u32>) -> Result<()> {
+pub fn insert_lines(extracts: &mut Extracts, cycle: Cycle, mut numbers: Range<u32>) -> Result<()> {
     numbers.try_for_each(|number| extracts.change(cycle, &Change::insert(0, number + 1, line(number, 7))))
 }
 

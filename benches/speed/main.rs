@@ -3,6 +3,7 @@
 mod baselines;
 mod comparisons;
 mod extracts;
+mod feed;
 mod inputs;
 mod lab;
 mod limits;
@@ -48,7 +49,7 @@ struct Options {
 fn main() -> Result<ExitCode> {
     let options = Options::parse();
     let is_wanted = |name: &str| options.names.is_empty() || options.names.iter().any(|part| name.contains(part));
-    let mut cases = [comparisons::CASES, inputs::CASES, limits::CASES, watching::CASES].concat();
+    let mut cases = [comparisons::CASES, inputs::CASES, limits::CASES, watching::CASES, feed::CASES].concat();
     cases.retain(|(name, _)| is_wanted(name));
     if options.list || !options.bench {
         cases.iter().for_each(|(name, _)| println!("{name}"));

@@ -20,18 +20,21 @@ staged AS (
 SELECT before FROM counter";
 
 /// A record's changes and their undo entries nest like brackets, so a pair is two neighbours at one depth. This is
-/// done here, since the first of the two may have left memory long ago.
+/// done here, since the first of the two may have left memory long ago. It has no join, which the planner, blind to rows
+/// this new, would make quadratic.
 const CANCEL: &str = "
-WITH new AS NOT MATERIALIZED (SELECT * FROM jrnsync.changes WHERE subscription = $1 AND position > $2),
+WITH new AS (
+  SELECT *, bool_or(undoes) OVER (PARTITION BY cycle) AS has_undo
+  FROM jrnsync.changes WHERE subscription = $1 AND position > $2 AND cycle <> 0),
 nested AS (
   SELECT position, undoes, cycle, c.*, undoes::int + sum(CASE WHEN undoes THEN -1 ELSE 1 END)
          OVER (PARTITION BY cycle, c.table, member, record ORDER BY position) AS depth
   FROM new, json_to_record(change::json) c (\"table\" text, member text, record text, operation text)
-  WHERE cycle IN (SELECT cycle FROM new WHERE undoes) AND operation <> 'clear'),
+  WHERE has_undo AND operation <> 'clear'),
 paired AS (
   SELECT position, operation <> ALL ($3) OR CASE WHEN undoes THEN NOT lag(undoes) OVER w ELSE lead(undoes) OVER w END AS gone
   FROM nested WINDOW w AS (PARTITION BY cycle, \"table\", member, record, depth ORDER BY position))
-DELETE FROM jrnsync.changes WHERE subscription = $1 AND position IN (SELECT position FROM paired WHERE gone)";
+DELETE FROM jrnsync.changes WHERE subscription = $1 AND position = ANY (ARRAY(SELECT position FROM paired WHERE gone))";
 
 /// The procedure has had them, and nobody else wants them.
 const DISCARD: &str = "DELETE FROM jrnsync.changes WHERE subscription = $1 AND position > $2

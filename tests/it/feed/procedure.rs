@@ -4,6 +4,7 @@ use jrnsync::row;
 use serde_json::json;
 
 use super::Site;
+use crate::support::wait_until;
 use crate::writer::NO_CYCLE;
 
 pub fn audited() -> Site<'static> {
@@ -63,4 +64,31 @@ fn a_procedure_that_is_not_there_is_refused_at_once() {
         site.command("feed on --procedure").args([name]).run().exits(2).says("has no procedure");
     }
     assert_eq!(site.overview()["settings"], json!(null));
+}
+
+#[test]
+fn a_running_sync_takes_up_new_settings_and_outlasts_a_failing_procedure() {
+    let mut site = Site::new();
+    let (inbox, maps) = (site.folder.join("inbox"), site.folder.join("maps"));
+    std::fs::create_dir(&inbox).unwrap();
+    let sync = site.command("sync --listen 127.0.0.1:0").args(["--watch", &inbox, "--maps", &maps]).spawn();
+    let upload = |site: &mut Site, item: &str| {
+        site.journal.insert(NO_CYCLE, &site.stock, row![item, 1]);
+        std::fs::rename(site.extract(), format!("{inbox}/{item}.bin")).unwrap();
+    };
+    let applied = |site: &Site, rows: &str| {
+        site.replica.try_sql("SELECT count(*) FROM shop.stock").is_ok_and(|count| count.trim() == rows)
+    };
+    upload(&mut site, "EARLY");
+    wait_until("the first is applied", || applied(&site, "1"));
+
+    site.replica.sql(include_str!("../../../examples/audit-log.sql"));
+    site.replica.sql("ALTER TABLE audit.log ADD CONSTRAINT picky CHECK (false)");
+    site.command("feed on --procedure audit.record").run().exits(0);
+    upload(&mut site, "BOLT");
+    sync.wait_for("picky");
+    assert!(applied(&site, "1"));
+    site.replica.sql("ALTER TABLE audit.log DROP CONSTRAINT picky");
+    wait_until("the second is applied", || applied(&site, "2"));
+    assert_eq!(site.replica.rows("SELECT key->>'item', action FROM audit.log"), ["BOLT|applied"]);
 }
