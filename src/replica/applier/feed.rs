@@ -13,8 +13,9 @@ impl Applier {
         self.outbox.as_ref().map(|outbox| &outbox.settings)
     }
 
+    /// A `load` writes its table all the same, and so must replay what was kept over the copy.
     pub fn feeds_only(&self) -> bool {
-        self.feed().is_some_and(|feed| feed.instead_of_tables)
+        self.focus.is_none() && self.feed().is_some_and(|feed| feed.instead_of_tables)
     }
 
     /// Stands in for [`Self::prepare`]: remembers the maps, and creates no table.

@@ -228,3 +228,17 @@ fn the_feed_is_off_until_it_is_turned_on_and_changes_only_on_purpose() {
     site.stock_up(&["LATE"]);
     assert_eq!(site.story("--subscriber a"), ["insert BOLT applied"]);
 }
+
+#[test]
+fn a_load_replays_what_was_kept_and_repeats_none_of_it_in_the_feed() {
+    for flags in ["", "--instead-of-tables"] {
+        let mut site = Site::feeding(flags);
+        site.stock_up(&["BOLT"]);
+        site.command("mark --table SHOP/STOCK").run().exits(0);
+        site.stock_up(&["NUT"]);
+        let copy = site.folder.write("stock.csv", "ITEM,QTY\nBOLT,1\n");
+        site.command("load --table SHOP/STOCK --maps").args([site.folder.join("maps"), copy]).run().exits(0);
+        assert_eq!(site.replica.rows("SELECT item FROM shop.stock ORDER BY 1"), ["BOLT", "NUT"], "{flags}");
+        assert_eq!(site.changes("--all").len(), 2);
+    }
+}
