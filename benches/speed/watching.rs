@@ -45,7 +45,7 @@ fn watch(lab: &Lab, report: &mut Report, files: u32) -> Result<()> {
     let insert = |number| Change::insert(0, number + 1, line(number, 7));
     for number in 0..files {
         extracts.change(NO_CYCLE, &insert(number))?;
-        extracts.format.write(folder.join(format!("old{number}")), &extracts.journal.take())?;
+        extracts.format.write(folder.join(format!("old{number:06}")), &extracts.journal.take())?;
     }
     let mut sync = jrnsync("sync", &extracts, &replica.url());
     sync.args(["--listen", "127.0.0.1:0", "--log-level", "error", "--watch"]).arg(&folder);

@@ -15,6 +15,8 @@ pub const BATCH_BYTES: usize = 12 << 20;
 /// The replica has nothing to do until the first batch comes, so batches start small and grow.
 const FIRST_BATCH_SIZE: usize = 10_000;
 const GROWTH: usize = 4;
+/// Planning a table's statements costs the replica as much as a hundred rows, so an early start must be worth that.
+const FEWEST_FOR_A_TABLE: usize = 500;
 /// Bounds the reading that a kill can waste when few entries concern mapped tables.
 const ENTRIES_BETWEEN_CHECKPOINTS: u64 = 3_000_000;
 
@@ -148,9 +150,10 @@ impl Producer {
     }
 
     fn is_batch_full(&self, position: Position, unsaved: u64) -> bool {
-        let Outlet { transformer, begun, transactions, batch_size, .. } = &self.outlet;
+        let Outlet { transformer, begun, transactions, batch_size, full_batch_size, .. } = &self.outlet;
+        let worthwhile = (transformer.tables_changed() * FEWEST_FOR_A_TABLE).min(*full_batch_size);
         *begun
-            || transformer.changes() >= *batch_size
+            || transformer.changes() >= worthwhile.max(*batch_size)
             || self.limits.narrow.is_some_and(|(until, most)| position <= until && *transactions >= most)
             // Well short of the limit, so that a small transaction is not the one that must be sent in parts.
             || transformer.bytes() >= BATCH_BYTES - BATCH_BYTES / 16

@@ -156,7 +156,8 @@ impl Transformer {
 
     pub fn store(&mut self, news: CycleNews) {
         self.output.bytes += match &news {
-            CycleNews::Entries { packed, .. } => packed.len(),
+            // These count double, since the open cycles hold their own share of memory at the same time.
+            CycleNews::Entries { packed, .. } => 2 * packed.len(),
             CycleNews::Ended(_) | CycleNews::Opened(_) => size_of::<CycleNews>(),
         };
         self.output.batch.cycles.push(news);
@@ -174,6 +175,11 @@ impl Transformer {
     /// The changes in the batch, before folding.
     pub fn changes(&self) -> usize {
         self.output.changes
+    }
+
+    /// The tables that those changes are to.
+    pub fn tables_changed(&self) -> usize {
+        self.output.tables
     }
 
     /// Gives out the batch, with no checkpoint yet, and starts the next.

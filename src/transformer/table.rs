@@ -40,6 +40,7 @@ pub(super) struct Table {
     pub unfolded: bool,
     pub warned_of_after_images: bool,
     ordered: bool,
+    in_batch: bool,
     /// The batch's last step for it is a clear of every row.
     just_cleared: bool,
     kept: Option<Kept>,
@@ -52,6 +53,8 @@ pub(super) struct Output {
     pub batch: Batch,
     pub bytes: usize,
     pub changes: usize,
+    /// Those that have a change in it.
+    pub tables: usize,
 }
 
 impl Output {
@@ -71,6 +74,7 @@ impl Table {
             unfolded: setup.ordered,
             warned_of_after_images: false,
             ordered: setup.ordered,
+            in_batch: false,
             just_cleared: false,
             kept: None,
             stop: setup.stop,
@@ -125,6 +129,7 @@ impl Table {
         }
         if is_change(entry, effect) {
             output.changes += 1;
+            output.tables += usize::from(!std::mem::replace(&mut self.in_batch, true));
             self.counts.kept += u64::from(self.state.stale.is_some());
         }
         if self.state.keeps() {
@@ -232,7 +237,7 @@ impl Table {
 
     pub fn end_batch(&mut self, output: &mut Output) {
         self.seal(output);
-        (self.unfolded, self.just_cleared) = (self.ordered, false);
+        (self.unfolded, self.in_batch, self.just_cleared) = (self.ordered, false, false);
         output.batch.kept.extend(self.kept.take());
         if self.counts != Counts::default() {
             output.batch.tally.tables.insert(self.name(), std::mem::take(&mut self.counts));
