@@ -12,13 +12,15 @@ use super::writing::{Answer, Requests};
 use crate::name::Name;
 use crate::transformer::{NetChange, Repair, Set};
 
-/// COPY saves about 2 µs a row over arrays, and costs a round trip or two.
-const FEWEST_FOR_COPY: usize = 4096;
+/// COPY saves about 0.2 µs a value over arrays, and costs a round trip or two.
+const FEWEST_VALUES_FOR_COPY: usize = 32_768;
+const FEWEST_ROWS_FOR_COPY: usize = 4096;
 pub const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
 const COPY_PIECE: usize = 64 << 10;
 
 pub fn wants_copy(binding: &Binding, set: &Set) -> bool {
-    binding.widenings.is_some() && rows(set, false).nth(FEWEST_FOR_COPY).is_some()
+    let fewest = FEWEST_ROWS_FOR_COPY.min(FEWEST_VALUES_FOR_COPY / binding.map.fields.len());
+    binding.widenings.is_some() && rows(set, false).nth(fewest).is_some()
 }
 
 /// Trusts that each change finds what it expects, and checks that by the counts.
@@ -187,14 +189,12 @@ fn rows(set: &Set, expects_row: bool) -> impl Iterator<Item = &[u8]> {
     set.changes().filter(move |change| change.expects_row == expects_row).filter_map(|change| change.row)
 }
 
-/// The array parameters as a table `s`, with the columns `c0`, `c1`, … and, if numbered, `n`.
+/// The array parameters as a table `s`, with the columns `c0`, `c1`, … and, if numbered, `n`. In a select list the
+/// arrays are read in step; in `FROM`, each would first be copied to a store of its own.
 fn unnest(columns: usize, numbered: bool) -> String {
-    let parameters = list((1..=columns).map(|number| format!("${number}")), ", ");
-    let names = list((0..columns).map(|place| format!("c{place}")), ", ");
-    match numbered {
-        true => format!("unnest({parameters}) WITH ORDINALITY s ({names}, n)"),
-        false => format!("unnest({parameters}) s ({names})"),
-    }
+    let values = list((0..columns).map(|place| format!("unnest(${}) c{place}", place + 1)), ", ");
+    let number = if numbered { ", generate_series(1, cardinality($1)::bigint) n" } else { "" };
+    format!("(SELECT {values}{number}) s")
 }
 
 fn value(binding: &Binding, field: usize) -> String {
