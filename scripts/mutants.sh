@@ -2,7 +2,11 @@
 # Runs cargo-mutants over the reader and the transformer, against their unit tests alone.
 #
 # Both are pure, so each is copied into a small crate of its own, where a mutant costs seconds to build and test.
-# Results are in target/mutants/mutants.out. Arguments go to cargo-mutants: --iterate tries only what was not caught.
+# Results are in target/mutants/mutants.out. Arguments go to cargo-mutants. The tests of limits take most of the time,
+# so it is quickest to leave them for the mutants that survive the others:
+#
+#     scripts/mutants.sh -- -- --skip limits
+#     scripts/mutants.sh --iterate
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)

@@ -73,5 +73,5 @@ fn an_image_of_another_length_stops_its_table_but_padding_does_not() {
     assert_eq!(stop(loaded(KEYED), "RPT 1").stale.remedy, Remedy::Correction { at_alter: false });
     assert_stops(loaded(KEYED), "RDL 15_", "its image has 3 bytes, but t.toml describes 2");
     assert_stops(loaded(KEYED), "RPT 15_7__ padded", "its image has at least 4 bytes");
-    assert_eq!(steps(loaded(KEYED), "RPT 15__ padded"), ["insert ID=1 (1,5)"]);
+    assert_eq!(steps(loaded(KEYED), "RPT 15_ padded; RUP 16__ padded"), ["insert ID=1 (1,6)"]);
 }

@@ -5,6 +5,7 @@ mod batches;
 mod feed;
 mod keeping;
 mod layouts;
+mod limits;
 mod rows;
 mod states;
 mod tables;

@@ -138,3 +138,10 @@ fn too_few_null_indicators_stop_the_table() {
         "it has 1 null indicators, but t.toml has a nullable column at place 2",
     );
 }
+
+#[test]
+fn only_an_update_of_the_key_counts_as_moving_its_row() {
+    let batch = batch(TableSetup { ordered: true, ..loaded(KEYED) }, "RPT 15 | RUB 15; RUP 25 | RUP 26 | RDL 26");
+    let moves = batch.steps.iter().map(|step| matches!(&step.action, Action::Row(change) if change.moves_row()));
+    assert_eq!(moves.collect::<Vec<_>>(), [false, true, false, false]);
+}
