@@ -13,6 +13,11 @@ pub struct Shape {
     pub is_table: bool,
     pub columns: Vec<ColumnShape>,
     uniques: Vec<Unique>,
+    /// The columns that an index of every row starts with.
+    indexed: Vec<String>,
+    /// Row security applies to the role.
+    pub hides_rows: bool,
+    pub is_unlogged: bool,
     /// It has a foreign key at either end, a trigger or a rule.
     pub reacts: bool,
     /// A foreign key of its own deletes or changes its rows, ahead of the journal's entries for them.
@@ -22,13 +27,15 @@ pub struct Shape {
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 pub struct ColumnShape {
     pub name: String,
-    /// The catalog's name for its type, or for the type under its domain; `enum` for any of those.
+    /// The catalog's name for its type, or for the type under its domains; `enum` for any of those.
     pub base: String,
     /// That type for a cast. It has no length, since a cast to one would cut silently.
     pub cast: String,
     pub modifier: i32,
     /// Its type as the DBA wrote it.
     pub declared: String,
+    /// It is an identity GENERATED ALWAYS, which no update can set.
+    pub is_fixed: bool,
 }
 
 /// A unique index or an exclusion constraint.
@@ -43,13 +50,22 @@ const SHAPES: &str = "
 SELECT (
   SELECT json_build_object(
     'is_table', c.relkind IN ('r', 'p'),
+    'hides_rows', row_security_active(c.oid), 'is_unlogged', c.relpersistence = 'u',
+    'indexed', ARRAY(
+      SELECT a.attname FROM pg_index i JOIN pg_attribute a ON (a.attrelid, a.attnum) = (i.indrelid, i.indkey[0])
+      WHERE i.indrelid = ANY (tree.oids) AND i.indisvalid AND i.indpred IS NULL ORDER BY 1),
     'columns', (
       SELECT coalesce(json_agg(json_build_object(
         'name', a.attname, 'base', CASE b.typtype WHEN 'e' THEN 'enum' ELSE b.typname END,
-        'cast', format_type(b.oid, -1), 'modifier', greatest(a.atttypmod, t.typtypmod),
-        'declared', format_type(a.atttypid, a.atttypmod))), '[]')
-      FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid
-      JOIN pg_type b ON b.oid = CASE t.typtype WHEN 'd' THEN t.typbasetype ELSE t.oid END
+        'cast', format_type(b.oid, -1), 'modifier', t.modifier,
+        'declared', format_type(a.atttypid, a.atttypmod), 'is_fixed', a.attidentity = 'a')), '[]')
+      FROM pg_attribute a CROSS JOIN LATERAL (
+        WITH RECURSIVE under (type, modifier) AS (
+          SELECT a.atttypid, a.atttypmod
+          UNION ALL
+          SELECT typbasetype, greatest(modifier, typtypmod) FROM under JOIN pg_type d ON d.oid = type AND typtype = 'd')
+        TABLE under) t
+      JOIN pg_type b ON b.oid = t.type AND b.typtype <> 'd'
       WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped),
     'uniques', (
       SELECT coalesce(json_agg(json_build_object('immediate', i.indimmediate, 'columns', ARRAY(
@@ -87,6 +103,10 @@ impl Shape {
     /// Whether an insert of a key that is there fails at once.
     pub fn guards_key(&self, map: &TableMap) -> bool {
         self.uniques.iter().any(|unique| unique.immediate && unique.is_key_of(map))
+    }
+
+    pub fn has_key_index(&self, map: &TableMap) -> bool {
+        map.key.iter().any(|&key| self.indexed.contains(&map.fields[key].name))
     }
 
     /// Whether the order of changes can matter, so that they must not be folded.

@@ -19,6 +19,8 @@ pub struct RowStatements {
     /// As `update`, and sets the key too.
     rekey: Statement,
     delete: Statement,
+    /// Deletes the row under a new key, unless the table takes that for the old key, which comes second.
+    evict: Statement,
     find: Statement,
 }
 
@@ -53,7 +55,7 @@ impl<'a> RowWriter<'a> {
         let mut repair = |expected_row, key: &[u8]| {
             repairs.push(Repair { sequence: change.sequence, expected_row, key: key.to_vec() });
         };
-        let RowStatements { delete, find, .. } = self.statements;
+        let RowStatements { delete, evict, find, .. } = self.statements;
         let cascaded = self.binding.shape.cascaded;
         match (&change.old_key, &change.new) {
             (Some(key), None) if !self.on_key(delete, key).await? && !cascaded => repair(true, key),
@@ -69,11 +71,16 @@ impl<'a> RowWriter<'a> {
                 }
             }
             (Some(old_key), Some((key, row))) if self.on_key(find, old_key).await? => {
-                if self.on_key(find, key).await? {
-                    self.on_key(delete, key).await?;
+                if self.run(evict, cells(key).chain(cells(old_key)).collect()).await? {
                     repair(false, key);
                 }
-                self.update(old_key, key, row).await?;
+                if !self.update(old_key, key, row).await? {
+                    return Err(Failure::rejected(format!(
+                        "the row {} cannot take its new key: a trigger drops the update, or a key column is GENERATED \
+                         ALWAYS, and not BY DEFAULT",
+                        self.binding.map.describe_key(old_key)
+                    )));
+                }
             }
             (Some(old_key), Some((key, row))) => match self.upsert(key, row).await? {
                 // The parent's new key has moved the row already.
@@ -132,16 +139,27 @@ async fn prepare(client: &Client, binding: &Binding) -> Result<RowStatements, to
     let insert = format!("INSERT INTO {table} ({}) OVERRIDING SYSTEM VALUE SELECT {values}", binding.column_list());
     let has_rows_key = binding.has_key(|_, field| format!("${}", field + 1));
     let insert_missing = format!("{insert} WHERE NOT EXISTS (SELECT FROM {table} t WHERE {has_rows_key})");
-    let (update, rekey) = (update(binding.updated_fields()), update((0..row_types.len()).collect()));
+    // PostgreSQL refuses any statement that sets a column GENERATED ALWAYS, so a row moves only if that one stays.
+    let is_fixed = |&field: &usize| binding.shape.column(&binding.map.fields[field].name).is_some_and(|c| c.is_fixed);
+    let (fixed, free): (Vec<_>, Vec<_>) = (0..row_types.len()).partition(is_fixed);
+    let stays = |field: usize| {
+        let value = binding.cast(field, format_args!("${}", key_types.len() + field + 1));
+        format!(" AND t.{0} = coalesce({value}, t.{0})", binding.column(field))
+    };
+    let (update, rekey) = (update(binding.updated_fields()), update(free) + &list(fixed.into_iter().map(stays), ""));
     let (delete, find) =
         (format!("DELETE FROM {table} t WHERE {has_key}"), format!("SELECT FROM {table} t WHERE {has_key}"));
-    let (insert, insert_missing, update, rekey, delete, find) = futures_util::try_join!(
+    let evict =
+        format!("{delete} AND NOT ({})", binding.has_key(|place, _| format!("${}", key_types.len() + place + 1)));
+    let evict_types = [&key_types[..], &key_types].concat();
+    let (insert, insert_missing, update, rekey, delete, evict, find) = futures_util::try_join!(
         client.prepare_typed(&insert, &row_types),
         client.prepare_typed(&insert_missing, &row_types),
         client.prepare_typed(&update, &update_types),
         client.prepare_typed(&rekey, &update_types),
         client.prepare_typed(&delete, &key_types),
+        client.prepare_typed(&evict, &evict_types),
         client.prepare_typed(&find, &key_types),
     )?;
-    Ok(RowStatements { insert, insert_missing, update, rekey, delete, find })
+    Ok(RowStatements { insert, insert_missing, update, rekey, delete, evict, find })
 }

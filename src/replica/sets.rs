@@ -1,4 +1,6 @@
 //! Writes a table's folded changes, as sets.
+//!
+//! Deletes go first: a column such as `char(n)` or `citext` can take a row's old key and its new one for the same.
 
 use bytes::Bytes;
 use futures_util::SinkExt;
@@ -31,6 +33,12 @@ pub async fn write_trusting<'a>(
     requests: &mut Requests<'a>,
 ) -> Result<(), Failure> {
     let table = &binding.table;
+    // A key that came and went within the batch must still be proved absent.
+    for expected in [true, false] {
+        let gone = set.changes().filter(|change| change.row.is_none() && change.expects_row == expected);
+        let keys = gone.map(|change| change.key).collect();
+        counted(client, binding, || delete(binding, false), Unit::Keys, keys, expected, requests).await?;
+    }
     if wants_copy(binding, set) {
         // tokio-postgres loses its place in the protocol if a COPY starts in a transaction that has failed.
         requests.drain().await?;
@@ -47,12 +55,6 @@ pub async fn write_trusting<'a>(
         format!("UPDATE {table} t SET {} FROM {source} WHERE {}", assignments(binding), has_rows_key(binding))
     };
     counted(client, binding, sql, Unit::Rows, rows(set, true).collect(), true, requests).await?;
-    // A key that came and went within the batch must still be proved absent.
-    for expected in [true, false] {
-        let gone = set.changes().filter(|change| change.row.is_none() && change.expects_row == expected);
-        let keys = gone.map(|change| change.key).collect();
-        counted(client, binding, || delete(binding, false), Unit::Keys, keys, expected, requests).await?;
-    }
     Ok(())
 }
 
@@ -75,7 +77,7 @@ pub async fn write_carefully<'a>(
     );
     let delete =
         format!("WITH deleted AS ({} RETURNING s.n) SELECT ARRAY(SELECT n FROM deleted)", delete(binding, true));
-    for (sql, stays) in [(upsert, true), (delete, false)] {
+    for (sql, stays) in [(delete, false), (upsert, true)] {
         let changes: Vec<NetChange> = set.changes().filter(|change| change.row.is_some() == stays).collect();
         if changes.is_empty() {
             continue;

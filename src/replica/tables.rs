@@ -35,6 +35,13 @@ impl Binding {
         if !shape.is_table {
             return Err(wrong("is not a table. Give the map another `target`".to_owned()));
         }
+        if shape.hides_rows {
+            return Err(wrong(
+                "has row security, which would hide rows from deletes and clears. Let this role own the table, with NO \
+                 FORCE ROW LEVEL SECURITY, or give it BYPASSRLS"
+                    .to_owned(),
+            ));
+        }
         let (mut columns, mut takes_copy) = (Vec::new(), true);
         for field in &map.fields {
             let column = fitting_column(&map, &shape, field).map_err(|misfit| wrong(misfit.cause))?;
@@ -57,6 +64,21 @@ impl Binding {
             copy: OnceCell::new(),
             row_statements: OnceCell::new(),
         })
+    }
+
+    /// Names what is legal in a user's table, and will hurt.
+    pub fn warn(&self) {
+        let Self { map, shape, table, .. } = self;
+        if !shape.has_key_index(map) {
+            let (target, key) = (&map.target, names(map, &map.key));
+            tracing::warn!("{target} has no index on its key, which can be very slow: CREATE INDEX ON {table} ({key})");
+        }
+        if shape.is_unlogged {
+            tracing::warn!(
+                "{} is unlogged, so a crash empties it unnoticed: ALTER TABLE {table} SET LOGGED",
+                map.target
+            );
+        }
     }
 
     pub fn column(&self, field: usize) -> &str {
@@ -153,6 +175,17 @@ pub fn add_columns(map: &TableMap, shape: &Shape) -> String {
         )
     };
     list(map.fields.iter().filter(|field| shape.column(&field.name).is_none()).map(add), "")
+}
+
+/// Gives the rows their `default` in those new columns that a DBA has added ahead of the ALTER.
+pub fn fill_added_columns(old: &TableMap, new: &TableMap, shape: &Shape) -> String {
+    let is_new = |field: &&Field| old.fields.iter().all(|known| known.name != field.name);
+    let assign = |field: &Field| {
+        let default = field.default.as_deref().filter(|_| shape.column(&field.name).is_some())?;
+        Some(format!("{} = {}", identifier(&field.name), literal(default)))
+    };
+    let assignments = list(new.fields.iter().filter(is_new).filter_map(assign), ", ");
+    if assignments.is_empty() { assignments } else { format!("UPDATE {} SET {assignments};", table_name(&new.target)) }
 }
 
 /// Gives an empty table that jrnsync created for `old` the columns and key of `new`. Grants and other indexes stay.

@@ -48,7 +48,9 @@ impl Applier {
                 self.bindings.remove(&map.source);
                 // While a change of layout is under way, the table may already fit the new map and not the old.
                 if stored.same_layout(&map) && self.state(map.source).stale.is_none() {
-                    self.bindings.insert(map.source, Binding::new(stored.clone(), shape)?);
+                    let binding = Binding::new(stored.clone(), shape)?;
+                    binding.warn();
+                    self.bindings.insert(map.source, binding);
                 }
             }
             self.remember(&stored);
@@ -73,8 +75,15 @@ impl Applier {
             Some(shape) => {
                 let has_rows = format!("SELECT FROM {} LIMIT 1", table_name(&map.target));
                 let reshape = self.state(map.source).created && self.client.execute_typed(&has_rows, &[]).await? == 0;
-                let sql = if reshape { tables::reshape(&old, map, &shape) } else { tables::add_columns(map, &shape) };
-                self.client.batch_execute(&sql).await.map_err(|error| Failure::from(error).writing(map.source))?;
+                let changes = match reshape {
+                    true => tables::reshape(&old, map, &shape),
+                    false => tables::add_columns(map, &shape) + &tables::fill_added_columns(&old, map, &shape),
+                };
+                // PostgreSQL alters no table whose rows wait for a deferred check.
+                if !changes.is_empty() {
+                    let sql = format!("SET CONSTRAINTS ALL IMMEDIATE; {changes} SET CONSTRAINTS ALL DEFERRED");
+                    self.client.batch_execute(&sql).await.map_err(|error| Failure::from(error).writing(map.source))?;
+                }
             }
         }
         self.remember(map);

@@ -23,9 +23,6 @@ struct Facts {
     creates_tables: Option<bool>,
     lacks_rights: bool,
     is_owner: Option<bool>,
-    hides_rows: Option<bool>,
-    is_unlogged: Option<bool>,
-    has_key_index: bool,
     /// Columns that refuse NULL, and whether each has a default.
     not_null: Vec<(String, bool)>,
     /// What can see the order of changes, and the statement that removes it.
@@ -37,11 +34,7 @@ SELECT json_build_object(
   'uses_schema', has_schema_privilege(n.oid, 'USAGE'), 'creates_tables', has_schema_privilege(n.oid, 'CREATE'),
   'lacks_rights', EXISTS (SELECT FROM unnest(ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']) needed
                           WHERE NOT has_table_privilege(c.oid, needed)),
-  'is_owner', pg_has_role(c.relowner, 'USAGE'), 'hides_rows', row_security_active(c.oid),
-  'is_unlogged', c.relpersistence = 'u',
-  'has_key_index', EXISTS (
-    SELECT FROM pg_index i JOIN pg_attribute a ON (a.attrelid, a.attnum) = (c.oid, i.indkey[0])
-    WHERE i.indrelid = c.oid AND i.indisvalid AND i.indpred IS NULL AND a.attname = ANY ($3)),
+  'is_owner', pg_has_role(c.relowner, 'USAGE'),
   'not_null', ARRAY(SELECT json_build_array(attname, atthasdef OR attidentity <> '') FROM pg_attribute
                     WHERE attrelid = c.oid AND attnum > 0 AND attnotnull AND NOT attisdropped ORDER BY attnum),
   'reactions', ARRAY(
@@ -109,7 +102,7 @@ pub async fn check(
             (&key as _, Type::TEXT_ARRAY),
         ];
         let facts: Facts = serde_json::from_value(client.query_typed_one(FACTS, &parameters).await?.try_get(0)?)?;
-        check_rights(map, login, &facts, shape.is_some(), is_changing, findings);
+        check_rights(map, login, &facts, shape.as_ref(), is_changing, findings);
         if let Some(shape) = shape {
             check_shape(fitted, &shape, &facts, findings);
         }
@@ -143,7 +136,7 @@ fn check_rights(
     map: &TableMap,
     login: &Login,
     facts: &Facts,
-    exists: bool,
+    shape: Option<&Shape>,
     is_changing: bool,
     findings: &mut Findings,
 ) {
@@ -161,7 +154,7 @@ fn check_rights(
     );
     lacks(facts.uses_schema == Some(false), "use its schema", format!("GRANT USAGE ON SCHEMA {schema} TO {role};"));
     lacks(
-        !exists && facts.creates_tables == Some(false),
+        shape.is_none() && facts.creates_tables == Some(false),
         "create it",
         format!("GRANT CREATE ON SCHEMA {schema} TO {role};"),
     );
@@ -170,7 +163,11 @@ fn check_rights(
         "read and write it",
         format!("GRANT SELECT, INSERT, UPDATE, DELETE ON {table} TO {role};"),
     );
-    lacks(facts.hides_rows == Some(true), "pass its row security", format!("ALTER ROLE {role} BYPASSRLS;"));
+    lacks(
+        shape.is_some_and(|shape| shape.hides_rows),
+        "pass its row security",
+        format!("ALTER ROLE {role} BYPASSRLS;"),
+    );
     lacks(
         is_changing && facts.is_owner == Some(false),
         "alter it for the new map",
@@ -203,7 +200,7 @@ fn check_shape(map: &TableMap, shape: &Shape, facts: &Facts, findings: &mut Find
             );
         }
     }
-    if facts.is_unlogged == Some(true) {
+    if shape.is_unlogged {
         add(
             Problem,
             "unlogged",
@@ -212,7 +209,7 @@ fn check_shape(map: &TableMap, shape: &Shape, facts: &Facts, findings: &mut Find
         );
     }
     if !shape.guards_key(map) {
-        let (severity, message) = match facts.has_key_index {
+        let (severity, message) = match shape.has_key_index(map) {
             true => (Advice, "no immediate unique index guards its key, so changes are written more slowly"),
             false => (Problem, "it has no index on its key, so every batch reads the whole table"),
         };

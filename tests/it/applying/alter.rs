@@ -109,3 +109,24 @@ fn an_alter_that_does_more_than_add_columns_needs_a_load() {
     assert!(matches!(outcome.code, Some(2 | 5)), "{outcome}");
     assert_eq!(site.select(STOCK), ["OLD|1"]);
 }
+
+#[test]
+fn old_rows_get_the_default_in_a_column_that_was_added_by_hand() {
+    let (site, mut journal) = shop();
+    let entries = altered(&mut journal);
+    site.apply(&entries).exits(5);
+    site.replica.sql("ALTER TABLE shop.stock ADD bin text");
+    site.map(&with_bin("default = \"NONE\""));
+    site.apply(&entries).exits(0);
+    assert_eq!(site.select("item, bin FROM shop.stock"), ["NEW|B7", "OLD|NONE"]);
+}
+
+#[test]
+fn a_column_is_added_amid_rows_whose_checks_are_deferred() {
+    let (site, mut journal) = shop();
+    site.apply(&extract_adding(&mut journal, "FIRST")).exits(0);
+    site.replica.sql("ALTER TABLE shop.stock ADD FOREIGN KEY (item) REFERENCES shop.stock DEFERRABLE");
+    site.map(&with_bin(""));
+    site.apply(&altered(&mut journal)).exits(0);
+    assert_eq!(site.select(STOCK), ["FIRST|1", "NEW|2", "OLD|1"]);
+}

@@ -215,3 +215,65 @@ fn integers_keep_their_values_in_wider_columns_when_there_are_enough_to_copy() {
         ["-1||100000000", "-2147483648|-32768|-9223372036854775808", "0|0|0", "2147483647|32767|9223372036854775807"];
     assert_eq!(site.select("* FROM shop.counts WHERE id NOT BETWEEN 1 AND 4999"), rows);
 }
+
+#[test]
+fn a_row_survives_a_new_key_that_its_column_takes_for_the_old_one() {
+    for (quantity, drift) in [("int", ""), ("int UNIQUE", "DELETE FROM shop.stock WHERE qty = 2")] {
+        let (site, mut journal) = shop_with(&format!(
+            "CREATE EXTENSION citext; CREATE TABLE shop.stock (item citext PRIMARY KEY, qty {quantity})"
+        ));
+        let bolts = journal.insert(NO_CYCLE, &stock(), row!["bolt", 1]);
+        let nuts = journal.insert(NO_CYCLE, &stock(), row!["nut", 2]);
+        site.apply(&journal.take()).exits(0);
+        site.replica.sql(drift);
+        journal.update(NO_CYCLE, &bolts, row!["BOLT", 1]);
+        journal.delete(NO_CYCLE, &nuts);
+        site.apply(&journal.take()).exits(0);
+        assert_eq!(site.select(STOCK), ["BOLT|1"]);
+        assert_eq!(site.faults().len(), usize::from(!drift.is_empty()));
+    }
+}
+
+#[test]
+fn a_domain_over_a_domain_is_judged_by_the_type_beneath() {
+    let table = |length| {
+        format!(
+            "CREATE DOMAIN code AS varchar({length}); CREATE DOMAIN item AS code;
+             CREATE TABLE shop.stock (item item PRIMARY KEY, qty int)"
+        )
+    };
+    takes_every_change(&table(8));
+    let (site, mut journal) = shop_with(&table(7));
+    site.apply(&extract_adding(&mut journal, "BOLT")).exits(2).says("round or cut");
+}
+
+#[test]
+fn a_key_generated_always_takes_changes_in_order_until_one_moves_it() {
+    let (site, mut journal) =
+        shop_with("CREATE TABLE shop.stock (item text UNIQUE, qty int GENERATED ALWAYS AS IDENTITY PRIMARY KEY)");
+    let numbered = Table::new("SHOP/STOCK", item_and_quantity()).key(&["QTY"]);
+    site.map(&numbered);
+    let added = journal.insert(NO_CYCLE, &numbered, row!["BOLT", 7]);
+    let renamed = journal.update(NO_CYCLE, &added, row!["NUT", 7]);
+    journal.update(NO_CYCLE, &renamed, row!["WASHER", 8]);
+    site.apply(&journal.take()).exits(5).says("QTY=7").says("BY DEFAULT");
+    assert_eq!(site.select(STOCK), ["NUT|7"]);
+}
+
+#[test]
+fn row_security_is_refused_since_a_clear_would_leave_hidden_rows() {
+    let (site, mut journal) = shop_with(
+        "CREATE TABLE shop.stock (item text PRIMARY KEY, qty int); CREATE POLICY few ON shop.stock USING (qty < 5);
+         ALTER TABLE shop.stock ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY",
+    );
+    let entries = extract_adding(&mut journal, "BOLT");
+    site.apply(&entries).exits(2).says("row security");
+    site.replica.sql("ALTER TABLE shop.stock NO FORCE ROW LEVEL SECURITY");
+    site.apply(&entries).exits(0);
+}
+
+#[test]
+fn a_table_that_is_unlogged_or_has_no_index_gets_a_warning() {
+    let (site, mut journal) = shop_with("CREATE UNLOGGED TABLE shop.stock (item text, qty int)");
+    site.apply(&extract_adding(&mut journal, "BOLT")).exits(0).says("SET LOGGED").says("CREATE INDEX");
+}
