@@ -42,10 +42,15 @@ impl Table {
         let Layout { current, next: Some(next), .. } = &self.layout else { return };
         let (same, extends) = (next.same_layout(current), next.extends(current));
         if same || !(alter_ahead || (extends && self.state.used)) {
-            self.adopt(output);
-            if !same && self.state.used {
-                self.doubt("its map was changed after rows were applied", output);
-            }
+            self.correct(output);
+        }
+    }
+
+    fn correct(&mut self, output: &mut Output) {
+        let differs = self.layout.is_changing();
+        self.adopt(output);
+        if differs && self.state.used {
+            self.doubt("its map was changed after rows were applied", output);
         }
     }
 
@@ -85,6 +90,11 @@ impl Table {
             self.add_columns(output);
             return Ok(());
         }
+        // The map that was waiting for an ALTER is the one for the entries before it: the remembered one came too early.
+        if self.layout.next.as_ref().is_some_and(|next| fits(next, entry)) {
+            self.correct(output);
+            return Ok(());
+        }
         let length = match entry.padded {
             true => format!(
                 "at least {}",
@@ -94,7 +104,8 @@ impl Table {
         };
         let map = self.map();
         Err(format!(
-            "its image has {length} bytes, but {} describes {}. Correct the map (`jrnsync map` writes one), and run again",
+            "its image has {length} bytes, but {} describes {}. Correct the map (`jrnsync map` writes one), and run again. \
+             Up to an ALTER, the map must describe the table as it was before it",
             map.file,
             map.width()
         ))

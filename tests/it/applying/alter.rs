@@ -130,3 +130,16 @@ fn a_column_is_added_amid_rows_whose_checks_are_deferred() {
     site.apply(&altered(&mut journal)).exits(0);
     assert_eq!(site.select(STOCK), ["FIRST|1", "NEW|2", "OLD|1"]);
 }
+
+#[test]
+fn a_map_that_was_too_new_for_the_first_entries_can_be_taken_back() {
+    let (site, mut journal) = shop();
+    let entries = altered(&mut journal);
+    site.map(&with_bin(""));
+    site.apply(&entries).exits(5).says("as it was before");
+    site.map(&stock());
+    site.apply(&entries).exits(5).says("--accept");
+    site.map(&with_bin("default = \"NONE\""));
+    site.apply(&entries).exits(0);
+    assert_eq!(site.select("item, bin FROM shop.stock"), ["NEW|B7", "OLD|NONE"]);
+}
