@@ -93,6 +93,9 @@ impl Session {
         }
         let merge = || input::merge(plan, job.inputs);
         let breaks = plan.check(self.settings.rules, reader, merge)?;
+        if let Some(left) = self.left.filter(|_| !self.settings.rules.allow_gap) {
+            input::check_resumes(plan, left)?;
+        }
         let mut limits = job.limits.clone();
         match job.cutoff {
             Cutoff::None => {}

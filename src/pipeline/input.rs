@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hashbrown::HashSet;
 
 use crate::error::{Error, Result};
-use crate::journal::Entry;
+use crate::journal::{Entry, Position};
 use crate::name::ObjectName;
 use crate::reader::{History, Merge, Part, Plan, Reader, Survey};
 use crate::schema::{Maps, TableMap};
@@ -36,6 +36,31 @@ pub fn plan(history: History, inputs: &[Input], maps: &Maps) -> Plan {
 pub fn merge(plan: &Plan, inputs: &[Input]) -> Merge {
     let extracts: Vec<_> = inputs.iter().map(|input| input.extract.clone()).collect();
     Merge::new(plan, move |index| extracts[index].entries())
+}
+
+/// The first entry past the replica's position.
+pub fn first_new(plan: &Plan, inputs: &[Input]) -> Result<Option<Position>> {
+    let mut merge = merge(plan, inputs);
+    while let Some((part, entry)) = merge.next()? {
+        if plan.is_new(part.at(entry.sequence)) {
+            return Ok(Some(part.at(entry.sequence)));
+        }
+    }
+    Ok(None)
+}
+
+/// Refuses extracts that start after an entry that an earlier run saw and left. That hole is known to hold entries.
+pub fn check_resumes(plan: &Plan, left: Position) -> Result<()> {
+    match plan.new_parts().min_by_key(|part| part.first()) {
+        Some(part) if plan.is_new(left) && part.first() > left => Err(Error::refused(format!(
+            "{}: it starts at entry {}, but an earlier run ended before entry {}, which is still to be applied. Give \
+             that run's extracts too. If they are gone for good, --allow-gap goes on, and leaves every table unproven",
+            part.name(),
+            part.first().sequence,
+            left.sequence
+        ))),
+        _ => Ok(()),
+    }
 }
 
 /// The tables with an ALTER that is known and not yet applied.

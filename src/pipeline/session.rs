@@ -35,6 +35,8 @@ pub struct Session {
     pub(super) standing: Option<Standing>,
     /// When the replica last moved its position, as of the last time that it was resumed.
     pub(super) applied_at: Option<jiff::Timestamp>,
+    /// The first entry that an earlier run saw and did not apply.
+    pub(super) left: Option<Position>,
     /// The map with which each stale table's kept changes last failed.
     pub(super) tried: HashMap<ObjectName, Arc<TableMap>>,
 }
@@ -72,6 +74,7 @@ impl Session {
             watchdog,
             standing: None,
             applied_at: None,
+            left: None,
             tried: HashMap::new(),
         })
     }
@@ -177,6 +180,7 @@ impl Session {
         }
         let stored = self.watchdog.watch(self.applier.resume()).await?;
         self.applied_at = stored.applied_at;
+        self.left = stored.backlog.as_ref().and_then(|backlog| backlog.first);
         if let Some(at) = stored.promoted_at {
             return Err(promoted(&self.settings.subscription, at).into());
         }

@@ -10,6 +10,7 @@ use tokio_postgres::types::{ToSql, Type};
 
 use super::failure::Failure;
 use crate::error::Result;
+use crate::journal::Position;
 use crate::name::ObjectName;
 use crate::reader::{Head, History, Loose, OpenCycle, Stretch};
 use crate::schema::TableMap;
@@ -44,6 +45,8 @@ pub struct StoredTable {
 pub struct Backlog {
     pub entries: u64,
     pub reason: String,
+    /// The first of them, if `catch-up` left them.
+    pub first: Option<Position>,
 }
 
 /// One statement, and so one snapshot.

@@ -210,7 +210,7 @@ impl Writer<'_> {
                     true => "sync is catching up".to_owned(),
                     false => "--delay holds them back".to_owned(),
                 });
-            halt.or(waits).map(|reason| Backlog { entries: pending.entries, reason })
+            halt.or(waits).map(|reason| Backlog { entries: pending.entries, reason, first: None })
         };
         let entries = backlog.as_ref().map(|backlog| backlog.entries);
         if self.told != Some(entries) {

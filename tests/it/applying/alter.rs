@@ -143,3 +143,18 @@ fn a_map_that_was_too_new_for_the_first_entries_can_be_taken_back() {
     site.apply(&entries).exits(0);
     assert_eq!(site.select("item, bin FROM shop.stock"), ["NEW|B7", "OLD|NONE"]);
 }
+
+#[test]
+fn the_next_extract_cannot_skip_the_alter_that_stopped_the_last_run() {
+    let (site, mut journal) = shop();
+    add_item(&mut journal, "OLD");
+    let alter = journal.alter(NO_CYCLE, &stock()).to_string();
+    let stopped = site.file(&journal.take());
+    let next = site.file(&extract_adding(&mut journal, "NEW"));
+
+    site.catch_up(&[&stopped]).exits(5);
+    site.catch_up(&[&next]).exits(3).says(&alter).says("--allow-gap");
+    assert_eq!(site.select(STOCK), ["OLD|1"]);
+    site.catch_up(&[&stopped, &next, "--accept", &alter]).exits(0);
+    assert_eq!(site.select(STOCK), ["NEW|1", "OLD|1"]);
+}
