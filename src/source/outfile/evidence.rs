@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::ebcdic::{BLANK, is_digit, unpadded_length};
+use super::ebcdic::{BLANK, ascii, is_digit, unpadded_length};
 use super::header::{Header, OBJECT_LENGTH, claimed_length};
 use super::slots::{PREFIX, is_indicator, prefix_at};
 use crate::journal::EntryType;
@@ -15,6 +15,8 @@ const MAX_CONTROL_DATA: usize = 8192;
 /// A record's variable part, and what every reading asks of it. Offsets count from the end of the header.
 pub struct Record<'a> {
     pub kind: EntryType,
+    /// JOFLAG says that a before-image is there.
+    flagged: bool,
     /// File and library, as in the header.
     pub table: &'a [u8],
     pub bytes: &'a [u8],
@@ -43,6 +45,7 @@ impl<'a> Record<'a> {
         let blank_end = run_of(BLANK);
         Self {
             kind: header.kind(record),
+            flagged: ascii(record[header.flag()]) == b'1',
             table: &record[header.object..header.object + OBJECT_LENGTH - 10],
             bytes,
             claimed: claimed_length(record) as isize - header.length as isize,
@@ -53,8 +56,9 @@ impl<'a> Record<'a> {
         }
     }
 
-    fn always_has_image(&self) -> bool {
+    fn has_image(&self) -> bool {
         matches!(self.kind, EntryType::PT | EntryType::PX | EntryType::UP | EntryType::UR)
+            || self.flagged && matches!(self.kind, EntryType::UB | EntryType::DL | EntryType::DR)
     }
 
     /// Whether the entry is of a type whose data has a known beginning, and has that at `start`.
@@ -112,7 +116,7 @@ impl Prefixed {
         for record in records {
             let length = prefix_at(record.bytes, field).filter(|&length| length <= room)?;
             let control = matches!(record.kind, EntryType::SC | EntryType::CM | EntryType::RB | EntryType::SB);
-            if record.always_has_image() && length == 0 || control && length > MAX_CONTROL_DATA {
+            if record.has_image() && length == 0 || control && length > MAX_CONTROL_DATA {
                 return None;
             }
             let other = record.claimed - length as isize;
@@ -125,7 +129,7 @@ impl Prefixed {
             clean_tail &= record.used <= start + length;
             empty_control |= control && length == 0;
             total += length;
-            if record.always_has_image() {
+            if record.has_image() {
                 snug |= record.used == start + length;
                 steady &= *image_lengths.entry(record.table).or_insert(length) == length;
             }

@@ -186,3 +186,13 @@ fn fields_that_were_not_collected_and_other_journal_codes_are_tolerated() {
     let entries = read(&bytes).unwrap();
     assert_eq!((entries[0].kind, entries[0].cycle, entries[1].job), (EntryType(*b"U00"), 0, Job::default()));
 }
+
+#[test]
+fn zeros_that_start_a_deleted_row_are_not_taken_for_an_empty_prefix() {
+    let (table, mut journal) = (Table::new("SHOP/IDS", [writer::Column::integer("ID")]), Journal::new());
+    let added = journal.insert(NO_CYCLE, &table, &[0.into()]);
+    journal.delete(NO_CYCLE, &added);
+    let bytes = bytes_of(Outfile::new(5).nulls(Slot::Fixed(50)).data(Slot::Fixed(100)), &journal.take()[1..]);
+    let (_, entries) = read_with(&bytes, &ReadOptions::default()).unwrap();
+    assert!(entries[0].has_image() && entries[0].data.starts_with(&[0; 4]));
+}
