@@ -20,16 +20,15 @@ const STEPS_AN_EXTRACT: usize = 12;
 const FAULT_EVERY: Duration = Duration::from_secs(2);
 const FAULTS_A_CRASH: usize = 30;
 
-/// What is sampled, and by how much its median may rise from the second quarter of the run to the last. The schema
-/// remembers 1,000 receivers and 500 stretches, which take over three minutes to gather: a short run stays within
-/// the allowance, and one of a quarter of an hour or more has them all by its second quarter.
-const MEASURES: [(&str, u64); 6] = [
-    ("resident KiB", 2048),
-    ("file handles", 2),
-    ("threads", 2),
-    ("schema rows", 250),
-    ("schema KiB", 1024),
-    ("files in the folder", 10),
+/// What is sampled, by how much its median may rise from the second quarter of the run to the last, and the size up to
+/// which it may grow in any case: the schema remembers 1,000 receivers and 500 stretches, which take minutes to gather.
+const MEASURES: [(&str, u64, u64); 6] = [
+    ("resident KiB", 2048, 0),
+    ("file handles", 2, 0),
+    ("threads", 2, 0),
+    ("schema rows", 0, 1600),
+    ("schema KiB", 0, 2048),
+    ("files in the folder", 0, 100),
 ];
 type Sample = [u64; MEASURES.len()];
 
@@ -163,12 +162,12 @@ fn assert_flat(samples: &[Sample]) {
         values[values.len() / 2]
     };
     let mut grown = Vec::new();
-    for (measure, (name, allowance)) in MEASURES.into_iter().enumerate() {
+    for (measure, (name, rise, size)) in MEASURES.into_iter().enumerate() {
         let [first, middle, last] = [0, samples.len() / 2, samples.len() - 1].map(|at| samples[at][measure]);
         let medians = [0, 1, 2, 3].map(|quarter| median(quarter, measure));
         let peak = samples.iter().map(|sample| sample[measure]).max().unwrap();
         println!("{name}: start {first}, middle {middle}, end {last}; peak {peak}; medians by quarter {medians:?}");
-        grown.extend((medians[3] > medians[1] + allowance).then_some(name));
+        grown.extend((medians[3] > size.max(medians[1] + rise)).then_some(name));
     }
     assert!(grown.is_empty(), "these grew: {grown:?}");
 }
