@@ -77,7 +77,7 @@ fn memory_grows_with_every_ordered_change_fault_and_stored_cycle() {
     let mut transformer = Transformer::new([], &[]);
     transformer.store(CycleNews::Ended(1));
     transformer.store(CycleNews::Entries { cycle: 2, chunk: 0, packed: vec![0; 1000] });
-    assert_eq!((transformer.bytes(), transformer.take_batch().cycles.len()), (size_of::<CycleNews>() + 1000, 2));
+    assert_eq!((transformer.bytes(), transformer.take_batch().cycles.len()), (size_of::<CycleNews>() + 2000, 2));
 }
 
 #[test]
@@ -86,4 +86,14 @@ fn the_first_thousand_clears_are_listed() {
     sum.add(&batch(loaded(KEYED), &"DCG subtype=8|".repeat(1001)).tally);
     let last = sum.cleared.last().unwrap();
     assert_eq!((sum.cleared.len(), last.sequence, last.member), (1000, 1000, object("T").name));
+}
+
+#[test]
+fn a_table_counts_once_in_each_batch_that_changes_it() {
+    let mut transformer = Transformer::new([loaded(KEYED)], &[]);
+    for (script, tables) in [("RPT 15; RPT 25", 1), ("RPT table=U", 0), ("RPT 35", 1)] {
+        apply(&mut transformer, script).unwrap();
+        assert_eq!(transformer.tables_changed(), tables);
+        transformer.take_batch();
+    }
 }
