@@ -26,11 +26,12 @@ fn with_no_barrier_every_kept_change_goes_on_top_of_the_copy() {
 
 #[test]
 fn only_what_follows_the_last_barrier_counts() {
-    for barrier in ["FRG", "RPT 1", "DCG subtype=0", "DCT", "FJM"] {
+    for barrier in ["FRG", "RPT 1", "DCG subtype=0", "FJM"] {
         let overlay = before_mark(BY_RRN, &format!("RPT 15; FIZ; RPT 25; {barrier}; RUB; RUP 26; RDL"));
         assert_eq!((overlay.skipped, overlay.changes, overlay.doubt()), (4, 2, None), "{barrier}");
         assert!(overlay.assumption.unwrap().contains("taken to be later than entry 4"));
     }
+    assert_eq!(before_mark(KEYED, "DCT; RPT 15").skipped, 1);
 }
 
 #[test]
