@@ -37,7 +37,14 @@ fn one_new_map_serves_one_alter_and_an_accepted_one_leaves_it_for_the_next() {
 fn a_longer_image_stands_in_for_an_alter_that_the_extract_lacks() {
     assert_eq!(steps(changed(KEYED, &[ADDED], false), "RPT 256"), ["adopt 3 columns", "insert ID=2 (2,5,6)"]);
     assert_stops(changed(KEYED, &[ADDED], false), "RPT 2567", "its image has 4 bytes, but t.toml describes 2");
-    assert_stops(changed(BY_RRN, &[ADDED], true), "RPT 256", "its image has 3 bytes");
+}
+
+#[test]
+fn a_map_that_waits_for_an_alter_serves_as_a_correction_once_only_it_fits() {
+    assert_eq!(
+        steps(changed(BY_RRN, &[ADDED], true), "RPT 256"),
+        ["adopt 3 columns", "doubt: its map was changed after rows were applied", "insert _rrn=1 (2,5,6,1)"]
+    );
 }
 
 #[test]
