@@ -32,7 +32,9 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     for (table, marking) in copier.mark(&args.table, args.drop).await? {
         let words = match marking {
             Marking::Set => "is marked. Copy it now, then `load` or `verify` the copy".to_owned(),
-            Marking::SetOnUnknown => "is marked, but the replica has seen no map of it: check its name".to_owned(),
+            Marking::SetOnUnknown => {
+                "is marked, but the replica has seen no map of it: check its name. --drop undoes this".to_owned()
+            }
             Marking::AlreadySet(None) => "is marked already".to_owned(),
             Marking::AlreadySet(Some(gap)) => {
                 format!("is marked already, but that mark can prove nothing: {gap}. Use --drop, and mark it again")

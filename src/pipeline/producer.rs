@@ -130,6 +130,9 @@ impl Producer {
                 }
             }
         }
+        if head.is_none() {
+            outlet.transformer.begin_at(position);
+        }
         outlet.transformer.approach(position, entry.time);
         let outcome = if self.rules.no_commit_entries {
             // Their entries come earlier in the journal, and the flag applies every entry.

@@ -32,6 +32,8 @@ pub struct Barriers {
     unjournaled: bool,
     /// The entries and the changes that were kept before the mark.
     before_mark: (u64, u64),
+    /// The first of those.
+    first_before_mark: Option<(Position, JournalTime)>,
     last: Option<Barrier>,
 }
 
@@ -56,6 +58,8 @@ pub struct Overlay {
     pub assumption: Option<String>,
     /// Why the copy may be older than a barrier.
     pub disorder: Option<String>,
+    /// Why the copy may lack changes that were applied and not kept.
+    pub outdated: Option<String>,
     /// Why changes may be missing.
     pub gap: Option<String>,
 }
@@ -86,6 +90,7 @@ impl Barriers {
             moved: false,
             unjournaled: false,
             before_mark: (0, 0),
+            first_before_mark: None,
             last: None,
         }
     }
@@ -103,6 +108,7 @@ impl Barriers {
         let after_mark = piece > self.state.kept_before_mark;
         if !after_mark {
             self.before_mark = (self.entries, self.changes);
+            self.first_before_mark.get_or_insert((position, entry.time));
         }
         let restarted = effect == Effect::JournalingStarted
             && (self.map.members != Members::All || entry.kind == EntryType::JF || self.unjournaled);
@@ -151,6 +157,13 @@ impl Barriers {
                 _ => None,
             };
         }
+        let is_broken = self.state.gap.as_ref().is_some_and(|gap| gap.before_mark);
+        let marked_at = self.state.marked_at.map(|head| (head.position, head.time));
+        let kept_from = self.first_before_mark.filter(|_| !is_broken).or(marked_at);
+        let outdated = end.zip(kept_from).filter(|&(end, (position, time))| end.precedes(position, time));
+        let outdated = outdated.map(|(end, (position, time))| {
+            format!("the copy ended at {end}, and changes are kept only from entry {} of {time}", position.sequence)
+        });
         let gap = match self.state.gap {
             Some(gap) if gap.before_mark => {
                 passed = passed.max(self.before_mark);
@@ -165,6 +178,7 @@ impl Barriers {
             changes: self.changes - passed.1,
             assumption,
             disorder,
+            outdated,
             gap: gap.or_else(ended),
         })
     }

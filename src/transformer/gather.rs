@@ -8,7 +8,7 @@ use super::batch::{Batch, Fault, FaultKind};
 use super::feed::{FeedSettings, Recorder};
 use super::file_entries::{Effect, effect};
 use super::rows::Rows;
-use super::state::{Stale, StateChange};
+use super::state::{CopyEnd, Stale, StateChange};
 use super::table::{Output, Table, TableSetup};
 use crate::error::Error;
 use crate::journal::{Entry, JournalTime, Position};
@@ -105,6 +105,19 @@ impl Transformer {
 
     pub fn rolled_back(&mut self) {
         self.output.batch.tally.rolled_back += 1;
+    }
+
+    /// Takes note of a subscription's first entry. A copy that was loaded before it must reach up to it.
+    pub fn begin_at(&mut self, first: Position) {
+        for table in self.tables.values_mut() {
+            if let Some(CopyEnd::Position(end)) = table.state.settling
+                && end.next() < first
+            {
+                let (end, first) = (end.sequence, first.sequence);
+                let reason = format!("its copy ended at entry {end}, and the first extract starts only at {first}");
+                table.change_state(StateChange::Gap(reason), &mut self.output);
+            }
+        }
     }
 
     /// Counts an entry that the reader is about to take.

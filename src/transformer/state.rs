@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::journal::{JournalTime, Position};
+use crate::reader::Head;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TableState {
@@ -13,6 +14,8 @@ pub struct TableState {
     pub marked: bool,
     /// The mark is that of a running `load` or `verify`, and ends with it.
     pub marked_by_command: bool,
+    /// Where the replica stood when the mark was set.
+    pub marked_at: Option<Head>,
     /// The id of the last piece that was kept before the mark.
     pub kept_before_mark: i64,
     /// Why the changes that are kept may be incomplete.
@@ -83,6 +86,7 @@ impl Default for TableState {
             stale: None,
             marked: false,
             marked_by_command: false,
+            marked_at: None,
             kept_before_mark: 0,
             gap: None,
             settling: None,
@@ -129,7 +133,7 @@ impl TableState {
     }
 
     pub fn end_mark(&mut self) {
-        (self.marked, self.marked_by_command, self.kept_before_mark) = (false, false, 0);
+        (self.marked, self.marked_by_command, self.marked_at, self.kept_before_mark) = (false, false, None, 0);
         self.gap.iter_mut().for_each(|gap| gap.before_mark = false);
         self.forget_gap();
     }
@@ -176,6 +180,14 @@ impl CopyEnd {
         match self {
             Self::Position(end) => position.cmp(&end),
             Self::Time(end) => time.cmp(&end),
+        }
+    }
+
+    /// Whether the copy surely ended before an entry. An operator's time may lack its fraction of a second.
+    pub fn precedes(self, position: Position, time: JournalTime) -> bool {
+        match self {
+            Self::Position(end) => end < position,
+            Self::Time(end) => end.at_latest() < time,
         }
     }
 }

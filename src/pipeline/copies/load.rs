@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use super::rows::{Origin, Rows};
-use super::{Copier, Cover, is_reached};
+use super::{Copier, Cover, is_reached, outdated};
 use crate::error::{Error, Result};
 use crate::journal::JournalTime;
 use crate::pipeline::replay::replay;
@@ -32,6 +32,7 @@ impl Copier {
         origin: &Origin,
         progress: &dyn Fn(u64),
     ) -> Result<Result<Loaded>> {
+        self.refuse_if_anothers(map.source, Some(&map.target)).await?;
         let rows = Rows::open(origin, map, progress).await?;
         self.applier().focus_on(map.source);
         let outcome = self.replace(map, origin, rows).await;
@@ -83,7 +84,7 @@ impl Copier {
             self.applier().adopt(map).await?;
             self.applier().compare(map, true).await?.mend().await?;
         }
-        let doubt = overlay.doubt().or_else(|| unwatched(cover, &before, end, stored.head));
+        let doubt = overlay.doubt().or_else(|| unwatched(cover, &before)).or_else(|| outdated(&overlay));
         let settling = end.filter(|&end| !is_reached(end, stored.head));
         let used = rows.count > 0 || overlay.changes > 0;
         self.applier().change_state(table, |state| {
@@ -110,10 +111,9 @@ impl Copier {
     }
 }
 
-/// With no mark a load proves nothing, and a copy that is known to be older than the replica may undo changes.
-fn unwatched(cover: Cover, before: &TableState, end: Option<CopyEnd>, head: Option<Head>) -> Option<String> {
-    let is_older = end.zip(head).is_some_and(|(end, head)| end.compare(head.position, head.time).is_gt());
+/// With no mark a load proves nothing.
+fn unwatched(cover: Cover, before: &TableState) -> Option<String> {
     // A mark ends early if the writer has no map for the table.
-    (!before.marked || (cover == Cover::Quiet && (before.doubt.is_some() || is_older)))
+    (!before.marked || (cover == Cover::Quiet && before.doubt.is_some()))
         .then(|| "loaded with no mark, so changes during the copy may be lost: `mark` and `verify` it".to_owned())
 }

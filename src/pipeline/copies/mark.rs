@@ -3,6 +3,7 @@
 use super::Copier;
 use crate::error::{Error, Result};
 use crate::name::ObjectName;
+use crate::reader::Head;
 use crate::replica::Failure;
 
 pub enum Marking {
@@ -18,6 +19,9 @@ pub enum Marking {
 impl Copier {
     /// Marks tables or drops their marks, in one transaction. With no names, all that the replica knows.
     pub async fn mark(&mut self, tables: &[ObjectName], drop: bool) -> Result<Vec<(ObjectName, Marking)>> {
+        for &table in tables.iter().filter(|_| !drop) {
+            self.refuse_if_anothers(table, None).await?;
+        }
         self.mark_all(tables, drop).await.map_err(|failure| self.session.error(failure))
     }
 
@@ -40,11 +44,14 @@ impl Copier {
                 (false, true) => Marking::NoneToDrop,
                 (true, true) => self.applier().end_mark(table).await.map(|()| Marking::Dropped)?,
                 (false, false) => {
-                    self.start_mark(table, false, true).await?;
+                    self.start_mark(table, stored.head, false, true).await?;
                     let is_known = stored.tables.get(&table).is_some_and(|table| table.map.is_some());
                     if is_known || stored.head.is_none() { Marking::Set } else { Marking::SetOnUnknown }
                 }
             };
+            if drop {
+                self.applier().forget_if_unmapped(table).await?;
+            }
             markings.push((table, marking));
         }
         self.applier().commit().await?;
@@ -54,6 +61,7 @@ impl Copier {
     pub(super) async fn start_mark(
         &mut self,
         table: ObjectName,
+        head: Option<Head>,
         by_command: bool,
         before_copy: bool,
     ) -> Result<(), Failure> {
@@ -61,7 +69,10 @@ impl Copier {
         // What an earlier mark left does not reach up to this one.
         applier.end_mark(table).await?;
         let last_kept = applier.last_kept(table).await?;
-        applier.change_state(table, |state| state.start_mark(last_kept, by_command, before_copy));
+        applier.change_state(table, |state| {
+            state.start_mark(last_kept, by_command, before_copy);
+            state.marked_at = head;
+        });
         Ok(())
     }
 }

@@ -24,7 +24,7 @@ use crate::journal::{Entry, Packed};
 use crate::name::ObjectName;
 use crate::reader::Head;
 use crate::replica::{Applier, Failure, Prepared, Stored, promoted};
-use crate::schema::TableMap;
+use crate::schema::{TableMap, TargetTable};
 use crate::transformer::{Barriers, CopyEnd, Kept, Overlay};
 
 const POLL: Duration = Duration::from_millis(200);
@@ -64,6 +64,23 @@ impl Copier {
         }
     }
 
+    /// Refuses a table that only another subscription applies, to `target` if that is known. With `--subscription`
+    /// forgotten, a load would replace its rows behind that one's back, and a mark would keep nothing.
+    async fn refuse_if_anothers(&self, table: ObjectName, target: Option<&TargetTable>) -> Result<()> {
+        let others = self.session.applier.other_appliers(table).await.map_err(|failure| self.error(table, failure))?;
+        for (other, map) in others {
+            let theirs = TableMap::parse(&map, "a map that the replica stored")?.target;
+            if target.is_none_or(|target| *target == theirs) {
+                let own = &self.session.settings.subscription;
+                return Err(Error::usage(format!(
+                    "{table}: subscription {other:?} applies it, and {own:?} does not. Give --subscription {other:?}; \
+                     or, if {own:?} is meant, first run sync or catch-up with it"
+                )));
+            }
+        }
+        Ok(())
+    }
+
     async fn lock(&mut self, table: ObjectName) -> Result<(), Failure> {
         match self.applier().lock_table(table).await? {
             true => Ok(()),
@@ -96,7 +113,7 @@ impl Copier {
         let is_marked = state.marked && !state.marked_by_command;
         // A live copy begins now, so a mark of its own has the least to replay and forgets any gap.
         if !is_marked || origin.is_live() {
-            self.start_mark(table, true, origin.is_live()).await?;
+            self.start_mark(table, stored.head, true, origin.is_live()).await?;
         }
         Ok(match () {
             () if is_marked || origin.is_live() => Cover::Marked,
@@ -209,6 +226,11 @@ impl KeptPages {
         }
         Ok(!page.is_empty())
     }
+}
+
+/// Why a copy that ended before its table's changes were kept proves nothing.
+fn outdated(overlay: &Overlay) -> Option<String> {
+    overlay.outdated.as_ref().map(|cause| format!("{cause}: `mark` the table first, and then copy it"))
 }
 
 fn is_reached(end: CopyEnd, head: Option<Head>) -> bool {

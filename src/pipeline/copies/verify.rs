@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::rows::{Origin, Rows};
-use super::{Copier, Cover, KeptPages, is_reached};
+use super::{Copier, Cover, KeptPages, is_reached, outdated};
 use crate::error::{Error, Result};
 use crate::journal::Position;
 use crate::name::ObjectName;
@@ -34,6 +34,7 @@ impl Copier {
         options: VerifyOptions,
         progress: &dyn Fn(u64),
     ) -> Result<Verified> {
+        self.refuse_if_anothers(map.source, Some(&map.target)).await?;
         let mut rows = Rows::open(origin, map, progress).await?;
         rows.records_faults = false;
         self.applier().focus_on(map.source);
@@ -92,7 +93,9 @@ impl Copier {
         // A promotion in the meantime leaves the result standing.
         if !only_looks && (options.repair || self.applier().seize().await?.promoted_at.is_none()) {
             let unmended = if options.repair { 0 } else { differences.total() };
-            self.record(table, &seen, &overlay, unmended, end.is_some()).await?;
+            // With no mark, the table is assumed to have been quiet.
+            let doubt = overlay.doubt().or_else(|| outdated(&overlay).filter(|_| cover != Cover::Quiet));
+            self.record(table, &seen, doubt, unmended, end.is_some()).await?;
         }
         Ok(Verified { rows: rows.count, cover, overlay, differences, state: seen })
     }
@@ -145,6 +148,9 @@ impl Copier {
         }
         let differences = comparison.differences(options.show).await?;
         if options.repair && differences.total() > 0 {
+            if let Some(cause) = outdated(overlay) {
+                return Err(Error::refused(format!("a repair could undo newer changes, since {cause}")).into());
+            }
             comparison.mend().await?;
         }
         Ok(differences)
@@ -155,7 +161,7 @@ impl Copier {
         &mut self,
         table: ObjectName,
         seen: &TableState,
-        overlay: &Overlay,
+        doubt: Option<String>,
         differences: u64,
         has_end: bool,
     ) -> Result<(), Failure> {
@@ -168,7 +174,7 @@ impl Copier {
         } else {
             if now.marked && now.stale.is_none() && (&now.doubt, &now.gap) == (&seen.doubt, &seen.gap) {
                 applier.change_state(table, |state| {
-                    state.doubt = overlay.doubt();
+                    state.doubt = doubt;
                     state.settling = state.settling.filter(|_| !has_end);
                 });
             }

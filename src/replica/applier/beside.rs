@@ -90,6 +90,28 @@ impl Applier {
         Ok(self.client.query_typed_one(&query, &[]).await?.try_get(0)?)
     }
 
+    /// The other subscriptions that apply a table which this one has no map of, each with its map.
+    pub async fn other_appliers(&self, table: ObjectName) -> Result<Vec<(String, String)>, Failure> {
+        let query = "SELECT subscription, map FROM jrnsync.tables JOIN jrnsync.subscriptions ON name = subscription
+                     WHERE source_table = $2 AND map IS NOT NULL AND promoted_at IS NULL AND NOT EXISTS (
+                       SELECT FROM jrnsync.tables WHERE (subscription, source_table) = ($1, $2) AND map IS NOT NULL)";
+        let table = table.to_string();
+        let rows = self.client.query_typed(query, &[(&self.subscription, Type::TEXT), (&table, Type::TEXT)]).await?;
+        rows.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?))).collect()
+    }
+
+    /// Removes a table of which nothing but its name is known, in the open transaction.
+    pub async fn forget_if_unmapped(&mut self, table: ObjectName) -> Result<(), Failure> {
+        if self.tables.get(&table).is_some_and(|table| table.map.is_none()) {
+            self.tables.remove(&table);
+            self.changed.remove(&table);
+            let sql = "DELETE FROM jrnsync.tables WHERE (subscription, source_table) = ($1, $2)";
+            let table = table.to_string();
+            self.client.execute_typed(sql, &[(&self.subscription, Type::TEXT), (&table, Type::TEXT)]).await?;
+        }
+        Ok(())
+    }
+
     fn key(&self, table: ObjectName) -> i64 {
         lock_key(&format!("table {table}"), &self.subscription)
     }

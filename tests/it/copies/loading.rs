@@ -119,3 +119,53 @@ fn a_dbas_table_with_other_types_and_no_index_is_loaded_and_a_duplicate_is_named
     shop.load(&moves(), "_RRN,ITEM,QTY\n4,BOLT,1\n", &[]).exits(0);
     assert_eq!(shop.select(MOVES), ["4|BOLT|1"]);
 }
+
+#[test]
+fn a_copy_that_ended_before_the_mark_proves_nothing() {
+    let (mut shop, bolts) = Shop::started();
+    let copied = shop.now();
+    shop.journal.update(NO_CYCLE, &bolts, row!["BOLT", 7]);
+    shop.apply_new().exits(0);
+    shop.mark(&stock());
+    shop.load(&stock(), "ITEM,QTY\nBOLT,1\n", &["--as-of", &copied]).exits(0).says("`mark` the table first");
+    assert_eq!(shop.state(&stock()), "unproven");
+    shop.mark(&stock());
+    shop.verify(&stock(), "ITEM,QTY\nBOLT,1\n", &["--as-of", &copied]).exits(0);
+    assert_eq!(shop.state(&stock()), "unproven");
+}
+
+#[test]
+fn a_first_extract_that_starts_after_the_copy_ended_leaves_it_unproven() {
+    let mut shop = Shop::of(&[&stock(), &moves()]);
+    shop.add("BOLT", 1);
+    shop.load(&stock(), "ITEM,QTY\nBOLT,1\n", &["--as-of", &shop.now()]).exits(0);
+    shop.add("MISSED", 2);
+    shop.load(&moves(), "_RRN,ITEM,QTY\n", &["--as-of", &shop.now()]).exits(0);
+    shop.journal.take();
+    shop.add("NUT", 3);
+    shop.apply_new().exits(0);
+    assert_eq!([shop.state(&stock()), shop.state(&moves())], ["unproven", "proven"]);
+}
+
+#[test]
+fn a_table_is_not_marked_or_loaded_behind_the_back_of_its_subscription() {
+    let mut shop = Shop::of(&[&stock()]);
+    shop.add("BOLT", 1);
+    shop.site.apply_with(&shop.journal.take(), &["--subscription", "prod"]).exits(0);
+    let copy = "ITEM,QTY\nOLD,9\n";
+    shop.on_replica(&["mark", "--table", "SHOP/STOCK"]).run().exits(2).says("--subscription \"prod\"");
+    shop.load(&stock(), copy, &[]).exits(2).says("--subscription \"prod\"");
+    shop.verify(&stock(), copy, &["--repair"]).exits(2).says("--subscription \"prod\"");
+    assert_eq!(shop.select(STOCK), ["BOLT|1"]);
+    assert_eq!(shop.select("name FROM jrnsync.subscriptions"), ["prod"]);
+    shop.apply(&[]).exits(0);
+    shop.load(&stock(), copy, &[]).exits(0);
+}
+
+#[test]
+fn dropping_the_mark_of_a_mistyped_name_leaves_no_table_behind() {
+    let (shop, _) = Shop::started();
+    shop.on_replica(&["mark", "--table", "SHOP/STOKC"]).run().exits(0).says("check its name");
+    shop.on_replica(&["mark", "--table", "SHOP/STOKC", "--drop"]).run().exits(0);
+    assert_eq!(shop.status()["unproven_tables"], serde_json::json!(["SHOP/MOVES", "SHOP/STOCK"]));
+}
