@@ -12,8 +12,8 @@ use super::settings::Cutoff;
 use crate::error::Error;
 use crate::journal::Position;
 use crate::name::ObjectName;
-use crate::reader::{Plan, Reader};
-use crate::replica::{Failure, Rejection};
+use crate::reader::{Part, Plan, Reader};
+use crate::replica::{Backlog, Failure, Rejection};
 use crate::schema::Maps;
 use crate::transformer::{Stop, TableSetup, Transformer};
 
@@ -59,7 +59,14 @@ impl Session {
                 return Err(error.into());
             }
         };
-        observe(Event::Planned { entries: plan.entries_after(plan.history().position()) });
+        let entries = plan.entries_after(plan.history().position());
+        observe(Event::Planned { entries });
+        let backlog = plan.new_parts().map(Part::last).max().map(|through| Backlog {
+            entries,
+            reason: "a run is applying them, or was interrupted".to_owned(),
+            first: self.left,
+            through: Some(through),
+        });
         let mut transformer = Transformer::new(self.set_up_tables(&plan, &reader, job).await?, &self.settings.accept)
             .feeding(&self.settings.subscription, self.applier.feed());
         for cycle in self.settings.abandon.iter().filter_map(|&id| reader.abandon(id)) {
@@ -71,7 +78,14 @@ impl Session {
         let outlet = Outlet::new(transformer, sender, self.settings.batch_size);
         let producer = Producer { plan, reader, breaks: breaks.into(), rules: self.settings.rules, limits, outlet };
         let producing = tokio::task::spawn_blocking(|| producer.run(merge));
-        let applied = self.consume(&mut parcels, observe).await;
+        let applied = async {
+            // A delay always leaves a backlog, which sync tells of.
+            if backlog.is_some() && !matches!(job.cutoff, Cutoff::Due(_)) {
+                self.tell(backlog).await?;
+            }
+            self.consume(&mut parcels, observe).await
+        };
+        let applied = applied.await;
         // The producer ends at its next batch. Waiting for that keeps two tries from being in memory at once.
         drop(parcels);
         let produced = producing.await.map_err(|error| Error::halted(format!("the reader failed: {error}")))?;

@@ -10,6 +10,8 @@ pub struct Pending {
     pub entries: u64,
     /// When the first of it was committed. `None` while all of it belongs to open cycles.
     pub oldest: Option<Timestamp>,
+    /// The same, but no later than it was seen, so that a source's clock that is ahead cannot hide it.
+    pub waiting_since: Option<Timestamp>,
 }
 
 impl Pending {
@@ -25,6 +27,11 @@ impl Pending {
                 .map(|head| head.time.instant(zone, seen(part.extract)));
             Some(reached.map_or(instant, |reached| reached.max(instant)))
         };
-        Self { entries: plan.entries_after(position), oldest: plan.new_parts().filter_map(first_commit).min() }
+        let commits = || plan.new_parts().filter_map(|part| Some((first_commit(part)?, seen(part.extract))));
+        Self {
+            entries: plan.entries_after(position),
+            oldest: commits().map(|(committed, _)| committed).min(),
+            waiting_since: commits().map(|(committed, seen)| committed.min(seen)).min(),
+        }
     }
 }

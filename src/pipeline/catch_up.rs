@@ -118,10 +118,10 @@ impl CatchUp {
             self.until.filter(|_| pending.oldest.is_some()).map(|point| format!("catch-up ended at --until {point}"));
         let reason = failure.as_ref().map(|halt| format!("catch-up stopped: {halt}")).or(cut_short);
         // A run that finds nothing new says nothing of what an earlier one left.
-        if reason.is_some() || report.tally.entries > 0 {
+        if reason.is_some() || report.tally.entries > 0 || pending.entries > 0 {
             let first = if reason.is_some() { input::first_new(&plan, &inputs)? } else { None };
-            let backlog = reason.map(|reason| Backlog { entries: pending.entries, reason, first });
-            session.set_backlog(backlog.as_ref()).await?;
+            let backlog = reason.map(|reason| Backlog { entries: pending.entries, reason, first, through: None });
+            session.set_backlog(backlog).await?;
         }
         report.states = self.maps.iter().map(|map| (map.source, session.applier.state(map.source))).collect();
         report.halt = failure.or_else(|| staleness(&report.states));

@@ -39,6 +39,8 @@ pub struct Session {
     pub(super) left: Option<Position>,
     /// The map with which each stale table's kept changes last failed.
     pub(super) tried: HashMap<ObjectName, Arc<TableMap>>,
+    /// What the replica was last told of the backlog, on this connection.
+    told: Option<Option<Backlog>>,
 }
 
 pub struct Standing {
@@ -76,12 +78,13 @@ impl Session {
             applied_at: None,
             left: None,
             tried: HashMap::new(),
+            told: None,
         })
     }
 
     /// False if another process is still the writer after `wait`.
     pub async fn become_writer(&mut self, wait: Duration) -> Result<bool> {
-        self.watchdog.watch(self.applier.become_writer(wait)).await.map_err(|failure| self.error(failure))
+        self.watchdog.watch_quietly(self.applier.become_writer(wait)).await.map_err(|failure| self.error(failure))
     }
 
     /// Applies what is new in the inputs.
@@ -170,8 +173,17 @@ impl Session {
         }
     }
 
-    pub async fn set_backlog(&self, backlog: Option<&Backlog>) -> Result<()> {
-        self.watchdog.watch(self.applier.set_backlog(backlog)).await.map_err(|failure| self.error(failure))
+    /// Stores, for `promote`, what is known and not applied.
+    pub async fn set_backlog(&mut self, backlog: Option<Backlog>) -> Result<()> {
+        self.tell(backlog).await.map_err(|failure| self.error(failure))
+    }
+
+    pub(super) async fn tell(&mut self, backlog: Option<Backlog>) -> Result<(), Failure> {
+        if self.told.as_ref() != Some(&backlog) {
+            self.watchdog.watch(self.applier.set_backlog(backlog.as_ref())).await?;
+            self.told = Some(backlog);
+        }
+        Ok(())
     }
 
     pub(super) async fn take_standing(&mut self) -> Result<Standing, Setback> {
@@ -194,9 +206,9 @@ impl Session {
     }
 
     async fn doubt(&mut self, part: &Part) -> Result<(), Failure> {
-        self.watchdog.watch(self.applier.resume()).await?;
+        let history = self.watchdog.watch(self.applier.resume()).await?.history();
         let doubt = StateChange::Gap(format!("{} holds older entries that were never applied", part.name()));
-        part.tables.iter().for_each(|&table| self.applier.change_state(table, |state| state.change(&doubt)));
+        part.unvouched(&history).for_each(|table| self.applier.change_state(table, |state| state.change(&doubt)));
         self.watchdog.watch(self.applier.commit()).await.map(drop)
     }
 

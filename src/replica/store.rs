@@ -47,6 +47,9 @@ pub struct Backlog {
     pub reason: String,
     /// The first of them, if `catch-up` left them.
     pub first: Option<Position>,
+    /// It is over once the position gets here, also if its writer dies before it can say so.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub through: Option<Position>,
 }
 
 /// One statement, and so one snapshot.
@@ -75,6 +78,8 @@ impl Stored {
         let mut stored: Self = serde_json::from_str(row.try_get(0)?)?;
         stored.stretches.sort_by_key(Stretch::place);
         stored.open_cycles.sort_by_key(|cycle| cycle.position);
+        let position = stored.head.map(|head| head.position);
+        stored.backlog.take_if(|backlog| backlog.through.is_some_and(|through| Some(through) <= position));
         Ok(Some(stored))
     }
 

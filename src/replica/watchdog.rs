@@ -54,11 +54,24 @@ impl Watchdog {
 
     /// Waits for `work` for as long as the server is at it.
     pub async fn watch<T>(&self, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+        self.watch_telling(work, true).await
+    }
+
+    /// For work whose purpose is to wait for a lock.
+    pub async fn watch_quietly<T>(&self, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+        self.watch_telling(work, false).await
+    }
+
+    async fn watch_telling<T>(
+        &self,
+        work: impl Future<Output = Result<T, Failure>>,
+        tells_of_locks: bool,
+    ) -> Result<T, Failure> {
         let patience = self.patience;
         let hangs = async {
             loop {
                 tokio::time::sleep(patience).await;
-                if !matches!(tokio::time::timeout(patience, self.is_working()).await, Ok(Ok(true))) {
+                if !matches!(tokio::time::timeout(patience, self.is_working(tells_of_locks)).await, Ok(Ok(true))) {
                     break;
                 }
             }
@@ -73,7 +86,7 @@ impl Watchdog {
         }
     }
 
-    async fn is_working(&self) -> Result<bool, Failure> {
+    async fn is_working(&self, tells_of_locks: bool) -> Result<bool, Failure> {
         let Self { backend, target, patience } = self;
         let query = format!(
             "SELECT wait_event_type IS DISTINCT FROM 'Client' OR extract(epoch FROM now() - state_change) < $3,
@@ -90,7 +103,7 @@ impl Watchdog {
             .await?;
         let Some(row) = row else { return Ok(false) };
         let blockers: &str = row.try_get(1)?;
-        if !blockers.is_empty() {
+        if tells_of_locks && !blockers.is_empty() {
             tracing::warn!("waiting for a lock that PostgreSQL process {blockers} holds in {target}");
         }
         Ok(row.try_get(0)?)

@@ -32,6 +32,8 @@ pub struct Folder {
     /// Changed and not reported yet, each with the time from which it counts as whole.
     settling: HashMap<OsString, (Instant, Arrival)>,
     recent: VecDeque<OsString>,
+    /// Written to, and not closed since, as far as events tell.
+    open: HashSet<OsString>,
     events: Receiver<Hint>,
     hints: SyncSender<Hint>,
     /// With the folder's inode, since a folder that is mounted or made again must be watched again.
@@ -55,6 +57,8 @@ pub enum Arrival {
     /// It was renamed into place, which uploaders do only with a complete file.
     Renamed,
     Written,
+    /// It has come to rest, but its writer has not closed it.
+    Stalled,
 }
 
 /// Makes [`Folder::changes`] return early.
@@ -63,6 +67,7 @@ pub struct Nudge(SyncSender<Hint>);
 
 enum Hint {
     Changed(OsString),
+    Writing(OsString),
     Finished(OsString, Arrival),
     Nudge,
 }
@@ -100,6 +105,7 @@ impl Folder {
             files: HashMap::new(),
             settling: HashMap::new(),
             recent: VecDeque::new(),
+            open: HashSet::new(),
             events,
             hints,
             watcher: None,
@@ -134,7 +140,17 @@ impl Folder {
         for hint in hints {
             let (name, arrival) = match hint {
                 Hint::Changed(name) => (name, None),
-                Hint::Finished(name, arrival) => (name, Some(arrival)),
+                Hint::Writing(name) => {
+                    self.open.extend((!is_ignored(&name)).then(|| name.clone()));
+                    (name, None)
+                }
+                Hint::Finished(name, arrival) => {
+                    // One that was reported as stalled is now all that it will be.
+                    if self.open.remove(&name) {
+                        self.settling.insert(name.clone(), (Instant::now(), arrival));
+                    }
+                    (name, Some(arrival))
+                }
                 Hint::Nudge => continue,
             };
             self.heard = true;
@@ -170,6 +186,7 @@ impl Folder {
             if !self.examine(&name, &mut changes)
                 && let (Some((_, arrival)), Some(stamp)) = (self.settling.remove(&name), self.files.get(&name))
             {
+                let arrival = if self.open.contains(&name) { Arrival::Stalled } else { arrival };
                 changes.push(Change::Ready { path: self.path.join(&name), modified: stamp.modified, arrival });
             }
         }
@@ -219,6 +236,7 @@ impl Folder {
         let path = self.path.join(name);
         let Some(stamp) = fs::metadata(&path).ok().filter(Metadata::is_file).as_ref().map(Stamp::of) else {
             self.settling.remove(name);
+            self.open.remove(name);
             gone.extend(self.files.remove(name).map(|_| Change::Gone(path)));
             return true;
         };
@@ -247,6 +265,7 @@ impl Folder {
                         Hint::Finished(name, Arrival::Renamed)
                     }
                     EventKind::Access(_) | EventKind::Modify(ModifyKind::Metadata(_)) => continue,
+                    EventKind::Modify(ModifyKind::Data(_)) => Hint::Writing(name),
                     _ => Hint::Changed(name),
                 });
             }

@@ -35,6 +35,8 @@ pub struct State {
     pub source: Link,
     pub target: Link,
     pub standby: bool,
+    /// What the folder held at the start is not all known yet, so a lag of 0 says nothing.
+    pub starting: bool,
     /// Wakes the thread that watches a folder, as `taken` wakes a task.
     pub nudge: Option<Nudge>,
     halts: BTreeMap<HaltReason, String>,
@@ -56,6 +58,7 @@ impl Board {
             source: Link::Untried,
             target: Link::Untried,
             standby: false,
+            starting: false,
             nudge: None,
             halts: BTreeMap::new(),
         };
@@ -84,7 +87,7 @@ impl Board {
         let state = self.state();
         let pending = if state.standby { Default::default() } else { state.inbox.pending(&self.zone) };
         Gauges {
-            oldest_pending: pending.oldest,
+            oldest_pending: pending.waiting_since,
             pending_entries: pending.entries,
             // A restart must not make a silent source look alive.
             source_alive: state.source_alive.or(state.inbox.applied_at()).or(Some(self.started)),
@@ -127,6 +130,7 @@ impl State {
             (self.standby, "another process is the writer"),
             (self.source != Link::Up, "the source cannot be read"),
             (self.halts().next().is_some(), "halted; the log says why"),
+            (self.starting, "the files that were there at the start are being read"),
         ];
         causes.into_iter().find_map(|(holds, cause)| holds.then_some(cause))
     }

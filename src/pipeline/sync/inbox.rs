@@ -71,6 +71,8 @@ impl Inbox {
 
     pub fn deliver(&mut self, key: PathBuf, input: Input, seen: Timestamp) {
         self.withdraw(&key);
+        // That was an earlier state of the file.
+        self.done.retain(|done| *done != key);
         let known = self.history.clone().map(|history| input::plan(history, std::slice::from_ref(&input), &self.maps));
         if known.is_some_and(|plan| plan.parts().is_empty()) {
             return self.done.push(key);
@@ -153,7 +155,19 @@ impl Inbox {
     pub fn pending(&self, zone: &TimeZone) -> Pending {
         let letters: Vec<_> = self.waiting.values().collect();
         let pending = Pending::of(&self.plan(&letters), self.head, zone, |extract| letters[extract].seen);
-        Pending { entries: pending.entries.saturating_add(self.undelivered), ..pending }
+        // Entries that are not delivered yet may hold a commit, as early as the last entry that is.
+        let undelivered_since = || {
+            let now = Timestamp::now();
+            let ends = letters.iter().filter_map(|letter| {
+                Some(letter.input.survey.segments.last()?.last_time.instant(zone, letter.seen).min(letter.seen))
+            });
+            ends.max().or(self.head.map(|head| head.time.instant(zone, now).min(now))).filter(|_| self.undelivered > 0)
+        };
+        Pending {
+            entries: pending.entries.saturating_add(self.undelivered),
+            waiting_since: pending.waiting_since.or_else(undelivered_since),
+            ..pending
+        }
     }
 
     /// The extracts up to the first hole. Those beyond it arrived early, and wait.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::board::{Backoff, Board};
 use super::inbox::{Letter, Next};
@@ -17,10 +17,10 @@ use crate::replica::Backlog;
 const LONGEST_RECONNECT_WAIT: Duration = Duration::from_secs(5);
 /// A stop waits for a person, and each try at it reads the extract again.
 const LONGEST_RETRY_WAIT: Duration = Duration::from_secs(15);
-/// How often the tables are looked over while one is stale: a `load` that was killed leaves no other sign.
-const STALE_REVIEW: Duration = Duration::from_secs(10);
-/// More than this is not applied in an instant, so `promote` is told of it beforehand.
-const NOTABLE_BACKLOG: u64 = 10_000;
+/// How often the tables are looked over while `load` or `verify` has one: if killed, it leaves no other sign.
+const LOAN_REVIEW: Duration = Duration::from_secs(3);
+/// Clocks differ by less than this, and time zones by more.
+const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(10);
 
 struct Writer<'a> {
     settings: &'a Settings,
@@ -33,15 +33,22 @@ struct Writer<'a> {
     /// Until when a stop is not tried again.
     stopped: Option<Instant>,
     retries: Backoff,
-    /// What the replica was last told of the backlog, on this connection.
-    told: Option<Option<u64>>,
+    warned_of_clock: bool,
 }
 
 /// Ends only for a wrong set-up, before anything has worked.
 pub async fn write(settings: &Settings, maps: MapsFolder, board: &Board) -> Error {
     let retries = Backoff::up_to(LONGEST_RETRY_WAIT);
-    let mut writer =
-        Writer { settings, maps, board, has_worked: false, review: None, stopped: None, retries, told: None };
+    let mut writer = Writer {
+        settings,
+        maps,
+        board,
+        has_worked: false,
+        review: None,
+        stopped: None,
+        retries,
+        warned_of_clock: false,
+    };
     let (mut backoff, mut predecessor) = (Backoff::up_to(LONGEST_RECONNECT_WAIT), None);
     loop {
         let error = match Session::connect(settings, predecessor.as_ref()).await {
@@ -69,7 +76,7 @@ impl Writer<'_> {
         if let Err(error) = self.stand_by(session).await {
             return error;
         }
-        (self.review, self.stopped, self.told) = (Some(Instant::now()), None, None);
+        (self.review, self.stopped) = (Some(Instant::now()), None);
         loop {
             let outcome = match self.turn(session).await {
                 Err(error) if error.kind() == ErrorKind::Unreachable => return error,
@@ -87,7 +94,7 @@ impl Writer<'_> {
                 }
             }
             if outcome != Ok(true) {
-                if let Err(error) = self.tell_backlog(session, 0).await {
+                if let Err(error) = session.set_backlog(self.backlog()).await {
                     return error;
                 }
                 _ = tokio::time::timeout(self.board.interval, self.board.delivered.notified()).await;
@@ -133,7 +140,6 @@ impl Writer<'_> {
         let next = self.board.state().inbox.next(self.settings.rules);
         self.board.state().halt(HaltReason::Gap, if let Next::Gap(gap) = &next { Some(gap) } else { None });
         let (Next::Apply(letters), true) = (next, self.is_due()) else { return Ok(false) };
-        self.tell_backlog(session, NOTABLE_BACKLOG).await?;
         let before = self.board.state().inbox.position();
         match self.apply(session, &letters).await {
             // Alone, each is either applied or shown to be the one at fault.
@@ -180,8 +186,8 @@ impl Writer<'_> {
         }
         let maps = self.maps.current();
         let facts = session.facts(maps).await?;
-        let has_stale = facts.tables.values().any(|&state| state == "stale");
-        self.review = if outcome.is_err() { self.review } else { has_stale.then(|| Instant::now() + STALE_REVIEW) };
+        let has_loan = maps.iter().any(|map| session.applier.state(map.source).is_borrowed());
+        self.review = if outcome.is_err() { self.review } else { has_loan.then(|| Instant::now() + LOAN_REVIEW) };
         self.publish(session, facts).await?;
         if outcome.is_ok() {
             board.state().inbox.settle(letters, None);
@@ -190,7 +196,15 @@ impl Writer<'_> {
         outcome
     }
 
-    async fn publish(&self, session: &mut Session, facts: ReplicaFacts) -> Result<()> {
+    async fn publish(&mut self, session: &mut Session, facts: ReplicaFacts) -> Result<()> {
+        let now = Timestamp::now();
+        let ahead =
+            facts.position_time.filter(|time| time.instant(&self.board.zone, now).duration_since(now) > CLOCK_SKEW);
+        if let Some(time) = ahead.filter(|_| !std::mem::replace(&mut self.warned_of_clock, true)) {
+            tracing::warn!(
+                "the journal's time {time} is still to come here, so ages are wrong. Check --source-timezone"
+            );
+        }
         let applied_at = session.applied_at;
         let history = &session.standing().await?.history;
         let mut state = self.board.state();
@@ -199,25 +213,16 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// Stores, for `promote`, that more than `least` entries wait or that nothing does.
-    async fn tell_backlog(&mut self, session: &mut Session, least: u64) -> Result<()> {
-        let backlog = {
-            let state = self.board.state();
-            let pending = state.inbox.pending(&self.board.zone);
-            let halt = state.halts().find(|&(reason, _)| reason != HaltReason::Maps).map(|(_, cause)| cause.to_owned());
-            let waits =
-                (pending.entries > least && pending.oldest.is_some()).then(|| match self.board.delay.is_zero() {
-                    true => "sync is catching up".to_owned(),
-                    false => "--delay holds them back".to_owned(),
-                });
-            halt.or(waits).map(|reason| Backlog { entries: pending.entries, reason, first: None })
-        };
-        let entries = backlog.as_ref().map(|backlog| backlog.entries);
-        if self.told != Some(entries) {
-            session.set_backlog(backlog.as_ref()).await?;
-            self.told = Some(entries);
-        }
-        Ok(())
+    /// What a promotion now would lose.
+    fn backlog(&self) -> Option<Backlog> {
+        let state = self.board.state();
+        let pending = state.inbox.pending(&self.board.zone);
+        let halt = state.halts().find(|&(reason, _)| reason != HaltReason::Maps).map(|(_, cause)| cause.to_owned());
+        let waits = pending.waiting_since.map(|_| match self.board.delay.is_zero() {
+            true => "sync is catching up".to_owned(),
+            false => "--delay holds them back".to_owned(),
+        });
+        halt.or(waits).map(|reason| Backlog { entries: pending.entries, reason, first: None, through: None })
     }
 
     fn is_due(&self) -> bool {

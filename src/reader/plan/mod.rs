@@ -67,6 +67,15 @@ impl Part {
     pub fn last(&self) -> Position {
         self.at(self.segment().span.last)
     }
+
+    /// Its tables for which no stretch vouches as far as the position.
+    pub fn unvouched<'a>(&'a self, history: &'a History) -> impl Iterator<Item = ObjectName> + 'a {
+        let span = self.segment().span;
+        let head = history.head.filter(|head| head.position < self.last());
+        let passed = head.map_or(span, |head| Span { last: head.position.sequence, latest: head.time, ..span });
+        let is_vouched = move |table| history.holding(self.numbering, passed).any(|known| known.tables.contains(table));
+        self.tables.iter().filter(move |&table| !is_vouched(table)).copied()
+    }
 }
 
 impl Plan {

@@ -126,8 +126,8 @@ impl Shop {
         std::fs::rename(file, self.folder.join(&format!("in/{}.bin", self.now()))).unwrap();
     }
 
-    /// Starts a load of the stock that cannot get past the old rows until the returned guard is dropped.
-    fn held_load(&self, csv: &str) -> (Background, impl Sized + use<>) {
+    /// Locks the stock's rows until the returned guard is dropped.
+    fn hold_stock(&self) -> impl Sized + use<> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         let client = runtime.block_on(async {
             let (client, connection) =
@@ -136,8 +136,14 @@ impl Shop {
             client.batch_execute("BEGIN; SELECT FROM shop.stock FOR SHARE").await.unwrap();
             client
         });
+        (client, runtime)
+    }
+
+    /// Starts a load of the stock that cannot get past the old rows until the returned guard is dropped.
+    fn held_load(&self, csv: &str) -> (Background, impl Sized + use<>) {
+        let hold = self.hold_stock();
         let load = self.given("load", &stock(), csv).spawn();
         wait_until("the load has begun", || self.state(&stock()) == "stale, marked");
-        (load, (client, runtime))
+        (load, hold)
     }
 }

@@ -85,3 +85,18 @@ fn a_mistyped_subscription_or_an_empty_database_is_not_promoted() {
     let (shop, _) = Shop::started();
     promote(&shop, &["--yes", "--subscription", "defualt"]).exits(2).says("default");
 }
+
+#[test]
+fn a_run_that_is_under_way_or_was_killed_is_work_not_applied() {
+    let (mut shop, bolts) = Shop::started();
+    shop.journal.update(NO_CYCLE, &bolts, row!["BOLT", 7]);
+    let (file, hold) = (shop.site.file(&shop.journal.take()), shop.hold_stock());
+    let run = shop.command().args([&file]).spawn();
+    wait_until("the run is known", || !promote(&shop, &["--json"]).json()["backlog"].is_null());
+    run.signal(crate::support::Signal::KILL);
+    run.wait();
+    drop(hold);
+    promote(&shop, &["--yes"]).exits(5).says("was interrupted");
+    shop.catch_up(&[&file]).exits(0);
+    promote(&shop, &["--yes"]).exits(0);
+}

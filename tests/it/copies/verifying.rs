@@ -88,3 +88,31 @@ fn values_are_compared_in_the_columns_type_and_a_second_row_of_a_key_is_extra() 
     shop.verify(&stock(), "ITEM,QTY\nA,1\nB,2\n", &["--repair"]).exits(1).says("0 missing, 2 extra, 1 differing");
     assert_eq!(shop.select("trim(item), qty, remark FROM shop.stock"), ["A|1.00|", "B|2.00|mine"]);
 }
+
+#[test]
+fn a_copy_that_is_older_than_the_kept_changes_repairs_nothing() {
+    let (mut shop, bolts) = Shop::started();
+    let copied = shop.now();
+    shop.journal.update(NO_CYCLE, &bolts, row!["BOLT", 7]);
+    shop.apply_new().exits(0);
+    let repair = || shop.verify(&stock(), "ITEM,QTY\nBOLT,1\n", &["--repair", "--as-of", &copied]);
+    repair().exits(3).says("could undo newer changes");
+    shop.mark(&stock());
+    repair().exits(3).says("could undo newer changes");
+    assert_eq!(shop.select(STOCK), ["BOLT|7"]);
+}
+
+#[test]
+fn sync_ends_the_mark_of_a_verify_that_was_killed() {
+    let (shop, _) = Shop::started();
+    let sync = shop.watch();
+    let verify = shop.given("verify", &stock(), "ITEM,QTY\nBOLT,1\n").args(["--as-of", "99999"]).spawn();
+    verify.wait_for("waiting until the replica reaches");
+    // Only a review that comes after this one can find the table free.
+    shop.load(&moves(), "_RRN,ITEM,QTY\n", &[]).exits(0);
+    shop.mark(&moves());
+    shop.verify(&moves(), "_RRN,ITEM,QTY\n", &[]).exits(0);
+    sync.wait_for_metric("unproven_tables", 1.0);
+    verify.signal(crate::support::Signal::KILL);
+    sync.wait_until("the mark has ended", || shop.state(&stock()) == "unproven");
+}

@@ -26,11 +26,46 @@ fn a_file_that_is_still_being_written_is_applied_once_it_is_whole() {
     let entries = shop.extract_adding("A");
     let (bytes, mut file) = (shop.bytes(Format::outfile(5), &entries), fs::File::create(shop.path("a.bin")).unwrap());
     file.write_all(&bytes[..bytes.len() - 9]).unwrap();
+    sync.process.wait_for("may still be being written");
+    assert_eq!((items(&replica).as_str(), sync.metric("halted")), ("", 0.0));
+    drop(file);
     sync.wait_for_metric("halt_reason refused-file", 1.0);
-    assert_eq!(items(&replica), "");
-    file.write_all(&bytes[bytes.len() - 9..]).unwrap();
+    fs::File::options().append(true).open(shop.path("a.bin")).unwrap().write_all(&bytes[bytes.len() - 9..]).unwrap();
     wait_for_items(&sync, &replica, "A");
     sync.wait_for_metric("halted", 0.0);
+}
+
+#[test]
+fn once_it_is_ready_the_lag_counts_the_files_that_were_there_at_the_start() {
+    let (mut shop, replica) = (Shop::new(), Replica::new());
+    shop.upload_adding("A");
+    let sync = shop.watch(&replica.url(), &[]);
+    sync.wait_until_ready();
+    sync.wait_for_metric("lag_entries", 0.0);
+    assert_eq!(items(&replica), "A");
+}
+
+#[test]
+fn a_file_that_has_grown_beyond_what_was_applied_is_not_removed() {
+    let (mut shop, replica) = (Shop::new(), Replica::new());
+    shop.upload_adding("A");
+    let sync = shop.watch(&replica.url(), &["--remove-after", "0s"]);
+    wait_for_items(&sync, &replica, "A");
+    let late = shop.extract_adding("B");
+    let mut entries = shop.extract_adding("C");
+    fs::write(shop.path("grows.csv"), shop.bytes(Format::Csv, &entries)).unwrap();
+    sync.wait_for_metric("halt_reason gap", 1.0);
+    entries.extend(shop.extract_adding("D").split_off(1));
+    let longer = shop.bytes(Format::Csv, &entries);
+    let known = fs::read(shop.path("grows.csv")).unwrap().len();
+    let append = |bytes| fs::File::options().append(true).open(shop.path("grows.csv")).unwrap().write_all(bytes);
+    append(&longer[known..known + 9]).unwrap();
+    sync.process.wait_for("may still be being written");
+    shop.upload("late.bin", &late);
+    wait_for_items(&sync, &replica, "A B C");
+    sync.wait_until("late.bin is removed", || !Path::new(&shop.path("late.bin")).exists());
+    append(&longer[known + 9..]).unwrap();
+    wait_for_items(&sync, &replica, "A B C D");
 }
 
 #[test]

@@ -70,7 +70,9 @@ fn an_empty_extract_proves_that_the_source_is_alive() {
     let sync = shop.watch(&replica.url(), &[]);
     wait_for_items(&sync, &replica, "A");
     assert_minutes(sync.metric("source_silence_seconds"), 1440.0);
-    shop.upload("quiet.bin", &[]);
+    // An upload can keep the time at which the file was made.
+    fs::File::create(shop.path("quiet.part")).unwrap().set_modified(yesterday).unwrap();
+    fs::rename(shop.path("quiet.part"), shop.path("quiet.bin")).unwrap();
     sync.wait_until("the silence ends", || sync.metric("source_silence_seconds") < 600.0);
 }
 
@@ -110,4 +112,14 @@ fn catch_up_leaves_its_metrics_in_a_file_however_it_ends() {
     assert!(
         run(&good, &format!("{}_absent", replica.url()), 4).contains("jrnsync_target_up{subscription=\"default\"} 0\n")
     );
+}
+
+#[test]
+fn a_source_whose_clock_is_ahead_cannot_hide_the_lag() {
+    let (mut shop, replica) = (Shop::new(), Replica::new());
+    shop.journal.set_clock(minutes_ago(0, "Asia/Tokyo"));
+    shop.upload_adding("A");
+    let sync = shop.watch(&format!("{}_absent", replica.url()), &["--source-timezone", "UTC"]);
+    sync.wait_until("the lag rises", || sync.metric("lag_seconds") > 0.0);
+    shop.watch(&replica.url(), &["--source-timezone", "UTC"]).process.wait_for("Check --source-timezone");
 }

@@ -102,3 +102,22 @@ fn a_refused_password_is_never_tried_again() {
     sync.wait_until("several tries have fallen due", || sync.metric("source_silence_seconds") > 1.5);
     assert_eq!(host.system().sign_ons, 1);
 }
+
+#[test]
+fn lag_rises_for_a_commit_that_there_is_no_room_to_fetch() {
+    let server = jrnsync::demo::Server::launch(&Default::default()).unwrap();
+    let (mut shop, host, replica) = (Shop::new(), StandIn::start(), Replica::on(&server));
+    commit(&mut shop, &host, "A");
+    let sync = poll(&shop, &host, &replica, PASSWORD);
+    wait_for_items(&sync, &replica, "A");
+    server.stop().unwrap();
+    let cycle = shop.journal.begin();
+    for (item, entries) in [("B", 2.0), ("C", 3.0)] {
+        shop.journal.insert(cycle, &stock(), row![item, 1]);
+        host.system().append(&shop.journal.take());
+        sync.wait_for_metric("lag_entries", entries);
+    }
+    shop.journal.commit(cycle);
+    host.system().append(&shop.journal.take());
+    sync.wait_until("the lag rises", || sync.metric("lag_seconds") > 0.0);
+}

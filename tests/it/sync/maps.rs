@@ -55,3 +55,17 @@ fn told_to_stop_it_stays_up_says_why_once_and_goes_on_when_the_cause_is_gone() {
     assert_eq!(sync.process.stderr().matches("no_c").count(), 1);
     sync.wait_until("nothing waits", || replica.sql("SELECT backlog IS NULL FROM jrnsync.subscriptions") == "t");
 }
+
+#[test]
+fn an_old_file_that_holds_a_newly_mapped_table_casts_no_doubt_on_the_others() {
+    let (mut shop, replica) = (Shop::new(), Replica::new());
+    let notes = Table::new("SHOP/NOTES", [Column::integer("ID")]).key(&["ID"]);
+    shop.journal.clear_member(&stock());
+    shop.journal.insert(NO_CYCLE, &notes, row![1]);
+    shop.upload_adding("A");
+    wait_for_items(&shop.watch(&replica.url(), &[]), &replica, "A");
+    notes.write_map(shop.folder.join("maps")).unwrap();
+    let sync = shop.watch(&replica.url(), &[]);
+    sync.wait_for_metric("halt_reason refused-file", 1.0);
+    assert_eq!(sync.metric("table_state SHOP/STOCK state=\"proven\""), 1.0);
+}
