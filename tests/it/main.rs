@@ -6,6 +6,7 @@ mod architecture;
 mod command_line;
 mod copies;
 mod demo;
+mod docs;
 mod doctor;
 mod embedding;
 mod faults;
