@@ -29,7 +29,6 @@ pub struct Reader {
 }
 
 /// What an entry brought about.
-#[expect(clippy::large_enum_variant, reason = "it lives for one call, and a box would cost an allocation a commit")]
 pub enum Outcome<'a> {
     Nothing,
     Committed(Transaction<'a>),
