@@ -105,7 +105,7 @@ impl Numberings {
             return Some(numbering);
         }
         if let Some(&(numbering, last)) = receivers.first().and_then(|receiver| self.announced.get(receiver)) {
-            return Some(numbering + i32::from(segment.span.first <= last));
+            return Some(numbering + i32::from(segment.span.first <= last || self.restarts_after(numbering, last)));
         }
         if let Some(&(numbering, next)) = receivers.last().and_then(|receiver| self.followed.get(receiver))
             && segment.span.last < next
@@ -116,6 +116,13 @@ impl Numberings {
         let &previous = self.receivers.get(&segment.opening()?.related?)?;
         let lower = self.wholes.get(&previous).is_some_and(|whole| segment.span.first < whole.first);
         Some(previous + i32::from(segment.span.first == 1 || lower))
+    }
+
+    /// Whether the next numbering is known to begin right after this entry: a `J NR` and its `J PR` are written together.
+    fn restarts_after(&self, numbering: i32, last: u64) -> bool {
+        self.wholes.get(&numbering).zip(self.wholes.get(&(numbering + 1))).is_some_and(|(old, new)| {
+            old.last == last && new.first == 1 && new.earliest.0.abs_diff(old.latest.0) <= 1_000_000
+        })
     }
 
     fn by_number_and_time(&self, segment: &Segment, in_new_receiver: bool) -> i32 {

@@ -105,6 +105,13 @@ fn the_announced_receiver_restarts_unless_its_numbers_are_higher() {
 }
 
 #[test]
+fn the_announced_receiver_has_restarted_if_another_extract_shows_its_first_entry() {
+    let seen = ["1 @1; 2 JNR names=R3 @4"];
+    assert_eq!(together(&seen, &["1 JPR names=R2 @4; 2 @5", "3 in=R3 @6"]), [1, 1]);
+    assert_eq!(together(&seen, &["1 JPR names=R3 @60; 2 @61", "3 in=R3 @5"]), [1, 0]);
+}
+
+#[test]
 fn a_receiver_that_names_a_known_one_restarts_if_it_begins_with_1_or_lower_than_that() {
     let next = |extract| placed(&["100 in=R1; 200"], extract)[0];
     assert_eq!(["1 JPR names=R1 @5", "99 JPR names=R1 @5"].map(next), [1, 1]);
