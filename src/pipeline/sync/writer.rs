@@ -22,6 +22,9 @@ const LOAN_REVIEW: Duration = Duration::from_secs(3);
 /// Clocks differ by less than this, and time zones by more.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(10);
 
+/// The extract that fills a gap may be in the folder already, and only be waiting its turn to be read.
+const GAP_GRACE: Duration = Duration::from_secs(1);
+
 struct Writer<'a> {
     settings: &'a Settings,
     maps: MapsFolder,
@@ -34,6 +37,7 @@ struct Writer<'a> {
     stopped: Option<Instant>,
     retries: Backoff,
     warned_of_clock: bool,
+    gap_since: Option<Instant>,
 }
 
 /// Ends only for a wrong set-up, before anything has worked.
@@ -48,6 +52,7 @@ pub async fn write(settings: &Settings, maps: MapsFolder, board: &Board) -> Erro
         stopped: None,
         retries,
         warned_of_clock: false,
+        gap_since: None,
     };
     let (mut backoff, mut predecessor) = (Backoff::up_to(LONGEST_RECONNECT_WAIT), None);
     loop {
@@ -138,7 +143,7 @@ impl Writer<'_> {
             self.has_worked = true;
         }
         let next = self.board.state().inbox.next(self.settings.rules);
-        self.board.state().halt(HaltReason::Gap, if let Next::Gap(gap) = &next { Some(gap) } else { None });
+        self.report_gap(if let Next::Gap(gap) = &next { Some(gap) } else { None });
         let (Next::Apply(letters), true) = (next, self.is_due()) else { return Ok(false) };
         let before = self.board.state().inbox.position();
         match self.apply(session, &letters).await {
@@ -152,6 +157,12 @@ impl Writer<'_> {
         self.retries.reset();
         // With a delay, more falls due all the time, and is taken an interval at a time.
         Ok(self.board.delay.is_zero() && self.board.state().inbox.position() != before)
+    }
+
+    fn report_gap(&mut self, gap: Option<&Error>) {
+        self.gap_since = gap.map(|_| self.gap_since.unwrap_or_else(Instant::now));
+        let has_lasted = self.gap_since.is_some_and(|since| since.elapsed() >= GAP_GRACE);
+        self.board.state().halt(HaltReason::Gap, gap.filter(|_| has_lasted));
     }
 
     async fn apply_apart(&mut self, session: &mut Session, letters: &[Letter]) -> Result<()> {

@@ -165,6 +165,7 @@ fn a_backlog_larger_than_the_inbox_is_applied_in_journal_order_whatever_its_name
     let count = || replica.try_sql("SELECT count(*) FROM shop.stock").unwrap_or_default();
     let sync = shop.watch(&replica.url(), &[]);
     sync.wait_until("all are applied", || count() == "620");
+    assert!(!sync.process.stderr().contains("--allow-gap"));
     drop(sync);
 
     let sync = shop.watch(&replica.url(), &[]);
