@@ -3,6 +3,7 @@
 //! No deadline fits both, since clearing a large table may rightly take an hour. So when an answer is slow, a second
 //! connection asks the server what the first one is doing.
 
+use std::pin::Pin;
 use std::time::Duration;
 
 use tokio_postgres::Client;
@@ -53,18 +54,22 @@ impl Watchdog {
     }
 
     /// Waits for `work` for as long as the server is at it.
-    pub async fn watch<T>(&self, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-        self.watch_telling(work, true).await
+    pub fn watch<T>(&self, work: impl Future<Output = Result<T, Failure>>) -> impl Future<Output = Result<T, Failure>> {
+        self.watch_telling(Box::pin(work), true)
     }
 
     /// For work whose purpose is to wait for a lock.
-    pub async fn watch_quietly<T>(&self, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-        self.watch_telling(work, false).await
-    }
-
-    async fn watch_telling<T>(
+    pub fn watch_quietly<T>(
         &self,
         work: impl Future<Output = Result<T, Failure>>,
+    ) -> impl Future<Output = Result<T, Failure>> {
+        self.watch_telling(Box::pin(work), false)
+    }
+
+    /// The work comes boxed: each future around it would hold a copy, and a debug build's stack would overflow.
+    async fn watch_telling<T>(
+        &self,
+        work: Pin<Box<impl Future<Output = Result<T, Failure>>>>,
         tells_of_locks: bool,
     ) -> Result<T, Failure> {
         let patience = self.patience;
