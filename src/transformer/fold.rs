@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 use std::ops::Range;
 
 use hashbrown::hash_table::Entry;
-use hashbrown::{DefaultHashBuilder, HashTable};
+use hashbrown::{DefaultHashBuilder, HashSet, HashTable};
 
 use super::batch::{NetChange, Repair};
 
@@ -32,6 +32,8 @@ pub(super) struct Fold {
     /// Each key's hash and slot.
     index: HashTable<(u32, u32)>,
     hasher: DefaultHashBuilder,
+    /// The keys and sequence numbers of changes that turned out to be right in meeting a row.
+    displacing: HashSet<(Vec<u8>, u64)>,
 }
 
 impl Set {
@@ -90,12 +92,26 @@ impl Fold {
         set.bytes.len() - before + overhead
     }
 
+    /// The change that put a row under `key` took the place of another row, whose own move came later.
+    pub fn displaces(&mut self, sequence: u64, key: &[u8]) {
+        if !self.set.slots.is_empty() {
+            self.displacing.insert((key.to_vec(), sequence));
+        }
+    }
+
     /// Gives out what was folded, and starts again.
     pub fn take(&mut self) -> Option<Set> {
         if self.set.slots.is_empty() {
             return None;
         }
-        let mut set = std::mem::take(self).set;
+        let Self { mut set, displacing, .. } = std::mem::take(self);
+        if !displacing.is_empty() {
+            set.repairs
+                .retain(|repair| repair.expected_row || !displacing.contains(&(repair.key.clone(), repair.sequence)));
+            for slot in &mut set.slots {
+                slot.expects_row |= displacing.contains(&(set.bytes[widen(&slot.key)].to_vec(), slot.sequence));
+            }
+        }
         set.slots.sort_by_key(|slot| &set.bytes[widen(&slot.key)]);
         Some(set)
     }

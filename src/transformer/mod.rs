@@ -2,6 +2,7 @@
 //!
 //! The [`Transformer`] takes the entries of committed transactions and gathers a [`Batch`] for the applier.
 
+mod arrivals;
 mod barriers;
 mod batch;
 mod feed;

@@ -2,6 +2,7 @@
 
 use hashbrown::HashMap;
 
+use super::arrivals::Arrivals;
 use super::batch::{Action, Fault, FaultKind, RowChange};
 use super::file_entries::Effect;
 use super::state::StateChange;
@@ -23,6 +24,7 @@ pub(super) struct Rows {
     latest: Option<Record>,
     old_key: Vec<u8>,
     earlier: HashMap<Record, Vec<u8>>,
+    pub arrivals: Arrivals,
 }
 
 impl Rows {
@@ -66,7 +68,9 @@ impl Table {
             EntryType::DL | EntryType::DR => {
                 self.identify(entry, &mut rows.key, output)?;
                 self.counts.deletes += 1;
-                self.emit(sequence, Some(&rows.key), None, output);
+                if self.vacates(&rows.key, entry, &mut rows.arrivals) {
+                    self.emit(sequence, Some(&rows.key), None, output);
+                }
             }
             _ => {
                 let paired = matches!(entry.kind, EntryType::UP | EntryType::UR) && rows.recall(record);
@@ -79,11 +83,23 @@ impl Table {
                     self.warn_of_after_images();
                 }
                 *(if is_update { &mut self.counts.updates } else { &mut self.counts.inserts }) += 1;
-                let old_key = is_update.then_some(if paired { &rows.old_key } else { &rows.key });
+                let mut old_key = is_update.then_some(if paired { &rows.old_key } else { &rows.key });
+                if old_key != Some(&rows.key) {
+                    // A row that is carried only in part cannot be made anew under its new key.
+                    old_key = old_key.filter(|old_key| self.vacates(old_key, entry, &mut rows.arrivals) || partial);
+                    rows.arrivals.arrive(entry, &rows.key, is_update);
+                }
                 self.emit(sequence, old_key.map(Vec::as_slice), Some((&rows.key, &rows.row)), output);
             }
         }
         Ok(())
+    }
+
+    /// Whether a key is left with no row when the entry's record leaves it.
+    fn vacates(&mut self, key: &[u8], entry: &Entry, arrivals: &mut Arrivals) -> bool {
+        let Some(arrival) = arrivals.leave(entry, key) else { return true };
+        self.fold.displaces(arrival, key);
+        false
     }
 
     /// Decodes the key of the row that a before-image or a delete is about.

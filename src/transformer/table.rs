@@ -118,7 +118,10 @@ impl Table {
                     entry.member,
                     self.map().file
                 )),
-                Effect::Row => self.change_row(entry, rows, output),
+                Effect::Row => {
+                    rows.arrivals.enter(commit);
+                    self.change_row(entry, rows, output)
+                }
                 Effect::Altered => self.alter(commit, entry, accepted, output),
                 _ => {
                     self.change_whole(entry, effect, output);

@@ -145,3 +145,27 @@ fn only_an_update_of_the_key_counts_as_moving_its_row() {
     let moves = batch.steps.iter().map(|step| matches!(&step.action, Action::Row(change) if change.moves_row()));
     assert_eq!(moves.collect::<Vec<_>>(), [false, true, false, false]);
 }
+
+#[test]
+fn a_row_can_move_onto_a_key_that_another_leaves_later_in_the_transaction() {
+    let shift = "RUB 15 rrn=1; RUP 25 rrn=1; RUB 26 rrn=2; RUP 36 rrn=2";
+    assert_eq!(keyed(shift), ["delete ID=1; update ID=2 (2,5); insert ID=3 (3,6)"]);
+    assert_eq!(keyed("RUB 15 rrn=1; RUP 25 rrn=1; RDL 26 rrn=2"), ["delete ID=1; update ID=2 (2,5)"]);
+
+    let swapped = batch(loaded(KEYED), "RPT 15 | RPT 26 rrn=2 | RUB 15; RUP 25; RUB 26 rrn=2; RUP 16 rrn=2");
+    assert_eq!(describe(&swapped), ["insert ID=1 (1,6); insert ID=2 (2,5)"]);
+    assert!(matches!(&swapped.steps[0].action, Action::Set(set) if set.repairs.is_empty()));
+
+    let ordered = TableSetup { ordered: true, ..loaded(KEYED) };
+    assert_eq!(steps(ordered, shift), ["ID=1 -> ID=2 (2,5)", "none -> ID=3 (3,6)"]);
+}
+
+#[test]
+fn only_a_move_of_the_same_transaction_and_another_record_keeps_a_key_taken() {
+    let moved_on = ["delete ID=1; no ID=2; insert ID=3 (3,5)"];
+    assert_eq!(keyed("RUB 15; RUP 25; RUB 25; RUP 35"), moved_on);
+    assert_eq!(keyed("RUB 15; RUP 25 | RUB 25 rrn=2; RUP 35 rrn=2"), moved_on);
+    assert_eq!(keyed("RUB 15 rrn=0; RUP 25 rrn=0; RUB 25 rrn=2; RUP 35 rrn=2"), moved_on);
+    assert_eq!(keyed("RPT 25; RDL 25 rrn=2"), ["no ID=2"]);
+    assert_eq!(keyed("RUB 15; RUP 25; FCR; RPT 27 rrn=2; RDL 27 rrn=2").last().unwrap(), "no ID=2");
+}

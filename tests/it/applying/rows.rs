@@ -20,6 +20,30 @@ fn a_changed_key_moves_the_row_even_when_two_rows_swap_keys() {
 }
 
 #[test]
+fn one_statement_can_shuffle_the_keys_of_its_rows() {
+    let (site, mut journal) = shop();
+    let mut random = fastrand::Rng::with_seed(1);
+    let item = |number: usize| format!("ITEM{number:02}");
+    let mut records: Vec<_> = (0..20).map(|n| journal.insert(NO_CYCLE, &stock(), row![item(n), n as i32])).collect();
+    for statements in [1, 1, 3, 2] {
+        let mut keys: Vec<_> = (0..25).collect();
+        let cycle = journal.begin();
+        for _ in 0..statements {
+            random.shuffle(&mut keys);
+            for (n, record) in records.iter_mut().enumerate() {
+                *record = journal.update(cycle, record, row![item(keys[n]), n as i32]);
+            }
+        }
+        journal.commit(cycle);
+        site.apply(&journal.take()).exits(0);
+        let mut expected: Vec<_> = (0..20).map(|n| format!("{}|{n}", item(keys[n]))).collect();
+        expected.sort();
+        assert_eq!(site.select(STOCK), expected);
+        assert_eq!(site.faults(), NONE);
+    }
+}
+
+#[test]
 fn a_row_deleted_and_added_again_is_there() {
     for batch_size in ["1", "1000"] {
         let (site, mut journal) = shop();
@@ -146,4 +170,19 @@ fn unmapped_tables_and_entries_that_hold_no_row_are_passed_over() {
     site.apply(&extract_adding(&mut journal, "BOLT")).exits(0).says("ARCHIVE/STOCK");
     assert_eq!(site.select(STOCK), ["BOLT|1"]);
     assert_eq!(site.faults(), NONE);
+}
+
+#[test]
+fn a_large_batch_reads_only_the_rows_that_it_changes() {
+    let (site, mut journal) = shop();
+    site.apply(&extract_adding(&mut journal, "FIRST")).exits(0);
+    site.replica.sql("INSERT INTO shop.stock SELECT n, 1 FROM generate_series(1, 20000) n; ANALYZE shop.stock");
+    for rrn in 1..=5000 {
+        journal.delete(NO_CYCLE, &stock().record(rrn, row![rrn.to_string(), 1]));
+    }
+    site.apply(&journal.take()).exits(0);
+    let counted = |what: &str| site.select(&format!("{what} FROM pg_stat_user_tables WHERE relname = 'stock'"));
+    crate::support::wait_until("the server has counted the deletes", || counted("n_tup_del") == ["5000"]);
+    let read: u32 = counted("idx_tup_fetch + seq_tup_read")[0].parse().unwrap();
+    assert!(read < 6000, "{read}");
 }
