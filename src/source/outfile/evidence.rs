@@ -56,9 +56,10 @@ impl<'a> Record<'a> {
         }
     }
 
-    fn has_image(&self) -> bool {
+    /// Whether it has an image, if its data begins at `start`. A flag counts for nothing where only padding follows.
+    fn has_image(&self, start: usize) -> bool {
         matches!(self.kind, EntryType::PT | EntryType::PX | EntryType::UP | EntryType::UR)
-            || self.flagged && matches!(self.kind, EntryType::UB | EntryType::DL | EntryType::DR)
+            || self.flagged && self.used > start && matches!(self.kind, EntryType::UB | EntryType::DL | EntryType::DR)
     }
 
     /// Whether the entry is of a type whose data has a known beginning, and has that at `start`.
@@ -116,7 +117,7 @@ impl Prefixed {
         for record in records {
             let length = prefix_at(record.bytes, field).filter(|&length| length <= room)?;
             let control = matches!(record.kind, EntryType::SC | EntryType::CM | EntryType::RB | EntryType::SB);
-            if record.has_image() && length == 0 || control && length > MAX_CONTROL_DATA {
+            if record.has_image(start) && length == 0 || control && length > MAX_CONTROL_DATA {
                 return None;
             }
             let other = record.claimed - length as isize;
@@ -129,7 +130,7 @@ impl Prefixed {
             clean_tail &= record.used <= start + length;
             empty_control |= control && length == 0;
             total += length;
-            if record.has_image() {
+            if record.has_image(start) {
                 snug |= record.used == start + length;
                 steady &= *image_lengths.entry(record.table).or_insert(length) == length;
             }

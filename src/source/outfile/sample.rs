@@ -87,7 +87,9 @@ impl<'a> Sample<'a> {
             return Some(slots(self.gap_end().max(*self.fields.start()), false));
         }
         let bare = data_prefix != Some(true) && !clean.iter().any(Prefixed::is_possible);
-        if let Some(field) = self.field_after_padding().filter(|_| bare) {
+        // Known data that begins two bytes further on shows a prefix, whatever ruled it out.
+        let bare = |&field: &usize| bare && (self.is_anchored(field) || !self.is_anchored(field + PREFIX));
+        if let Some(field) = self.field_after_padding().filter(bare) {
             return Some(slots(field, false));
         }
         // What follows a prefixed value in its slot can be anything.
@@ -100,7 +102,7 @@ impl<'a> Sample<'a> {
         }
         let full_slot = Some(*self.fields.start()).filter(|&field| self.indicator_prefix && self.is_filled_to(field));
         let field = only_field.or_else(|| only(self.fields.clone().filter(|&field| self.is_anchored(field))));
-        field.or(full_slot).filter(|_| bare).map(|field| slots(field, false))
+        field.or(full_slot).filter(bare).map(|field| slots(field, false))
     }
 
     fn gap_end(&self) -> usize {

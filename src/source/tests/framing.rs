@@ -115,6 +115,22 @@ fn a_row_that_holds_a_header_is_not_taken_for_a_record() {
 }
 
 #[test]
+fn one_odd_entry_cannot_hide_the_data_prefix() {
+    for kind in ["R DL", "R PT"] {
+        let mut journal = Journal::new();
+        let cycle = journal.begin();
+        let bolt = journal.insert(cycle, &orders(), row![1, "BOLT", "urgent"]);
+        journal.row_entry(cycle, kind, &bolt).data.clear();
+        journal.truncate(cycle, &orders());
+        let written = journal.take();
+        match read(&bytes_of(Format::outfile(5), &written)) {
+            Ok(entries) => assert!(same_entries(&entries, &written), "{kind}"),
+            Err(error) => assert!(kind == "R PT" && error.to_string().contains("--data-prefix"), "{kind}: {error}"),
+        }
+    }
+}
+
+#[test]
 fn a_leading_varchar_is_not_taken_for_the_data_prefix() {
     let table = Table::new("SHOP/NOTES", [Column::varchar("NOTE", 20), Column::packed("ID", 5, 0)]);
     let written = inserts(&table, &[row!["short", 1], row!["a longer one", 2]]);
