@@ -50,6 +50,7 @@ impl Entry {
     }
 }
 
+#[inline]
 fn pack_name(name: &Name, out: &mut Vec<u8>) {
     if let Some(bytes) = name.to_latin1() {
         out.push(LATIN1_NAME);
@@ -93,28 +94,32 @@ impl<'a> Packed<'a> {
             _ => Minimized::No,
         };
         entry.padded = on(PADDED);
-        entry.table = self.object()?;
-        entry.member = self.name()?;
-        entry.job = Job { number, user: self.name()?, name: self.name()?, program: self.name()? };
-        entry.related = if on(RELATED) { self.object()? } else { ObjectName::default() };
+        entry.job.number = number;
+        entry.related = ObjectName::default();
         entry.receiver = ObjectName::default();
+        let Entry { table, member, job: Job { user, name, program, .. }, related, .. } = entry;
+        for name in [&mut table.library, &mut table.name, member, user, name, program] {
+            self.name(name)?;
+        }
+        if on(RELATED) {
+            self.name(&mut related.library)?;
+            self.name(&mut related.name)?;
+        }
         self.bytes(nulls)?.clone_into(&mut entry.nulls);
         self.bytes(data)?.clone_into(&mut entry.data);
         Some(())
     }
 
-    fn object(&mut self) -> Option<ObjectName> {
-        Some(ObjectName { library: self.name()?, name: self.name()? })
-    }
-
-    fn name(&mut self) -> Option<Name> {
-        Some(match self.array()? {
-            [LATIN1_NAME] => Name::from_latin1(self.array()?),
+    #[inline]
+    fn name(&mut self, name: &mut Name) -> Option<()> {
+        match self.array()? {
+            [LATIN1_NAME] => *name = Name::from_latin1(self.array()?),
             [count] => {
                 let (pairs, _) = self.bytes(2 * usize::from(count))?.as_chunks();
-                Name::from_units(pairs.iter().map(|&pair| u16::from_le_bytes(pair)))
+                *name = Name::from_units(pairs.iter().map(|&pair| u16::from_le_bytes(pair)));
             }
-        })
+        }
+        Some(())
     }
 
     fn array<const N: usize>(&mut self) -> Option<[u8; N]> {

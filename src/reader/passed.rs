@@ -20,7 +20,11 @@ pub struct Passed {
 impl Passed {
     /// Adds the receivers that end between the head and the entry after it: two, if a `J PR` follows a gap.
     pub fn between(head: Option<&Head>, next: Position, entry: &Entry, passed: &mut Vec<Self>) {
-        let (opens, current) = (entry.kind == EntryType::PR, entry.receiver.known());
+        let opens = entry.kind == EntryType::PR;
+        if !opens && head.is_some_and(|head| head.receiver.as_ref() == Some(&entry.receiver)) {
+            return;
+        }
+        let current = entry.receiver.known();
         let has_ended = |head: &&Head| match current {
             Some(_) => current != head.receiver,
             None => opens || head.next_receiver.is_some(),

@@ -29,9 +29,11 @@ use crate::name::ObjectName;
 use crate::reader::Stretch;
 use crate::transformer::{Batch, TableState, Tally};
 
-/// Every statement finds its rows by key; on a young table with no statistics, the planner would rather scan.
+/// Every statement finds its rows by key; on a young table with no statistics, the planner would rather scan. Nor may
+/// it read a whole index in place of the table: at the default cost, it does so for a batch a seventh of the table's size.
 /// The fence relies on READ COMMITTED, and a role's time limit for queries is not meant for a writer.
-const SETTINGS: &str = "SET enable_seqscan = off; SET jit = off; SET work_mem = '32MB'; SET statement_timeout = 0;
+const SETTINGS: &str = "SET enable_seqscan = off; SET cpu_index_tuple_cost = 1; SET jit = off;
+                        SET work_mem = '32MB'; SET statement_timeout = 0;
                         SET default_transaction_isolation = 'read committed'; SET DateStyle = 'ISO'";
 
 pub struct Applier {

@@ -73,21 +73,21 @@ impl Damage {
 }
 
 /// A field's last bytes, and what they meant.
-struct Last<const N: usize, T>(Option<([u8; N], T)>);
+struct Last<const N: usize, T>(Option<[u8; N]>, T);
 
-impl<const N: usize, T: Copy> Last<N, T> {
+impl<const N: usize, T: Default> Last<N, T> {
     fn none() -> Self {
-        Self(None)
+        Self(None, T::default())
     }
 
+    /// Compares and lends in place: reading a copy that was only just made stalls the processor.
     #[inline]
-    fn decode(&mut self, record: &[u8], offset: usize, decode: impl FnOnce(&[u8; N]) -> T) -> T {
-        let mut bytes = [0; N];
-        bytes.copy_from_slice(&record[offset..offset + N]);
-        match &self.0 {
-            Some((last, value)) if *last == bytes => *value,
-            _ => self.0.insert((bytes, decode(&bytes))).1,
+    fn decode(&mut self, record: &[u8], offset: usize, decode: impl FnOnce(&[u8]) -> T) -> &T {
+        let bytes = &record[offset..offset + N];
+        if self.0.as_ref().is_none_or(|last| last != bytes) {
+            *self = Self(bytes.try_into().ok(), decode(bytes));
         }
+        &self.1
     }
 }
 
@@ -129,7 +129,7 @@ impl Decoder {
         entry.cycle = optional(&record[header.cycle()], "JOCCID", applied)?;
 
         // JODATE is shorter than the date of JOTSTP; the hour and minute after it cost one decoding a minute.
-        let midnight = self.day.decode(record, header.date().start, |date| {
+        let midnight = *self.day.decode(record, header.date().start, |date| {
             let date = date_format.map_or_else(|| iso_date(date), |format| job_date(&date[..6], format));
             date.map(|date| JournalTime::from_civil(date.to_datetime(Time::midnight())))
         });
@@ -152,17 +152,20 @@ impl Decoder {
         let Framing { header, code_page, .. } = &self.framing;
         let name = |bytes: &[u8], offset: usize| code_page.name(&bytes[offset..offset + 10]);
         let object = |bytes: &[u8]| ObjectName { name: name(bytes, 0), library: name(bytes, 10) };
-        (entry.table, entry.member) =
-            self.object.decode(record, header.object, |bytes| (object(bytes), name(bytes, 20)));
-        entry.job = self.job.decode(record, header.job, |bytes| Job {
+        let (table, member) = self.object.decode(record, header.object, |bytes| (object(bytes), name(bytes, 20)));
+        entry.table = *table;
+        entry.member = *member;
+        entry.job = *self.job.decode(record, header.job, |bytes| Job {
             name: name(bytes, 0),
             user: name(bytes, 10),
             number: number(&bytes[20..26]).unwrap_or(0) as u32,
             program: name(bytes, 26),
         });
-        let receiver = |bytes: &[u8; 20]| if is_omitted(&bytes[..10]) { ObjectName::default() } else { object(bytes) };
-        entry.receiver =
-            header.receiver.map(|offset| self.receiver.decode(record, offset, receiver)).unwrap_or_default();
+        let receiver = |bytes: &[u8]| if is_omitted(&bytes[..10]) { ObjectName::default() } else { object(bytes) };
+        match header.receiver {
+            Some(offset) => entry.receiver = *self.receiver.decode(record, offset, receiver),
+            None => entry.receiver = ObjectName::default(),
+        }
     }
 
     fn decode_indicators(&self, record: &[u8], entry: &mut Entry) -> Result<(), Damage> {

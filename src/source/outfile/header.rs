@@ -69,6 +69,7 @@ impl Header {
         SEQUENCE..SEQUENCE + self.digits
     }
 
+    #[inline]
     pub fn kind(&self, record: &[u8]) -> EntryType {
         let at = self.sequence().end;
         EntryType([ascii(record[at]), ascii(record[at + 1]), ascii(record[at + 2])])
