@@ -18,6 +18,7 @@ mod promotion;
 mod receivers;
 mod records;
 mod sets;
+mod sharing;
 mod sql;
 mod staging;
 mod status;

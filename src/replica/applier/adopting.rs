@@ -7,6 +7,7 @@ use super::Applier;
 use crate::error::Error;
 use crate::replica::catalog::{self, Shape};
 use crate::replica::failure::Failure;
+use crate::replica::sharing::shared_tables;
 use crate::replica::sql::{list, table_name};
 use crate::replica::store::stored_map;
 use crate::replica::tables::{self, Binding};
@@ -31,6 +32,12 @@ impl Applier {
     /// run, since a DBA may have added a trigger or a constraint. Any writing joins the open transaction, or opens one.
     pub async fn prepare(&mut self, maps: impl Iterator<Item = &Arc<TableMap>>) -> Result<Vec<Prepared>, Failure> {
         let maps: Vec<_> = maps.map(|map| Ok((map.clone(), self.stored_map(map)?))).collect::<Result<_, Error>>()?;
+        let is_new = |map: &&TableMap| self.tables.get(&map.source).and_then(|t| t.map.as_ref()) != Some(&map.text);
+        for shared in
+            shared_tables(&self.client, &self.subscription, maps.iter().map(|(map, _)| &**map).filter(is_new)).await?
+        {
+            tracing::warn!("{}: {shared}", shared.map.source);
+        }
         let targets: Vec<_> = maps.iter().map(|(_, stored)| &stored.target).collect();
         let mut shapes = catalog::shapes(&self.client, &targets).await?;
         let missing: Vec<_> =

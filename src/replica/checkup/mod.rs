@@ -7,6 +7,7 @@ use tokio_postgres::Client;
 use super::applier::promoted;
 use super::failure::Failure;
 use super::format;
+use super::sharing::shared_tables;
 use super::sql::identifier;
 use super::store::Stored;
 use crate::finding::Severity::{Advice, Problem};
@@ -89,7 +90,7 @@ pub async fn check_replica(
         add(Problem, "encoding", &message, &fix);
     }
 
-    let mut stored = Stored::default();
+    let (mut stored, mut shared) = (Stored::default(), Vec::new());
     let (uses, creates): (Option<bool>, Option<bool>) =
         (server.try_get("uses_schema")?, server.try_get("creates_tables")?);
     if uses.is_none() {
@@ -108,7 +109,10 @@ pub async fn check_replica(
         add(Problem, "rights", "the role cannot read and write the tables of the schema jrnsync", &fix);
     } else {
         match format::exists(client).await {
-            Ok(true) => stored = Stored::read(client, subscription).await?.unwrap_or_default(),
+            Ok(true) => {
+                stored = Stored::read(client, subscription).await?.unwrap_or_default();
+                shared = shared_tables(client, subscription, maps.iter().map(|map| &**map)).await?;
+            }
             Ok(false) if creates == Some(true) => {}
             Ok(false) => add(
                 Problem,
@@ -129,6 +133,10 @@ pub async fn check_replica(
             &promoted(subscription, at).to_string(),
             &format!("CREATE DATABASE {} OWNER {role};", identifier(&format!("{name}_new"))),
         );
+    }
+    for shared in shared {
+        let fix = format!("$EDITOR {}", shell_word(&shared.map.file));
+        findings.add(Advice, "shared-table", shared.map.source, shared.to_string(), fix);
     }
     tables::check(client, &login, maps, &stored, findings).await?;
     Ok(stored)
