@@ -23,6 +23,8 @@ fn extracts_are_applied_as_they_arrive_and_unfinished_ones_are_ignored() {
 fn a_file_that_is_still_being_written_is_applied_once_it_is_whole() {
     let (mut shop, replica) = (Shop::new(), Replica::new());
     let sync = shop.watch(&replica.url(), &[]);
+    // Only events tell that a file is still open.
+    sync.wait_until_ready();
     let entries = shop.extract_adding("A");
     let (bytes, mut file) = (shop.bytes(Format::outfile(5), &entries), fs::File::create(shop.path("a.bin")).unwrap());
     file.write_all(&bytes[..bytes.len() - 9]).unwrap();
