@@ -3,9 +3,6 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// Pages that others link to before they are written.
-const TO_COME: [&str; 3] = ["README.md", "guarantees.md", "performance.md"];
-
 /// The lines outside fenced code.
 fn prose(page: &Path) -> Vec<String> {
     let text = fs::read_to_string(page).unwrap();
@@ -24,10 +21,7 @@ fn anchors(page: &Path) -> Vec<String> {
 fn resolves(page: &Path, link: &str) -> bool {
     let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
     let target = if file.is_empty() { page.to_owned() } else { page.with_file_name(file) };
-    match target.exists() {
-        true => anchor.is_empty() || anchors(&target).iter().any(|known| known == anchor),
-        false => TO_COME.iter().any(|name| target.ends_with(name)),
-    }
+    target.exists() && (anchor.is_empty() || anchors(&target).iter().any(|known| known == anchor))
 }
 
 #[test]
