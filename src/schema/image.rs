@@ -21,7 +21,7 @@ pub struct Image<'a> {
 /// Bytes that are no value of their column.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Flaw {
-    column: String,
+    pub column: String,
     cause: &'static str,
     bytes: Vec<u8>,
     /// What was stored in their place, or the way out of a stop.

@@ -6,7 +6,7 @@ use super::literal::{column_name, literal, system_name};
 use crate::cli::inspect::values::{Row, RowId, Side, Value, row_id};
 use crate::journal::{Entry, EntryType, Minimized};
 use crate::name::{Name, ObjectName};
-use crate::schema::{Cell, Flaw, Maps, Members, TableMap, ValueType};
+use crate::schema::{Capacity, Cell, Maps, Members, TableMap, ValueType};
 
 /// Is given the changes newest first.
 pub struct Reverser<'a> {
@@ -14,13 +14,11 @@ pub struct Reverser<'a> {
     aliases: HashMap<(ObjectName, Name), String>,
     /// Rows of tables without a key that the script has inserted again, at record numbers that it cannot know.
     moved: HashSet<RowId>,
-    too_precise: HashSet<(ObjectName, Option<usize>)>,
 }
 
 impl<'a> Reverser<'a> {
     pub fn new(maps: &'a Maps) -> Self {
-        let columns = maps.iter().flat_map(|map| too_precise_columns(map).into_iter().map(|at| (map.source, Some(at))));
-        Self { maps, aliases: HashMap::new(), moved: HashSet::new(), too_precise: columns.collect() }
+        Self { maps, aliases: HashMap::new(), moved: HashSet::new() }
     }
 
     /// The statement, after the alias for its member if it is the first to need one.
@@ -74,7 +72,7 @@ impl<'a> Reverser<'a> {
             return Err(format!("the map skips the column {}, so its deleted value is not known", column.name));
         }
         let names = list(row.values().map(|value| column_name(value.name)), ", ")?;
-        let values = list(row.values().map(|value| self.exact(row.map, value)), ", ")?;
+        let values = list(row.values().map(|value| exact(row.map, value)), ", ")?;
         let overriding = if row.values().any(|value| value.field.identity) { " OVERRIDING SYSTEM VALUE" } else { "" };
         if row.map.by_rrn() {
             self.moved.insert(row_id(entry));
@@ -87,7 +85,7 @@ impl<'a> Reverser<'a> {
             return Err(format!("SQL cannot write the row's old bytes: {flaw}"));
         }
         // A value that the update spoiled may have been replaced by one that equals the old.
-        let spoiled = |name| after.flaws.iter().any(|flaw| concerns(flaw, name) && !before.flaws.contains(flaw));
+        let spoiled = |name| after.flaws.iter().any(|flaw| flaw.column == name && !before.flaws.contains(flaw));
         let pairs = before.values().zip(after.values());
         let changed: Vec<_> =
             pairs.filter(|(old, new)| old.cell != new.cell || spoiled(old.name)).map(|(old, _)| old).collect();
@@ -99,7 +97,7 @@ impl<'a> Reverser<'a> {
         if changed.is_empty() {
             return Ok(format!("-- Entry {} changed no value.{caveat}", entry.sequence));
         }
-        let set = |old: &Value<'_>| Ok(format!("{} = {}", column_name(old.name)?, self.exact(after.map, *old)?));
+        let set = |old: &Value<'_>| Ok(format!("{} = {}", column_name(old.name)?, exact(after.map, *old)?));
         let columns: HashSet<_> = changed.iter().map(|old| old.field.column).collect();
         let condition = self.condition(table, entry, after, |value| columns.contains(&value.field.column))?;
         Ok(format!("UPDATE {table} T SET {} WHERE {condition};{caveat}", list(changed.iter().map(set), ", ")?))
@@ -118,12 +116,12 @@ impl<'a> Reverser<'a> {
         let comparable = |value: &Value<'_>| {
             // An invalid value was decoded as something else, and floats do not compare reliably.
             let float = matches!(value.field.value_type, ValueType::Real | ValueType::Double);
-            !float && !row.flaws.iter().any(|flaw| concerns(flaw, value.name)) && self.exact(row.map, *value).is_ok()
+            !float && !row.flaws.iter().any(|flaw| flaw.column == value.name) && exact(row.map, *value).is_ok()
         };
         let tested = row.values().filter(|v| key.contains(&v.field.column) || (moved || guarded(v)) && comparable(v));
         let test = |value: Value<'_>| match value.cell {
             Cell::Null => Ok(format!("{} IS NULL", column_name(value.name)?)),
-            _ => Ok(format!("{} = {}", column_name(value.name)?, self.exact(row.map, value)?)),
+            _ => Ok(format!("{} = {}", column_name(value.name)?, exact(row.map, value)?)),
         };
         let number = (row.map.by_rrn() && !moved).then(|| Ok(format!("RRN(T) = {}", entry.rrn)));
         let tests = list(number.into_iter().chain(tested.map(test)), " AND ")?;
@@ -133,28 +131,13 @@ impl<'a> Reverser<'a> {
             _ => Ok(tests),
         }
     }
+}
 
-    fn exact(&self, map: &TableMap, value: Value<'_>) -> Result<String, String> {
-        if value.cell != Cell::Null && self.too_precise.contains(&(map.source, value.field.column)) {
-            return Err(format!("{} has digits past microseconds, which jrnsync does not decode", value.name));
-        }
-        literal(value)
+fn exact(map: &TableMap, value: Value<'_>) -> Result<String, String> {
+    if value.cell != Cell::Null && matches!(map.capacity(value.field), Capacity::Fraction(7..)) {
+        return Err(format!("{} has digits past microseconds, which jrnsync does not decode", value.name));
     }
-}
-
-/// The places of the map's timestamp columns that have more than six decimals.
-fn too_precise_columns(map: &TableMap) -> Vec<usize> {
-    let decimals = |column: &toml::Value| {
-        let spelled = column.get("type")?.as_str()?.to_lowercase().replace(' ', "");
-        spelled.strip_prefix("timestamp(")?.strip_suffix(')')?.parse::<u8>().ok()
-    };
-    let table = map.text.parse::<toml::Table>().unwrap_or_default();
-    let columns = table.get("columns").and_then(toml::Value::as_array).into_iter().flatten();
-    columns.enumerate().filter(|(_, column)| decimals(column) > Some(6)).map(|(place, _)| place).collect()
-}
-
-fn concerns(flaw: &Flaw, column: &str) -> bool {
-    flaw.to_string().starts_with(&format!("column {column}:"))
+    literal(value)
 }
 
 fn list(items: impl Iterator<Item = Result<String, String>>, separator: &str) -> Result<String, String> {
