@@ -122,6 +122,7 @@ impl Producer {
         while let Some(gap) = self.breaks.pop_front_if(|gap| gap.at <= position) {
             tracing::warn!("entries may be missing, so no table is proven: {}", gap.reason);
             outlet.transformer.doubt_all(&format!("entries may be missing before entry {}", gap.at.sequence));
+            self.reader.pass_gap(gap.at);
             // Numbers restart only when no cycle is open, so those that still are ended in the gap.
             if head.is_some_and(|head| head.position.numbering != position.numbering) {
                 for cycle in self.reader.open_cycles() {
@@ -200,7 +201,7 @@ impl Outlet {
         if self.transformer.renumbers_feed(commit) {
             self.send(None)?;
         }
-        let mut counted = false;
+        let (mut counted, gap) = (false, transaction.gap());
         transaction.try_for_each(|entry| {
             let changes = self.transformer.changes();
             self.transformer.apply(commit, entry).map_err(Halt::Table)?;
@@ -210,6 +211,10 @@ impl Outlet {
             }
             self.send_if_full()
         })?;
+        // A clear in it, or a copy in the meantime, has ended the doubt that the gap itself raised.
+        if let Some(Position { sequence, .. }) = gap {
+            self.transformer.doubt_all(&format!("a commit cycle may lack entries from before entry {sequence}"));
+        }
         self.transformer.committed();
         Ok(())
     }

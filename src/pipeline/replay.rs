@@ -68,12 +68,16 @@ pub(super) async fn put_back(applier: &mut Applier, prepared: &Prepared) -> Resu
 
 /// Ends a table's staleness in one transaction, or records why it goes on.
 pub(super) async fn resume(applier: &mut Applier, setup: TableSetup, accept: &[u64]) -> Result<(), Failure> {
-    let table = setup.map.source;
+    let (table, gap) = (setup.map.source, setup.state.gap.clone());
     applier.begin().await?;
     match replay(applier, setup, accept, |kept, _| !kept.applied).await? {
         None => {
             applier.settle_kept(table).await?;
-            applier.change_state(table, |state| state.change(&StateChange::Resumed));
+            applier.change_state(table, |state| {
+                // A clear that was kept may be older than the gap.
+                gap.into_iter().for_each(|gap| state.change(&StateChange::Doubt(gap.reason)));
+                state.change(&StateChange::Resumed);
+            });
             tracing::info!("{table} is no longer stale: the changes that were kept are applied");
         }
         Some(stale) => {
@@ -104,9 +108,8 @@ pub(super) async fn replay(
                 if !wanted(kept, &entry) {
                     continue;
                 }
-                // Where the transaction committed is not kept, but its cycle tells it from others just as well.
-                let sequence = if entry.cycle == 0 { entry.sequence } else { entry.cycle };
-                if let Err(stop) = transformer.apply(Position { numbering: kept.numbering, sequence }, &entry) {
+                let position = Position { numbering: kept.numbering, sequence: entry.sequence };
+                if let Err(stop) = transformer.apply(position, &entry) {
                     return Ok(Some(stop.stale));
                 }
                 if let Some(stale) = transformer.staleness(table) {

@@ -61,6 +61,11 @@ impl Cycle {
         }
     }
 
+    pub fn first_seen(&self) -> Position {
+        let (Start::Seen { position, .. } | Start::Stored(OpenCycle { position, .. })) = self.start;
+        position
+    }
+
     pub fn describe(&self, id: u64) -> OpenCycle {
         match self.start {
             Start::Seen { position, time, receiver, job } => {

@@ -24,6 +24,7 @@ pub struct Reader {
     waiting: HashMap<(ObjectName, Name, u64), Entry>,
     waiting_bytes: usize,
     swaps: Swaps,
+    last_gap: Option<Position>,
     spill: Spill,
     scratch: Entry,
 }
@@ -42,7 +43,7 @@ pub struct Transaction<'a>(Work<'a>);
 
 enum Work<'a> {
     Alone { before: Option<Entry>, entry: &'a Entry },
-    Cycle { cycle: Cycle, spill: &'a mut Spill, scratch: &'a mut Entry },
+    Cycle { cycle: Cycle, gap: Option<Position>, spill: &'a mut Spill, scratch: &'a mut Entry },
 }
 
 /// What the replica must store to hold the open cycles as they are now.
@@ -58,6 +59,7 @@ pub struct Loose {
     /// Packed before-images.
     waiting: Vec<u8>,
     swaps: Swaps,
+    last_gap: Option<Position>,
 }
 
 impl Reader {
@@ -69,6 +71,7 @@ impl Reader {
             waiting: HashMap::new(),
             waiting_bytes: 0,
             swaps: loose.swaps,
+            last_gap: loose.last_gap,
             spill,
             scratch: Entry::default(),
         };
@@ -136,10 +139,16 @@ impl Reader {
         }
     }
 
+    /// Entries may be missing before this one, and so from every cycle that is open.
+    pub fn pass_gap(&mut self, before: Position) {
+        self.last_gap = Some(before);
+    }
+
     /// Ends a cycle as committed.
     pub fn commit(&mut self, id: u64) -> Option<Transaction<'_>> {
         let cycle = self.end(id)?;
-        Some(Transaction(Work::Cycle { cycle, spill: &mut self.spill, scratch: &mut self.scratch }))
+        let gap = self.last_gap.filter(|&gap| cycle.first_seen() < gap);
+        Some(Transaction(Work::Cycle { cycle, gap, spill: &mut self.spill, scratch: &mut self.scratch }))
     }
 
     /// Forgets a cycle without knowing how it ended.
@@ -182,7 +191,7 @@ impl Reader {
         }
         let mut waiting = Vec::new();
         self.waiting.values().for_each(|before| before.pack(&mut waiting));
-        Ok(Loose { waiting, swaps: self.swaps.clone() })
+        Ok(Loose { waiting, swaps: self.swaps.clone(), last_gap: self.last_gap })
     }
 
     fn alone<'a>(&mut self, entry: &'a Entry) -> Result<Outcome<'a>> {
@@ -257,11 +266,19 @@ impl Reader {
 }
 
 impl Transaction<'_> {
+    /// The entry after a gap that it was open across.
+    pub fn gap(&self) -> Option<Position> {
+        match self.0 {
+            Work::Alone { .. } => None,
+            Work::Cycle { gap, .. } => gap,
+        }
+    }
+
     /// Visits the entries about tables that are in force: those that a savepoint undid are left out.
     pub fn try_for_each<E: From<Error>>(self, mut visit: impl FnMut(&Entry) -> Result<(), E>) -> Result<(), E> {
         match self.0 {
             Work::Alone { before, entry } => before.iter().chain([entry]).try_for_each(visit),
-            Work::Cycle { cycle, spill, scratch } => {
+            Work::Cycle { cycle, spill, scratch, .. } => {
                 let (mut buffer, mut place) = (Vec::new(), 0);
                 for chunk in 0..=cycle.log.sealed_chunks() {
                     let mut packed = Packed(cycle.log.chunk(chunk, spill, &mut buffer)?);

@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use super::arrivals::unsure_over_copy;
 use super::file_entries::{Effect, effect};
 use super::gather::Transformer;
 use super::rows::is_change;
@@ -35,6 +36,8 @@ pub struct Barriers {
     /// The first of those.
     first_before_mark: Option<(Position, JournalTime)>,
     last: Option<Barrier>,
+    /// The latest change of key after it that may cost a row unseen.
+    unsure_move: Option<u64>,
 }
 
 struct Barrier {
@@ -60,7 +63,7 @@ pub struct Overlay {
     pub disorder: Option<String>,
     /// Why the copy may lack changes that were applied and not kept.
     pub outdated: Option<String>,
-    /// Why changes may be missing.
+    /// Why changes or rows may be missing.
     pub gap: Option<String>,
 }
 
@@ -92,6 +95,7 @@ impl Barriers {
             before_mark: (0, 0),
             first_before_mark: None,
             last: None,
+            unsure_move: None,
         }
     }
 
@@ -115,6 +119,9 @@ impl Barriers {
         self.unjournaled = matches!(&entry.kind.0, b"FEJ" | b"DEF") || (self.unjournaled && !restarted);
 
         let stop = self.trial.apply(position, entry).err();
+        if self.trial.take_unsure_move() {
+            self.unsure_move = Some(entry.sequence);
+        }
         let needs_load = self.trial.staleness(self.map.source).is_some();
         if needs_load {
             self.trial = Transformer::new([TableSetup::plain(&self.map)], &[]);
@@ -122,6 +129,7 @@ impl Barriers {
             self.trial.take_batch();
         }
         if stop.is_some() || needs_load || restarted {
+            self.unsure_move = None;
             self.last = Some(Barrier {
                 kind: entry.kind,
                 position,
@@ -179,7 +187,7 @@ impl Barriers {
             assumption,
             disorder,
             outdated,
-            gap: gap.or_else(ended),
+            gap: gap.or_else(ended).or_else(|| self.unsure_move.map(unsure_over_copy)),
         })
     }
 }

@@ -143,9 +143,8 @@ impl Transformer {
     }
 
     pub fn doubt(&mut self, table: ObjectName, reason: &str) {
-        let is_news = |table: &&mut Table| table.state.doubt.is_none() || table.state.misses_gap();
-        if let Some(table) = self.tables.get_mut(&table).filter(is_news) {
-            table.change_state(StateChange::Gap(reason.to_owned()), &mut self.output);
+        if let Some(table) = self.tables.get_mut(&table) {
+            table.note_gap(reason, &mut self.output);
         }
     }
 
@@ -153,11 +152,14 @@ impl Transformer {
         self.tables.get(&table)?.state.stale.as_ref()
     }
 
+    /// Whether the latest entry changed a key in a way that only the replica's answers can vouch for.
+    pub(super) fn take_unsure_move(&mut self) -> bool {
+        std::mem::take(&mut self.rows.arrivals.unsure)
+    }
+
     /// Entries may be missing, and any table may have had some.
     pub fn doubt_all(&mut self, reason: &str) {
-        for table in self.tables.values_mut() {
-            table.change_state(StateChange::Gap(reason.to_owned()), &mut self.output);
-        }
+        self.tables.values_mut().for_each(|table| table.note_gap(reason, &mut self.output));
     }
 
     pub fn lost(&mut self, cycle: &OpenCycle, why: &str) {

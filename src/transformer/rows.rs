@@ -84,10 +84,16 @@ impl Table {
                 }
                 *(if is_update { &mut self.counts.updates } else { &mut self.counts.inserts }) += 1;
                 let mut old_key = is_update.then_some(if paired { &rows.old_key } else { &rows.key });
-                if old_key != Some(&rows.key) {
-                    // A row that is carried only in part cannot be made anew under its new key.
-                    old_key = old_key.filter(|old_key| self.vacates(old_key, entry, &mut rows.arrivals) || partial);
+                if old_key == Some(&rows.key) {
+                    rows.arrivals.stay(entry, &rows.key);
+                } else {
+                    old_key = old_key.filter(|old_key| self.vacates(old_key, entry, &mut rows.arrivals));
+                    if partial && old_key.is_none() {
+                        return Err(minimized("it moves a row whose place another row has taken"));
+                    }
                     rows.arrivals.arrive(entry, &rows.key, is_update);
+                    // It moves whichever row has the old key, and in a later copy that can be another.
+                    rows.arrivals.unsure |= partial;
                 }
                 self.emit(sequence, old_key.map(Vec::as_slice), Some((&rows.key, &rows.row)), output);
             }

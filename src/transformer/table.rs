@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::arrivals::unsure_over_copy;
 use super::batch::{Action, Batch, Cleared, Counts, Fault, Kept, Step};
 use super::file_entries::Effect;
 use super::fold::Fold;
@@ -119,8 +120,12 @@ impl Table {
                     self.map().file
                 )),
                 Effect::Row => {
-                    rows.arrivals.enter(commit);
-                    self.change_row(entry, rows, output)
+                    rows.arrivals.enter(commit, entry);
+                    let changed = self.change_row(entry, rows, output);
+                    if rows.arrivals.unsure && self.state.settling.is_some() && self.state.doubt.is_none() {
+                        self.change_state(StateChange::Doubt(unsure_over_copy(entry.sequence)), output);
+                    }
+                    changed
                 }
                 Effect::Altered => self.alter(commit, entry, accepted, output),
                 _ => {
@@ -206,6 +211,13 @@ impl Table {
     pub fn need_load(&mut self, entry: &Entry, why: &str, output: &mut Output) {
         let reason = format!("at entry {} ({}) {why}. Copy the table, and `load` it", entry.sequence, entry.kind);
         self.change_state(StateChange::Stale(Stale { reason, remedy: Remedy::Load }), output);
+    }
+
+    /// Entries of it may be missing.
+    pub fn note_gap(&mut self, reason: &str, output: &mut Output) {
+        if self.state.doubt.is_none() || self.state.misses_gap() {
+            self.change_state(StateChange::Gap(reason.to_owned()), output);
+        }
     }
 
     pub fn change_state(&mut self, change: StateChange, output: &mut Output) {

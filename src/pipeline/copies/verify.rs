@@ -137,9 +137,9 @@ impl Copier {
         let mut transformer = Transformer::new([TableSetup::plain(map)], &[]);
         // No entry past the last barrier stops the transformer.
         while pages
-            .next(applier, |_, _, entry| {
+            .next(applier, |_, kept, entry| {
                 if passed.next().is_none() {
-                    _ = transformer.apply(Position::default(), entry);
+                    _ = transformer.apply(Position { numbering: kept.numbering, sequence: entry.sequence }, entry);
                 }
             })
             .await?

@@ -92,3 +92,13 @@ fn without_commitment_control_every_entry_about_a_table_counts_at_once() {
     let mut read = |entry| describe(reader.read_uncommitted(entry).unwrap());
     assert_eq!(entries(script).iter().filter_map(&mut read).collect::<Vec<_>>(), ["2", "3 4", "5"]);
 }
+
+#[test]
+fn a_cycle_that_was_open_across_a_gap_says_so_when_it_commits_in_a_later_run() {
+    let (mut reader, mut stored) = (reader_after("1 CSC cycle=1"), Stored::default());
+    reader.pass_gap(at(0, 5));
+    read(&mut reader, &entries("5 CSC cycle=5")[0]);
+    stored.save(&mut reader);
+    let mut reader = stored.resume(AMPLE);
+    assert_eq!([1, 5].map(|id| reader.commit(id).unwrap().gap()), [Some(at(0, 5)), None]);
+}

@@ -78,3 +78,22 @@ fn a_gap_before_the_mark_is_in_the_copy_and_one_after_it_is_a_doubt() {
     assert_eq!(with_gap(true), (2, 1, None));
     assert_eq!(with_gap(false), (0, 3, Some("changes since the copy may be missing: a hole".to_owned())));
 }
+
+#[test]
+fn a_change_of_key_that_may_cost_a_row_leaves_the_copy_in_doubt() {
+    let doubt = |script: &str| before_mark(KEYED, &script.replace(';', " cycle=7;")).doubt();
+    for (script, entry) in [
+        ("RUB 15; RUP 20 carries=09; RPT 17 rrn=2", 2),
+        ("RUB 15; RUP 25; RBR 25; RUR 15; RPT 35", 4),
+        ("RUB 15; RUP 25; RUB 26 rrn=2; RUP 27 rrn=2; RPT 35", 4),
+    ] {
+        assert!(doubt(script).unwrap().starts_with(&format!("the change of key at entry {entry} ")), "{script}");
+    }
+    let safe = [
+        "RUB 15; RUP 25; RUB 25; RUP 35; RPT 45",
+        "RUB 15; RUP 25; RBR 26 rrn=2; RUR 36 rrn=2; RPT 45",
+        "RUB 15; RUP 10 carries=09",
+        "RUB 15; RUP 20 carries=09; FIZ; FCR",
+    ];
+    assert_eq!(safe.map(doubt), [const { None }; 4]);
+}

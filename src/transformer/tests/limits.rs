@@ -17,6 +17,7 @@ fn moves_are_followed_up_to_a_limit_that_leaving_rows_make_room_under() {
     let mut arrivals = Arrivals::default();
     let (mover, other) = (entry(7, "RUP rrn=1"), entry(8, "RUP rrn=2"));
     (0..200_000u32).for_each(|key| arrivals.arrive(&mover, &key.to_be_bytes(), true));
+    assert!(arrivals.unsure);
     let followed = (0..200_000u32).filter_map(|key| arrivals.leave(&other, &key.to_be_bytes())).count();
     assert!((140_000..160_000).contains(&followed), "{followed}");
     (0..140_000u32).for_each(|key| arrivals.arrive(&mover, &key.to_be_bytes(), true));

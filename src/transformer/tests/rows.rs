@@ -169,3 +169,35 @@ fn only_a_move_of_the_same_transaction_and_another_record_keeps_a_key_taken() {
     assert_eq!(keyed("RPT 25; RDL 25 rrn=2"), ["no ID=2"]);
     assert_eq!(keyed("RUB 15; RUP 25; FCR; RPT 27 rrn=2; RDL 27 rrn=2").last().unwrap(), "no ID=2");
 }
+
+#[test]
+fn entries_that_come_one_by_one_are_of_one_transaction_if_their_cycle_is() {
+    let shift = |second: u64| {
+        keyed(&format!("RUB 15 cycle=7; RUP 25 cycle=7 | RUB 26 rrn=2 cycle={second}; RUP 36 rrn=2 cycle={second}"))
+    };
+    assert_eq!(shift(7), ["delete ID=1; update ID=2 (2,5); insert ID=3 (3,6)"]);
+    assert_eq!(shift(8), ["delete ID=1; no ID=2; insert ID=3 (3,6)"]);
+}
+
+#[test]
+fn a_minimized_entry_cannot_move_a_row_whose_key_another_has_taken() {
+    assert_stops(loaded(KEYED), "RUB 15; RUP 25; RUB 26 rrn=2; RUP 30 rrn=2 carries=09", "another row has taken");
+}
+
+#[test]
+fn an_update_of_the_row_that_has_yet_to_leave_its_key_is_not_taken_for_a_clean_shuffle() {
+    let with_update =
+        |rrn, key| keyed(&format!("RUB 15; RUP 25; RUB 2{key} rrn={rrn}; RUP 27 rrn={rrn}; RDL 26 rrn=2"));
+    assert_eq!(with_update(2, 6), ["delete ID=1; no ID=2"]);
+    assert_eq!(with_update(1, 5), ["delete ID=1; update ID=2 (2,7)"]);
+}
+
+#[test]
+fn a_change_of_key_that_may_cost_a_row_casts_doubt_while_repairs_go_unrecorded() {
+    let doubts = |settling, script| {
+        let steps = steps(with_state(loaded(KEYED), |state| state.settling = settling), script);
+        steps.iter().filter(|step| step.starts_with("doubt: the change of key at entry 2")).count()
+    };
+    let (settling, moves) = (Some(CopyEnd::Position(at(99))), "RUB 15; RUP 20 carries=09; RUB 25; RUP 30 carries=09");
+    assert_eq!([doubts(settling, moves), doubts(None, moves), doubts(settling, "RUB 15; RUP 25")], [1, 0, 0]);
+}

@@ -115,3 +115,22 @@ fn a_changed_map_does_not_revive_a_table_that_needs_a_reload() {
     site.apply(&journal.take()).exits(5);
     assert_eq!(site.select(STOCK), ["OLD|1"]);
 }
+
+#[test]
+fn a_clear_that_was_kept_does_not_hide_a_later_hole() {
+    let (site, mut journal) = shop();
+    let wider = stock().adding(Column::char("BIN", 4));
+    add_item(&mut journal, "OLD");
+    journal.alter(NO_CYCLE, &stock());
+    journal.clear_member(&wider);
+    site.apply_with(&journal.take(), GO_ON).exits(5);
+    journal.insert(NO_CYCLE, &wider, row!["MISSED", 1, "B7"]);
+    journal.take();
+    journal.insert(NO_CYCLE, &wider, row!["SEEN", 1, "B7"]);
+    site.apply_with(&journal.take(), GO_ON).exits(5);
+
+    site.map(&wider);
+    site.apply_with(&journal.take(), GO_ON).exits(0);
+    assert_eq!(site.select(STOCK), ["SEEN|1"]);
+    assert!(listed(&site, "unproven_tables").contains(&"SHOP/STOCK".to_owned()));
+}

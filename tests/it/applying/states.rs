@@ -110,3 +110,19 @@ fn a_newer_format_of_the_replica_is_refused_by_name() {
     }
     assert_eq!(site.select(STOCK), ["BOLT|1"]);
 }
+
+#[test]
+fn a_clear_proves_nothing_if_its_cycle_was_open_across_a_hole() {
+    let (site, mut journal) = proven_shop();
+    let cycle = journal.begin();
+    journal.truncate(cycle, &stock());
+    site.apply(&journal.take()).exits(0);
+    journal.insert(cycle, &stock(), row!["MISSED", 1]);
+    journal.take();
+    journal.insert(cycle, &stock(), row!["SEEN", 1]);
+    site.apply(&journal.take()).exits(0);
+    journal.commit(cycle);
+    site.apply(&journal.take()).exits(0);
+    assert_eq!(site.select(STOCK), ["SEEN|1"]);
+    assert_stock_is_unproven(&site);
+}
