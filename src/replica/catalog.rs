@@ -22,6 +22,8 @@ pub struct Shape {
     pub reacts: bool,
     /// A foreign key of its own deletes or changes its rows, ahead of the journal's entries for them.
     pub cascaded: bool,
+    /// Deleting one of its rows can delete or change the rows that refer to it.
+    pub cascades: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -79,6 +81,7 @@ SELECT (
     'reacts', c.relhasrules OR EXISTS (
       SELECT FROM pg_trigger g WHERE g.tgrelid = ANY (tree.oids) AND g.tgenabled <> 'D'
         AND g.tgfoid <> 'pg_catalog.unique_key_recheck'::regproc),
+    'cascades', EXISTS (SELECT FROM pg_constraint k WHERE k.confrelid = c.oid AND k.confdeltype IN ('c', 'n', 'd')),
     'cascaded', EXISTS (
       SELECT FROM pg_constraint k WHERE k.conrelid = c.oid AND k.contype = 'f' AND 'c' IN (k.confdeltype, k.confupdtype)))
   FROM pg_namespace n JOIN pg_class c ON c.relnamespace = n.oid,

@@ -72,6 +72,13 @@ impl<'a> RowWriter<'a> {
             }
             (Some(old_key), Some((key, row))) if self.on_key(find, old_key).await? => {
                 if self.run(evict, cells(key).chain(cells(old_key)).collect()).await? {
+                    if self.binding.shape.cascades {
+                        return Err(Failure::rejected(format!(
+                            "a row moves onto the key {}, and deleting the row that has it would cascade to rows that \
+                             the source kept. Drop the ON DELETE action of the foreign keys to this table",
+                            self.binding.map.describe_key(key)
+                        )));
+                    }
                     repair(false, key);
                 }
                 if !self.update(old_key, key, row).await? {

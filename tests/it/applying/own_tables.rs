@@ -140,6 +140,19 @@ fn cascades_take_only_the_rows_that_the_source_lost() {
 }
 
 #[test]
+fn parents_that_swap_keys_stop_the_run_before_a_cascade_takes_their_children() {
+    let (site, mut journal) = shop_with(PARENT_AND_CHILD);
+    let [bolt, nut] = ["BOLT", "NUT"].map(|item| journal.insert(NO_CYCLE, &stock(), row![item, 1]));
+    journal.insert(NO_CYCLE, &moves(), row!["NUT", 1]);
+    let cycle = journal.begin();
+    journal.update(cycle, &bolt, row!["NUT", 1]);
+    journal.update(cycle, &nut, row!["BOLT", 1]);
+    journal.commit(cycle);
+    site.apply(&journal.take()).exits(5).says("ON DELETE");
+    assert_eq!(site.select(MOVES), ["1|NUT|1"]);
+}
+
+#[test]
 fn a_table_that_others_refer_to_can_be_cleared() {
     let (site, mut journal) = shop_with(PARENT_AND_CHILD);
     add_item(&mut journal, "BOLT");
