@@ -24,24 +24,9 @@ use jrnsync::demo::writer::{Column, Entry, Format, Journal, NO_CYCLE, Outfile, S
 use jrnsync::row;
 
 use crate::support::Site;
+use crate::support::shop::*;
 
-const STOCK: &str = "item, qty FROM shop.stock";
-const MOVES: &str = "_rrn, item, qty FROM shop.moves";
 const NONE: [&str; 0] = [];
-
-fn item_and_quantity() -> [Column; 2] {
-    [Column::char("ITEM", 8), Column::packed("QTY", 7, 0)]
-}
-
-/// A table with a key.
-fn stock() -> Table {
-    Table::new("SHOP/STOCK", item_and_quantity()).key(&["ITEM"])
-}
-
-/// A table with none.
-fn moves() -> Table {
-    Table::new("SHOP/MOVES", item_and_quantity())
-}
 
 fn shop() -> (Site, Journal) {
     (Site::new(&[&stock(), &moves()]), Journal::new())

@@ -13,24 +13,8 @@ use std::ops::Deref;
 use jrnsync::demo::writer::{Column, Journal, NO_CYCLE, Record, Table};
 use jrnsync::row;
 
+use crate::support::shop::*;
 use crate::support::{Background, Jrnsync, Outcome, Site, Sync, jrnsync, wait_until};
-
-const STOCK: &str = "item, qty FROM shop.stock";
-const MOVES: &str = "_rrn, item, qty FROM shop.moves";
-
-fn item_and_quantity() -> [Column; 2] {
-    [Column::char("ITEM", 8), Column::packed("QTY", 7, 0)]
-}
-
-/// A table with a key.
-fn stock() -> Table {
-    Table::new("SHOP/STOCK", item_and_quantity()).key(&["ITEM"])
-}
-
-/// A table with none.
-fn moves() -> Table {
-    Table::new("SHOP/MOVES", item_and_quantity())
-}
 
 struct Shop {
     site: Site,

@@ -6,6 +6,7 @@ mod host;
 mod process;
 mod proxy;
 mod replica;
+pub mod shop;
 mod site;
 mod sync;
 

@@ -11,11 +11,8 @@ use std::fs;
 use jrnsync::demo::writer::{Column, Entry, Format, Journal, Table};
 use jrnsync::row;
 
+use crate::support::shop::stock;
 use crate::support::{Folder, Jrnsync, Replica, Sync, jrnsync};
-
-fn stock() -> Table {
-    Table::new("SHOP/STOCK", [Column::char("ITEM", 8), Column::packed("QTY", 7, 0)]).key(&["ITEM"])
-}
 
 /// A source that exports as the CL program does, from its own last entry, to a watched folder.
 struct Shop {
