@@ -201,7 +201,7 @@ impl Outlet {
         if self.transformer.renumbers_feed(commit) {
             self.send(None)?;
         }
-        let (mut counted, gap) = (false, transaction.gap());
+        let (mut counted, spans_gap) = (false, transaction.spans_gap());
         transaction.try_for_each(|entry| {
             let changes = self.transformer.changes();
             self.transformer.apply(commit, entry).map_err(Halt::Table)?;
@@ -212,8 +212,9 @@ impl Outlet {
             self.send_if_full()
         })?;
         // A clear in it, or a copy in the meantime, has ended the doubt that the gap itself raised.
-        if let Some(Position { sequence, .. }) = gap {
-            self.transformer.doubt_all(&format!("a commit cycle may lack entries from before entry {sequence}"));
+        if spans_gap {
+            let end = commit.sequence;
+            self.transformer.doubt_all(&format!("the cycle that commits at entry {end} was open across a gap"));
         }
         self.transformer.committed();
         Ok(())

@@ -30,6 +30,7 @@ pub struct Reader {
 }
 
 /// What an entry brought about.
+#[expect(clippy::large_enum_variant, reason = "it is never stored, and a box would cost every transaction")]
 pub enum Outcome<'a> {
     Nothing,
     Committed(Transaction<'a>),
@@ -43,7 +44,7 @@ pub struct Transaction<'a>(Work<'a>);
 
 enum Work<'a> {
     Alone { before: Option<Entry>, entry: &'a Entry },
-    Cycle { cycle: Cycle, gap: Option<Position>, spill: &'a mut Spill, scratch: &'a mut Entry },
+    Cycle { cycle: Cycle, spans_gap: bool, spill: &'a mut Spill, scratch: &'a mut Entry },
 }
 
 /// What the replica must store to hold the open cycles as they are now.
@@ -147,8 +148,8 @@ impl Reader {
     /// Ends a cycle as committed.
     pub fn commit(&mut self, id: u64) -> Option<Transaction<'_>> {
         let cycle = self.end(id)?;
-        let gap = self.last_gap.filter(|&gap| cycle.first_seen() < gap);
-        Some(Transaction(Work::Cycle { cycle, gap, spill: &mut self.spill, scratch: &mut self.scratch }))
+        let spans_gap = self.last_gap.is_some_and(|gap| cycle.first_seen() < gap);
+        Some(Transaction(Work::Cycle { cycle, spans_gap, spill: &mut self.spill, scratch: &mut self.scratch }))
     }
 
     /// Forgets a cycle without knowing how it ended.
@@ -266,12 +267,9 @@ impl Reader {
 }
 
 impl Transaction<'_> {
-    /// The entry after a gap that it was open across.
-    pub fn gap(&self) -> Option<Position> {
-        match self.0 {
-            Work::Alone { .. } => None,
-            Work::Cycle { gap, .. } => gap,
-        }
+    /// Whether it was open across a gap, and so may lack entries.
+    pub fn spans_gap(&self) -> bool {
+        matches!(self.0, Work::Cycle { spans_gap: true, .. })
     }
 
     /// Visits the entries about tables that are in force: those that a savepoint undid are left out.

@@ -100,5 +100,5 @@ fn a_cycle_that_was_open_across_a_gap_says_so_when_it_commits_in_a_later_run() {
     read(&mut reader, &entries("5 CSC cycle=5")[0]);
     stored.save(&mut reader);
     let mut reader = stored.resume(AMPLE);
-    assert_eq!([1, 5].map(|id| reader.commit(id).unwrap().gap()), [Some(at(0, 5)), None]);
+    assert_eq!([1, 5].map(|id| reader.commit(id).unwrap().spans_gap()), [true, false]);
 }
