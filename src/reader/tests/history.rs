@@ -117,6 +117,18 @@ fn entries_behind_the_position_that_were_never_applied_are_refused() {
 }
 
 #[test]
+fn only_the_tables_that_no_stretch_vouches_for_up_to_the_position_are_in_doubt() {
+    let unvouched = |extract| {
+        let plan = plan(after(&["10; 20"]), &[extract]);
+        let mut merge = merge(&plan, &[extract]);
+        let (part, _) = merge.next().unwrap().unwrap();
+        part.unvouched(plan.history()).collect::<Vec<_>>()
+    };
+    assert_eq!(["12; 15 table=B", "15; 18 table=B; 25"].map(unvouched), [[object("B")]; 2]);
+    assert_eq!(unvouched("5; 15"), [object("A")]);
+}
+
+#[test]
 fn a_receiver_is_passed_at_the_first_entry_after_it() {
     let passed = |seen, next| {
         let (head, next, mut passed) = (after(&[seen]).head, entries(next).remove(0), Vec::new());
@@ -134,6 +146,7 @@ fn a_receiver_is_passed_at_the_first_entry_after_it() {
     }
     assert_eq!(passed("5 JNR in=R1 names=R2", "9"), [left("R1", 5.0)]);
     assert_eq!(passed("5 in=R1", "9 JPR in=R3 names=R2"), [left("R1", 5.0), left("R2", 5.0)]);
+    assert_eq!(passed("5 in=R2", "9 JPR in=R2 names=R1"), [left("R1", 5.0)]);
     assert_eq!(passed("", "9 JPR names=R1"), [left("R1", 9.0)]);
     assert_eq!(["9", "9 JNR in=R1 names=R2"].map(|next| passed("5 in=R1", next)), [[], []]);
 }

@@ -109,6 +109,7 @@ fn the_announced_receiver_has_restarted_if_another_extract_shows_its_first_entry
     let seen = ["1 @1; 2 JNR names=R3 @4"];
     assert_eq!(together(&seen, &["1 JPR names=R2 @4; 2 @5", "3 in=R3 @6"]), [1, 1]);
     assert_eq!(together(&seen, &["1 JPR names=R3 @60; 2 @61", "3 in=R3 @5"]), [1, 0]);
+    assert_eq!(together(&seen, &["1 JPR names=R9 @60; 2 @61", "3 in=R3 @70"]), [1, 0]);
 }
 
 #[test]

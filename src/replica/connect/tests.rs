@@ -40,7 +40,8 @@ static GUARDED: LazyLock<Server> = LazyLock::new(|| {
     }
     write(&server, "pg_hba.conf", ACCESS);
     let set_up = format!(
-        "CREATE USER secure; CREATE USER plain; CREATE USER holder; CREATE USER me PASSWORD 's3:cr/et';
+        "CREATE USER secure; CREATE USER plain; CREATE USER holder;
+         SET password_encryption = 'scram-sha-256'; CREATE USER me PASSWORD 's3:cr/et';
          ALTER SYSTEM SET ssl = on; ALTER SYSTEM SET ssl_ca_file = 'ca.crt';
          ALTER SYSTEM SET unix_socket_directories = '{}'",
         server.folder().display()

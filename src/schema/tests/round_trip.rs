@@ -159,11 +159,12 @@ fn declet(digits: &[u8]) -> u128 {
 #[tokio::test]
 async fn decfloats_come_back_exact() {
     let mut judge = Judge::new().await;
+    // PostgreSQL 13 has no infinite numeric.
+    let has_infinity = judge.client.batch_execute("SELECT 'Infinity'::numeric").await.is_ok();
+    let specials = &[(0x7C, "NaN"), (0x78, "Infinity"), (0xF8, "-Infinity")][..if has_infinity { 3 } else { 1 }];
     for (precision, width, exponent_bits, bias) in [(16, 8, 8, 398), (34, 16, 12, 6176)] {
         let sample = |random: &mut Rng| {
-            if let Some((first, text)) =
-                [(0x7C, "NaN"), (0x78, "Infinity"), (0xF8, "-Infinity")].get(random.usize(..50))
-            {
+            if let Some((first, text)) = specials.get(random.usize(..50)) {
                 return ([vec![*first], vec![0; width - 1]].concat(), text.to_string());
             }
             let (negative, digits) = (random.bool(), digits(random, precision));

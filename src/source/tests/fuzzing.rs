@@ -48,6 +48,10 @@ fn random_slot(random: &mut Rng, sizes: &[usize]) -> (Slot, usize, bool) {
     (if prefixed { Slot::Varying(size) } else { Slot::Fixed(size) }, size, prefixed)
 }
 
+fn starts_with_its_length(entry: &writer::Entry) -> bool {
+    entry.data.starts_with(&(entry.data.len() as u16).to_be_bytes())
+}
+
 /// What JOENTL counts in these types is not documented, so each likely meaning is tried.
 #[test]
 fn random_layouts_are_recovered_or_refused_and_never_misread() {
@@ -66,6 +70,8 @@ fn random_layouts_are_recovered_or_refused_and_never_misread() {
         }
         match read_with(&bytes, &ReadOptions::default()) {
             Ok((_, entries)) if same_entries(&entries, &written) => {}
+            // Rows that all start with their own length are, byte for byte, a file with a prefix.
+            Ok(_) if !data_prefix && written.iter().all(starts_with_its_length) => refused += 1,
             // A row that is one full varchar is a prefixed value too. Its length then fits no map, so it is not applied.
             Ok((extract, entries)) => {
                 refused += 1;

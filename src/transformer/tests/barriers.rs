@@ -97,3 +97,17 @@ fn a_change_of_key_that_may_cost_a_row_leaves_the_copy_in_doubt() {
     ];
     assert_eq!(safe.map(doubt), [const { None }; 4]);
 }
+
+#[test]
+fn changes_kept_before_the_mark_carry_an_older_copy_unless_they_have_a_gap() {
+    let is_outdated = |gap: bool| {
+        let mut state = TableState { stale: Some(stale()), ..TableState::default() };
+        if gap {
+            state.change(&StateChange::Gap("a hole".to_owned()));
+        }
+        state.start_mark(3, false, true);
+        state.marked_at = Some(crate::reader::Head { position: at(3), ..Default::default() });
+        overlay(KEYED, state, true, "RPT 15; RPT 25; RPT 35", Some(2)).unwrap().outdated.is_some()
+    };
+    assert_eq!([false, true].map(is_outdated), [false, true]);
+}

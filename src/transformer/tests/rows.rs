@@ -171,6 +171,13 @@ fn only_a_move_of_the_same_transaction_and_another_record_keeps_a_key_taken() {
 }
 
 #[test]
+fn a_shuffle_excuses_no_other_repair() {
+    let batch = batch(loaded(KEYED), "RPT 75 | RPT 76 | RUB 15; RUP 25; RDL 26 rrn=2");
+    let Action::Set(set) = &batch.steps[0].action else { panic!("the changes are folded") };
+    assert_eq!(set.repairs.iter().map(|repair| repair.sequence).collect::<Vec<_>>(), [2]);
+}
+
+#[test]
 fn entries_that_come_one_by_one_are_of_one_transaction_if_their_cycle_is() {
     let shift = |second: u64| {
         keyed(&format!("RUB 15 cycle=7; RUP 25 cycle=7 | RUB 26 rrn=2 cycle={second}; RUP 36 rrn=2 cycle={second}"))

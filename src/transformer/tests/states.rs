@@ -48,6 +48,16 @@ fn a_copy_settles_once_after_its_last_entry_or_before_the_first_past_it() {
 }
 
 #[test]
+fn a_copy_must_reach_up_to_the_first_extract() {
+    let is_doubted = |first| {
+        let mut transformer = Transformer::new([settling(CopyEnd::Position(at(9)))], &[]);
+        transformer.begin_at(at(first));
+        !transformer.take_batch().steps.is_empty()
+    };
+    assert_eq!([9, 10, 11].map(is_doubted), [false, false, true]);
+}
+
+#[test]
 fn the_first_change_marks_a_table_as_used() {
     let unused = with_state(loaded(KEYED), |state| state.used = false);
     assert_eq!(steps(unused, "RPT 15 | RPT 25"), ["Used", "insert ID=1 (1,5); insert ID=2 (2,5)"]);
