@@ -58,6 +58,14 @@ fn a_copy_must_reach_up_to_the_first_extract() {
 }
 
 #[test]
+fn a_copy_precedes_only_the_entries_that_are_surely_later() {
+    let by_number = |number| CopyEnd::Position(at(9)).precedes(at(number), JournalTime(0));
+    assert_eq!([8, 9, 10].map(by_number), [false, false, true]);
+    let by_time = |micros| CopyEnd::Time(JournalTime(1_000_000)).precedes(at(1), JournalTime(micros));
+    assert_eq!([1_500_000, 1_999_999, 2_000_000].map(by_time), [false, false, true]);
+}
+
+#[test]
 fn the_first_change_marks_a_table_as_used() {
     let unused = with_state(loaded(KEYED), |state| state.used = false);
     assert_eq!(steps(unused, "RPT 15 | RPT 25"), ["Used", "insert ID=1 (1,5); insert ID=2 (2,5)"]);
