@@ -60,10 +60,10 @@ impl CatchUp {
         let report =
             std::thread::scope(|scope| scope.spawn(run).join()).map_err(|_| Error::halted("the run broke off"))??;
         let summary = Summary {
-            transactions: report.tally.committed,
+            transactions: report.counters.committed,
             open_cycles: report.open_cycles.len(),
-            faults: report.tally.faults.values().sum(),
-            position: report.head.map(|head| head.position.sequence),
+            faults: report.counters.faults.values().sum(),
+            position: report.last_entry.map(|last_entry| last_entry.position.sequence),
         };
         report.halt.map_or(Ok(summary), Err)
     }

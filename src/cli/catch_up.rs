@@ -57,7 +57,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
             bar.set_length(bar.position() + entries);
             bar.set_message("applying");
         }
-        Event::Committed { tally, .. } => bar.inc(tally.entries),
+        Event::Committed { counters, .. } => bar.inc(counters.entries),
     };
     let outcome = catch_up.run(show).await;
     bar.finish_and_clear();
@@ -77,31 +77,31 @@ fn progress_bar() -> ProgressBar {
 }
 
 pub fn summarize(report: &Report) {
-    let tally = &report.tally;
+    let counters = &report.counters;
     let open = report.open_cycles.len();
     say!(
         "Transactions  {} committed, {} rolled back, {} still open",
-        thousands(tally.committed),
-        thousands(tally.rolled_back),
+        thousands(counters.committed),
+        thousands(counters.rolled_back),
         thousands(open)
     );
-    say!("Position      {}", position(report.head));
+    say!("Position      {}", position(report.last_entry));
     let faults: Vec<_> =
-        tally.faults.iter().map(|(kind, count)| format!("{} {}", thousands(count), kind.name())).collect();
+        counters.faults.iter().map(|(kind, count)| format!("{} {}", thousands(count), kind.name())).collect();
     match faults.is_empty() {
         true => say!("Faults        none: no repairs, no invalid values"),
         false => say!("Faults        {} (see jrnsync.faults)", faults.join(", ")),
     }
-    if !tally.unmapped.is_empty() {
+    if !counters.unmapped.is_empty() {
         let mut tables: Vec<_> =
-            tally.unmapped.iter().take(10).map(|(table, count)| format!("{table} ({})", thousands(count))).collect();
+            counters.unmapped.iter().take(10).map(|(table, count)| format!("{table} ({})", thousands(count))).collect();
         tables.extend(
-            (tally.unmapped.len() > 10).then(|| format!("and {} more (see status)", tally.unmapped.len() - 10)),
+            (counters.unmapped.len() > 10).then(|| format!("and {} more (see status)", counters.unmapped.len() - 10)),
         );
         say!("No map for    {}", printable(&tables.join(", ")));
     }
     let seconds = report.took.as_secs_f64();
-    match tally.entries {
+    match counters.entries {
         0 => say!("Read          nothing new, in {seconds:.2} s"),
         entries => say!(
             "Read          {} new entries in {seconds:.2} s, {} a second",
@@ -109,10 +109,10 @@ pub fn summarize(report: &Report) {
             thousands((entries as f64 / seconds) as u64)
         ),
     }
-    if !tally.tables.is_empty() {
+    if !counters.tables.is_empty() {
         let mut table = Table::new(["Table", "Inserted", "Updated", "Deleted", "Cleared", "Kept aside", "State"]);
-        for (name, counts) in &tally.tables {
-            let numbers = [counts.inserts, counts.updates, counts.deletes, counts.clears, counts.kept].map(thousands);
+        for (name, counts) in &counters.tables {
+            let numbers = [counts.inserts, counts.updates, counts.deletes, counts.clears, counts.held].map(thousands);
             let state = report.states.get(name).map_or("", |state| state.verdict().0);
             table.row([name.to_string()].into_iter().chain(numbers).chain([state.to_owned()]));
         }

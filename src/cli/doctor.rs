@@ -70,10 +70,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
             Err(error) => findings.add(severity(&error), "replica", "replica", error, "pg_isready --dbname TARGET"),
         }
     }
-    let head = stored.as_ref().and_then(|stored| stored.head);
+    let last_entry = stored.as_ref().and_then(|stored| stored.last_entry);
     if !args.files.is_empty() {
         checked.push("extracts");
-        let again = extract_command(args.journal, head, maps.iter().map(|map| &**map)).join(" ");
+        let again = extract_command(args.journal, last_entry, maps.iter().map(|map| &**map)).join(" ");
         ExtractCheck { maps: &maps, stored: stored.as_ref(), journal: args.journal, again: &again }.run(
             &args.files,
             &reading,
@@ -82,7 +82,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     }
     if let Some((host, journal)) = live {
         checked.push("host");
-        if let Err(error) = check_host(&host, journal, &maps, head, &mut findings).await {
+        if let Err(error) = check_host(&host, journal, &maps, last_entry, &mut findings).await {
             let fix = match (error.kind(), journal.is_plain()) {
                 (ErrorKind::Unreachable, _) => "sc start mapepire".to_owned(),
                 _ if host.password_refused() => "CHGUSRPRF USRPRF(PROFILE) STATUS(*ENABLED)".to_owned(),
@@ -104,7 +104,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 }
 
 async fn ask_replica(target: &Target, subscription: &str, maps: &Maps, findings: &mut Findings) -> Result<Stored> {
-    let client = target.pool()?.get().await?;
+    let client = target.connect().await?;
     check_replica(&client, subscription, maps, findings).await.map_err(|failure| failure.into_error(target))
 }
 

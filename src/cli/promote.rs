@@ -84,14 +84,14 @@ fn print(subscription: &str, report: &Report, zone: &TimeZone) {
     let stored = &report.stored;
     let standing = stored.promoted_at.map_or_else(|| "not promoted".to_owned(), |at| format!("promoted at {at:.0}"));
     say!("Subscription  {} ({standing})", printable(subscription));
-    say!("Position      {}", position(stored.head));
-    if let Some(head) = stored.head {
-        say!("Age           {}: whatever the source did since is not here", ago(head.time, zone));
+    say!("Position      {}", position(stored.last_entry));
+    if let Some(last_entry) = stored.last_entry {
+        say!("Age           {}: whatever the source did since is not here", ago(last_entry.time, zone));
     }
     let backlog =
         stored.backlog.iter().map(|backlog| format!("{} entries: {}", thousands(backlog.entries), backlog.reason));
-    let kept = report.kept.iter().map(|(table, changes)| format!("{} changes kept for {table}", thousands(changes)));
-    say_list("Not applied", backlog.chain(kept));
+    let held = report.held.iter().map(|(table, changes)| format!("{} changes kept for {table}", thousands(changes)));
+    say_list("Not applied", backlog.chain(held));
     let cycles =
         stored.open_cycles.iter().map(|cycle| format!("{} of job {}, begun at {}", cycle.id, cycle.job, cycle.time));
     say_list(if stored.promoted_at.is_some() { "Lost cycles" } else { "Open cycles" }, cycles);
@@ -133,9 +133,9 @@ fn as_json(subscription: &str, report: &Report) -> Value {
         "subscription": subscription,
         "promoted_at": stored.promoted_at,
         "clean": report.is_clean(),
-        "position": stored.head.map(status::position_json),
+        "position": stored.last_entry.map(status::position_json),
         "backlog": stored.backlog,
-        "kept_changes": report.kept.iter().copied().collect::<std::collections::BTreeMap<_, _>>(),
+        "kept_changes": report.held.iter().copied().collect::<std::collections::BTreeMap<_, _>>(),
         "cycles": stored.open_cycles.iter().map(status::cycle_json).collect::<Vec<_>>(),
         "tables_not_proven": doubtful.collect::<Vec<_>>(),
         "generators": generators.collect::<Vec<_>>(),

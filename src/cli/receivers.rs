@@ -11,8 +11,8 @@ use super::output::{Table, say, say_json};
 use super::shared::ReplicaArgs;
 use crate::error::{Error, Result};
 use crate::name::{Name, ObjectName};
-use crate::pipeline::{Retention, Verdict};
-use crate::replica::Trail;
+use crate::pipeline::{ReceiverStatus, Retention};
+use crate::replica::ReceiverHistory;
 use crate::source::live::Host;
 
 #[derive(clap::Args)]
@@ -57,8 +57,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     if args.publish.is_some() && live.is_none() {
         return Err(Error::usage("--publish needs --host and --journal"));
     }
-    let client = target.pool()?.get().await?;
-    let (now, trails) = Trail::read_all(&client).await.map_err(|failure| failure.into_error(&target))?;
+    let client = target.connect().await?;
+    let (now, trails) = ReceiverHistory::read_all(&client).await.map_err(|failure| failure.into_error(&target))?;
     let find = |name: &String| {
         let names: Vec<_> = trails.iter().map(|trail| &trail.subscription).collect();
         let unknown =
@@ -66,11 +66,13 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         trails.iter().find(|trail| trail.subscription == *name).ok_or_else(unknown)
     };
     let subscription = &args.replica.subscription;
-    let unused = Trail { subscription: subscription.clone(), head: None, promoted: false, steps: Vec::new() };
+    let unused =
+        ReceiverHistory { subscription: subscription.clone(), last_entry: None, promoted: false, steps: Vec::new() };
     let own = if trails.is_empty() { &unused } else { find(subscription)? };
     args.ignore_subscription.iter().try_for_each(|name| find(name).map(drop))?;
-    let counts =
-        |trail: &&Trail| trail.subscription != *subscription && !args.ignore_subscription.contains(&trail.subscription);
+    let counts = |trail: &&ReceiverHistory| {
+        trail.subscription != *subscription && !args.ignore_subscription.contains(&trail.subscription)
+    };
     let retention = Retention { own, others: trails.iter().filter(counts).collect(), margin: args.margin, now };
     let verdicts = match live {
         Some((host, journal)) => ask_host(&args, &retention, &host, journal).await?,
@@ -80,7 +82,12 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-async fn ask_host(args: &Args, retention: &Retention<'_>, host: &Host, journal: ObjectName) -> Result<Vec<Verdict>> {
+async fn ask_host(
+    args: &Args,
+    retention: &Retention<'_>,
+    host: &Host,
+    journal: ObjectName,
+) -> Result<Vec<ReceiverStatus>> {
     let chain = host.receivers(journal).await?;
     let verdicts = retention.of_chain(&chain);
     if let Some(table) = args.publish {
@@ -93,11 +100,11 @@ async fn ask_host(args: &Args, retention: &Retention<'_>, host: &Host, journal: 
     Ok(verdicts)
 }
 
-fn finished(verdicts: &[Verdict]) -> impl Iterator<Item = ObjectName> {
+fn finished(verdicts: &[ReceiverStatus]) -> impl Iterator<Item = ObjectName> {
     verdicts.iter().take_while(|verdict| verdict.kept.is_none()).map(|verdict| verdict.receiver)
 }
 
-fn show(args: &Args, verdicts: &[Verdict]) {
+fn show(args: &Args, verdicts: &[ReceiverStatus]) {
     // The system deletes only the oldest receiver, so the commands after one that is left out would fail.
     let plain = finished(verdicts).take_while(ObjectName::is_plain);
     let commands: Vec<_> = plain.map(|receiver| format!("DLTJRNRCV JRNRCV({receiver})")).collect();
@@ -121,7 +128,7 @@ fn show(args: &Args, verdicts: &[Verdict]) {
         say!("No receiver is known yet. Extracts name them with OUTFILFMT(*TYPE5), or with J among their JRNCDE.");
     } else {
         let mut table = Table::new(["Receiver", "Done with at", "State"]);
-        for Verdict { receiver, finished_at, kept } in verdicts {
+        for ReceiverStatus { receiver, finished_at, kept } in verdicts {
             let state = kept.as_ref().map_or("finished".to_owned(), |reason| format!("keep: {reason}"));
             table.row([receiver.to_string(), finished_at.map(|at| format!("{at:.0}")).unwrap_or_default(), state]);
         }

@@ -11,7 +11,7 @@ use super::shared::{ReplicaArgs, ZoneArgs};
 use crate::error::Result;
 use crate::journal::JournalTime;
 use crate::name::ObjectName;
-use crate::reader::{Head, OpenCycle};
+use crate::reader::{LastEntry, OpenCycle};
 use crate::replica::{Status, Target};
 use crate::schema::TableMap;
 
@@ -52,18 +52,18 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 }
 
 pub async fn read(target: &Target, subscription: &str) -> Result<Status> {
-    let client = target.pool()?.get().await?;
+    let client = target.connect().await?;
     Status::read(&client, subscription).await.map_err(|failure| failure.into_error(target))
 }
 
-pub fn position(head: Option<Head>) -> String {
-    let Some(head) = head else { return "none: no entry has been read yet".to_owned() };
-    let receiver = head.receiver.map(|receiver| format!(", in receiver {receiver}")).unwrap_or_default();
-    printable(&format!("entry {} of {}{receiver}", head.position.sequence, head.time)).into_owned()
+pub fn position(last_entry: Option<LastEntry>) -> String {
+    let Some(last_entry) = last_entry else { return "none: no entry has been read yet".to_owned() };
+    let receiver = last_entry.receiver.map(|receiver| format!(", in receiver {receiver}")).unwrap_or_default();
+    printable(&format!("entry {} of {}{receiver}", last_entry.position.sequence, last_entry.time)).into_owned()
 }
 
-pub fn position_json(head: Head) -> Value {
-    json!({ "receiver": head.receiver, "sequence": head.position.sequence.to_string(), "time": head.time.to_string() })
+pub fn position_json(last_entry: LastEntry) -> Value {
+    json!({ "receiver": last_entry.receiver, "sequence": last_entry.position.sequence.to_string(), "time": last_entry.time.to_string() })
 }
 
 pub fn cycle_json(cycle: &OpenCycle) -> Value {
@@ -95,9 +95,9 @@ impl View<'_> {
             (None, false) => "no writer is running".to_owned(),
         };
         say!("Subscription  {} ({writer})", printable(self.subscription));
-        say!("Position      {}", position(stored.head));
-        if let Some(head) = stored.head {
-            say!("Age           {}", ago(head.time, &self.zone));
+        say!("Position      {}", position(stored.last_entry));
+        if let Some(last_entry) = stored.last_entry {
+            say!("Age           {}", ago(last_entry.time, &self.zone));
         }
         say!("Open cycles   {}", thousands(stored.open_cycles.len()));
         for cycle in stored.open_cycles.iter().take(CYCLES_SHOWN) {
@@ -145,8 +145,8 @@ impl View<'_> {
         let cycles = stored.open_cycles.iter().map(cycle_json);
         json!({
             "subscription": self.subscription,
-            "position": stored.head.map(position_json),
-            "age_seconds": stored.head.map(|head| head.time.age(&self.zone, Timestamp::now()).as_secs()),
+            "position": stored.last_entry.map(position_json),
+            "age_seconds": stored.last_entry.map(|last_entry| last_entry.time.age(&self.zone, Timestamp::now()).as_secs()),
             "applied_at": stored.applied_at,
             "promoted_at": stored.promoted_at,
             "writer_running": has_writer,
@@ -166,23 +166,23 @@ impl View<'_> {
         let stored = &self.status.stored;
         let maps: Vec<_> =
             stored.tables.values().filter_map(|table| TableMap::parse(table.map.as_ref()?, "").ok()).collect();
-        extract_command(self.journal, stored.head, maps.iter())
+        extract_command(self.journal, stored.last_entry, maps.iter())
     }
 }
 
 /// The lines of a DSPJRN command that starts at the position itself, so that the overlap proves that none is missed.
 pub fn extract_command<'a>(
     journal: Option<ObjectName>,
-    head: Option<Head>,
+    last_entry: Option<LastEntry>,
     maps: impl Iterator<Item = &'a TableMap>,
 ) -> [String; 3] {
     let maps: Vec<_> = maps.collect();
     let width = maps.iter().map(|map| map.width()).max().unwrap_or(0).clamp(200, 32_740);
     let columns = maps.iter().map(|map| map.columns.len()).max().unwrap_or(0).max(50);
     let journal = journal.filter(ObjectName::is_plain).map_or("LIBRARY/JOURNAL".to_owned(), String::from);
-    let receiver = head.and_then(|head| head.receiver).filter(ObjectName::is_plain);
+    let receiver = last_entry.and_then(|last_entry| last_entry.receiver).filter(ObjectName::is_plain);
     let range = receiver.map_or("*CURCHAIN".to_owned(), |receiver| format!("{receiver} *CURRENT"));
-    let from = head.map_or("*FIRST".to_owned(), |head| head.position.sequence.to_string());
+    let from = last_entry.map_or("*FIRST".to_owned(), |last_entry| last_entry.position.sequence.to_string());
     [
         format!("DSPJRN JRN({journal}) RCVRNG({range}) FROMENTLRG({from})"),
         "JRNCDE((R) (C) (F) (D) (J)) OUTPUT(*OUTFILE) OUTFILFMT(*TYPE5) OUTFILE(XFER/ENTRIES)".to_owned(),

@@ -7,7 +7,7 @@ use tokio::sync::mpsc;
 
 use super::input::{self, Input};
 use super::producer::{Halt, Limits, Outlet, Parcel, Producer};
-use super::session::{Event, Session, Standing};
+use super::session::{Event, RestartPoint, Session};
 use super::settings::Cutoff;
 use crate::error::Error;
 use crate::journal::Position;
@@ -49,13 +49,13 @@ pub struct Job<'a> {
 
 impl Session {
     pub(super) async fn attempt(&mut self, job: &Job<'_>, observe: &mut impl FnMut(Event)) -> Result<(), Setback> {
-        let Standing { mut reader, history } = self.take_standing().await?;
+        let RestartPoint { mut reader, history } = self.take_restart_point().await?;
         let plan = input::plan(history, job.inputs, job.maps);
         let checked = self.check(&plan, &reader, job);
-        let (breaks, limits) = match checked {
+        let (gaps, limits) = match checked {
             Ok(checked) => checked,
             Err(error) => {
-                self.standing = Some(Standing { reader, history: plan.history().clone() });
+                self.standing = Some(RestartPoint { reader, history: plan.history().clone() });
                 return Err(error.into());
             }
         };
@@ -76,7 +76,7 @@ impl Session {
         let (sender, mut parcels) = mpsc::channel(1);
         let merge = input::merge(&plan, job.inputs);
         let outlet = Outlet::new(transformer, sender, self.settings.batch_size);
-        let producer = Producer { plan, reader, breaks: breaks.into(), rules: self.settings.rules, limits, outlet };
+        let producer = Producer { plan, reader, gaps: gaps.into(), rules: self.settings.rules, limits, outlet };
         let producing = tokio::task::spawn_blocking(|| producer.run(merge));
         let applied = async {
             // A delay always leaves a backlog, which sync tells of.
@@ -91,11 +91,11 @@ impl Session {
         let produced = producing.await.map_err(|error| Error::halted(format!("the reader failed: {error}")))?;
         applied?;
         let (reader, history) = produced.map_err(Setback::Producer)?;
-        self.standing = Some(Standing { reader, history });
+        self.standing = Some(RestartPoint { reader, history });
         Ok(())
     }
 
-    fn check(&self, plan: &Plan, reader: &Reader, job: &Job) -> Result<(Vec<crate::reader::Break>, Limits), Error> {
+    fn check(&self, plan: &Plan, reader: &Reader, job: &Job) -> Result<(Vec<crate::reader::Gap>, Limits), Error> {
         let mut stored = HashMap::new();
         for part in plan.new_parts() {
             for map in part.tables.iter().filter_map(|table| job.maps.get(table)) {
@@ -106,7 +106,7 @@ impl Session {
             }
         }
         let merge = || input::merge(plan, job.inputs);
-        let breaks = plan.check(self.settings.rules, reader, merge)?;
+        let gaps = plan.check(self.settings.rules, reader, merge)?;
         if let Some(left) = self.left.filter(|_| !self.settings.rules.allow_gap) {
             input::check_resumes(plan, left)?;
         }
@@ -119,7 +119,7 @@ impl Session {
                 limits.before = Some(limits.before.map_or(before, |earlier| earlier.min(before)));
             }
         }
-        Ok((breaks, limits))
+        Ok((gaps, limits))
     }
 
     async fn set_up_tables(&mut self, plan: &Plan, reader: &Reader, job: &Job<'_>) -> Result<Vec<TableSetup>, Failure> {
@@ -147,13 +147,13 @@ impl Session {
         let mut began = None;
         while let Some(Parcel { batch, transactions, last_commit }) = parcels.recv().await {
             let started = *began.get_or_insert_with(Instant::now);
-            let head = batch.checkpoint.as_ref().and_then(|checkpoint| checkpoint.history.head);
+            let last_entry = batch.checkpoint.as_ref().and_then(|checkpoint| checkpoint.history.last_entry);
             let applied = self.watchdog.watch(self.applier.apply(batch, || !parcels.is_empty())).await;
             match applied {
                 Ok(None) => {}
-                Ok(Some(tally)) => {
+                Ok(Some(counters)) => {
                     began = None;
-                    observe(Event::Committed { tally: &tally, head, took: started.elapsed() });
+                    observe(Event::Committed { counters: &counters, last_entry, took: started.elapsed() });
                 }
                 Err(Failure::Rejected(rejection)) => {
                     return Err(Setback::Rejected(rejection, transactions, last_commit));

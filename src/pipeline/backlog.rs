@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use crate::reader::{Head, Part, Plan};
+use crate::reader::{LastEntry, Part, Plan};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Pending {
@@ -16,15 +16,15 @@ pub struct Pending {
 
 impl Pending {
     /// What a plan holds beyond `head`. `seen` tells when each extract was known to exist.
-    pub fn of(plan: &Plan, head: Option<Head>, zone: &TimeZone, seen: impl Fn(usize) -> Timestamp) -> Self {
-        let position = head.map(|head| head.position);
+    pub fn of(plan: &Plan, last_entry: Option<LastEntry>, zone: &TimeZone, seen: impl Fn(usize) -> Timestamp) -> Self {
+        let position = last_entry.map(|last_entry| last_entry.position);
         let first_commit = |part: &Part| {
             let time = part.segment().commits.first(|sequence| Some(part.at(sequence)) > position)?;
             let instant = time.instant(zone, seen(part.extract));
             // A period of commits can begin before the position, but what is pending cannot.
-            let reached = head
-                .filter(|head| head.position >= part.first())
-                .map(|head| head.time.instant(zone, seen(part.extract)));
+            let reached = last_entry
+                .filter(|last_entry| last_entry.position >= part.first())
+                .map(|last_entry| last_entry.time.instant(zone, seen(part.extract)));
             Some(reached.map_or(instant, |reached| reached.max(instant)))
         };
         let commits = || plan.new_parts().filter_map(|part| Some((first_commit(part)?, seen(part.extract))));

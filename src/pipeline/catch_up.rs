@@ -10,16 +10,16 @@ use jiff::tz::TimeZone;
 use super::backlog::Pending;
 use super::input::{self, Input};
 use super::metrics::{self, Gauges, HaltReason, Metrics};
-use super::session::{Event, Session, Standing};
+use super::session::{Event, RestartPoint, Session};
 use super::settings::{Cutoff, Settings};
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::Point;
 use crate::name::ObjectName;
-use crate::reader::{Head, OpenCycle};
+use crate::reader::{LastEntry, OpenCycle};
 use crate::replica::Backlog;
 use crate::schema::Maps;
 use crate::source::{Extract, ReadOptions};
-use crate::transformer::{TableState, Tally};
+use crate::transformer::{Counters, TableState};
 
 /// The process behind a writer that was just killed may take a moment to let go of the subscription.
 const LOCK_WAIT: Duration = Duration::from_secs(3);
@@ -27,8 +27,8 @@ const LOCK_WAIT: Duration = Duration::from_secs(3);
 /// What a run did, and where it left the replica.
 #[derive(Default)]
 pub struct Report {
-    pub tally: Tally,
-    pub head: Option<Head>,
+    pub counters: Counters,
+    pub last_entry: Option<LastEntry>,
     pub open_cycles: Vec<OpenCycle>,
     /// Of the mapped tables.
     pub states: BTreeMap<ObjectName, TableState>,
@@ -91,9 +91,9 @@ impl CatchUp {
 
         let mut report = Report::default();
         let observe = |event: Event| {
-            if let Event::Committed { tally, took, .. } = event {
-                report.tally.add(tally);
-                metrics.committed(tally, took);
+            if let Event::Committed { counters, took, .. } = event {
+                report.counters.add(counters);
+                metrics.committed(counters, took);
             }
             observe(&event);
         };
@@ -104,10 +104,10 @@ impl CatchUp {
             return Err(error.clone());
         }
         gauges.replica = session.facts(&self.maps).await.map_err(|error| failure.clone().unwrap_or(error))?;
-        let Standing { reader, history } = session.standing().await?;
-        (report.head, report.open_cycles) = (history.head, reader.open_cycles());
+        let RestartPoint { reader, history } = session.standing().await?;
+        (report.last_entry, report.open_cycles) = (history.last_entry, reader.open_cycles());
         let plan = input::plan(history.clone(), &inputs, &self.maps);
-        let pending = Pending::of(&plan, report.head, &self.zone, |_| Timestamp::now());
+        let pending = Pending::of(&plan, report.last_entry, &self.zone, |_| Timestamp::now());
         (gauges.oldest_pending, gauges.pending_entries) = (pending.oldest, pending.entries);
         if let Some(error) = failure.as_ref().filter(|error| error.kind() != ErrorKind::Halted) {
             return Err(error.clone());
@@ -118,7 +118,7 @@ impl CatchUp {
             self.until.filter(|_| pending.oldest.is_some()).map(|point| format!("catch-up ended at --until {point}"));
         let reason = failure.as_ref().map(|halt| format!("catch-up stopped: {halt}")).or(cut_short);
         // A run that finds nothing new says nothing of what an earlier one left.
-        if reason.is_some() || report.tally.entries > 0 || pending.entries > 0 {
+        if reason.is_some() || report.counters.entries > 0 || pending.entries > 0 {
             let first = if reason.is_some() { input::first_new(&plan, &inputs)? } else { None };
             let backlog = reason.map(|reason| Backlog { entries: pending.entries, reason, first, through: None });
             session.set_backlog(backlog).await?;

@@ -9,7 +9,7 @@ use super::producer::{Limits, Outlet, Producer};
 use super::session::OPEN_CYCLE_BYTES;
 use super::settings::Settings;
 use crate::error::{Error, Result};
-use crate::reader::{History, Loose, Reader, Rules, Spill};
+use crate::reader::{History, Reader, ReaderState, Rules, Spill};
 use crate::schema::{Maps, TableMap};
 use crate::source::{Extract, ReadOptions};
 use crate::transformer::{TableSetup, TableState, Transformer};
@@ -28,12 +28,13 @@ pub fn decode_and_discard(extract: &Path, maps: &Path) -> Result<u64> {
     };
     let (sender, mut parcels) = mpsc::channel(1);
     let outlet = Outlet::new(Transformer::new(maps.iter().map(setup), &[]), sender, Settings::BATCH_SIZE);
-    let reader = Reader::resume(Loose::default(), Vec::new(), Spill::new(std::env::temp_dir(), OPEN_CYCLE_BYTES))?;
+    let reader =
+        Reader::resume(ReaderState::default(), Vec::new(), Spill::new(std::env::temp_dir(), OPEN_CYCLE_BYTES))?;
     let merge = input::merge(&plan, &inputs);
     let producer =
-        Producer { plan, reader, breaks: [].into(), rules: Rules::default(), limits: Limits::default(), outlet };
+        Producer { plan, reader, gaps: [].into(), rules: Rules::default(), limits: Limits::default(), outlet };
     let producing = std::thread::spawn(|| producer.run(merge).is_ok());
-    let entries = std::iter::from_fn(|| parcels.blocking_recv()).map(|parcel| parcel.batch.tally.entries).sum();
+    let entries = std::iter::from_fn(|| parcels.blocking_recv()).map(|parcel| parcel.batch.counters.entries).sum();
     match producing.join() {
         Ok(true) => Ok(entries),
         _ => Err(Error::halted("the extract cannot be applied: `catch-up` says why")),

@@ -13,7 +13,7 @@ use prometheus::{GaugeVec, Histogram, HistogramOpts, IntCounter, IntCounterVec, 
 use crate::error::{Error, Result};
 use crate::journal::JournalTime;
 use crate::name::ObjectName;
-use crate::transformer::{FaultKind, Tally};
+use crate::transformer::{Counters, FaultKind};
 
 const OPERATIONS: [&str; 4] = ["insert", "update", "delete", "clear"];
 const APPLY_BUCKETS: [f64; 12] = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0, 600.0];
@@ -88,21 +88,21 @@ impl Metrics {
                 .map_err(failed)?,
             apply: Histogram::with_opts(apply.buckets(APPLY_BUCKETS.into())).map_err(failed)?,
         };
-        metrics.count(&Tally { faults: FaultKind::ALL.map(|kind| (kind, 0)).into(), ..Tally::default() });
+        metrics.count(&Counters { faults: FaultKind::ALL.map(|kind| (kind, 0)).into(), ..Counters::default() });
         Ok(metrics)
     }
 
-    pub fn committed(&self, tally: &Tally, took: Duration) {
-        self.count(tally);
+    pub fn committed(&self, counters: &Counters, took: Duration) {
+        self.count(counters);
         self.apply.observe(took.as_secs_f64());
     }
 
-    fn count(&self, tally: &Tally) {
-        self.entries.inc_by(tally.entries);
-        self.transactions.with_label_values(&["committed"]).inc_by(tally.committed);
-        self.transactions.with_label_values(&["rolled_back"]).inc_by(tally.rolled_back);
-        tally.faults.iter().for_each(|(kind, &count)| self.faults.with_label_values(&[kind.name()]).inc_by(count));
-        for (table, counts) in &tally.tables {
+    fn count(&self, counters: &Counters) {
+        self.entries.inc_by(counters.entries);
+        self.transactions.with_label_values(&["committed"]).inc_by(counters.committed);
+        self.transactions.with_label_values(&["rolled_back"]).inc_by(counters.rolled_back);
+        counters.faults.iter().for_each(|(kind, &count)| self.faults.with_label_values(&[kind.name()]).inc_by(count));
+        for (table, counts) in &counters.tables {
             self.count_changes(table, [counts.inserts, counts.updates, counts.deletes, counts.clears]);
         }
     }

@@ -20,7 +20,7 @@ mod sync;
 pub use catch_up::{CatchUp, Report};
 pub use discard::decode_and_discard;
 pub use doctor::{ExtractCheck, check_host};
-pub use receivers::{Retention, Verdict};
+pub use receivers::{ReceiverStatus, Retention};
 pub use session::Event;
 pub use settings::{OnTableError, Settings};
 pub use sync::{Source, SyncOptions, sync};

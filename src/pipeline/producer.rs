@@ -7,7 +7,7 @@ use tokio::sync::mpsc::Sender;
 
 use crate::error::Error;
 use crate::journal::{Entry, JournalTime, Position};
-use crate::reader::{Break, Head, History, Merge, Outcome, Part, Passed, Plan, Reader, Rules, Transaction};
+use crate::reader::{Gap, History, LastEntry, Merge, Outcome, Part, PassedReceiver, Plan, Reader, Rules, Transaction};
 use crate::transformer::{Batch, Checkpoint, Stop, Transformer};
 
 /// Three batches can exist at once, and the one being applied is copied about three times on its way to the socket.
@@ -57,7 +57,7 @@ pub struct Limits {
 pub struct Producer {
     pub plan: Plan,
     pub reader: Reader,
-    pub breaks: VecDeque<Break>,
+    pub gaps: VecDeque<Gap>,
     pub rules: Rules,
     pub limits: Limits,
     pub outlet: Outlet,
@@ -73,13 +73,13 @@ pub struct Outlet {
     begun: bool,
     transactions: u64,
     last_commit: Position,
-    passed: Vec<Passed>,
+    passed: Vec<PassedReceiver>,
 }
 
 impl Producer {
     /// Returns the reader and the history as of the last checkpoint.
     pub fn run(mut self, mut merge: Merge) -> Result<(Reader, History), Halt> {
-        let (mut head, mut unsaved) = (self.plan.history().head, 0);
+        let (mut last_entry, mut unsaved) = (self.plan.history().last_entry, 0);
         let passes_unapplied = self.rules.allow_gap && self.plan.new_parts().next().is_some();
         while let Some((part, entry)) = merge.next()? {
             let position = part.at(entry.sequence);
@@ -98,12 +98,12 @@ impl Producer {
             if before.is_some_and(|before| position >= before) || due.as_ref().is_some_and(|due| !due(entry.time)) {
                 break;
             }
-            self.read(position, entry, head).map_err(|halt| halt.in_file(part.name()))?;
-            Passed::between(head.as_ref(), position, entry, &mut self.outlet.passed);
-            head.get_or_insert_default().advance(position, entry);
+            self.read(position, entry, last_entry).map_err(|halt| halt.in_file(part.name()))?;
+            PassedReceiver::between(last_entry.as_ref(), position, entry, &mut self.outlet.passed);
+            last_entry.get_or_insert_default().advance(position, entry);
             unsaved += 1;
             if !self.rules.no_commit_entries && self.is_batch_full(position, unsaved) {
-                self.checkpoint(head)?;
+                self.checkpoint(last_entry)?;
                 unsaved = 0;
             }
         }
@@ -111,27 +111,27 @@ impl Producer {
             self.outlet.transformer.doubt_all("entries were applied with --no-commit-entries");
         }
         if unsaved > 0 || self.outlet.begun || self.outlet.transformer.bytes() > 0 {
-            self.checkpoint(head)?;
+            self.checkpoint(last_entry)?;
         }
-        let history = self.plan.history_at(head);
+        let history = self.plan.history_at(last_entry);
         Ok((self.reader, history))
     }
 
-    fn read(&mut self, position: Position, entry: &Entry, head: Option<Head>) -> Result<(), Halt> {
+    fn read(&mut self, position: Position, entry: &Entry, last_entry: Option<LastEntry>) -> Result<(), Halt> {
         let outlet = &mut self.outlet;
-        while let Some(gap) = self.breaks.pop_front_if(|gap| gap.at <= position) {
+        while let Some(gap) = self.gaps.pop_front_if(|gap| gap.at <= position) {
             tracing::warn!("entries may be missing, so no table is proven: {}", gap.reason);
             outlet.transformer.doubt_all(&format!("entries may be missing before entry {}", gap.at.sequence));
             self.reader.pass_gap(gap.at);
             // Numbers restart only when no cycle is open, so those that still are ended in the gap.
-            if head.is_some_and(|head| head.position.numbering != position.numbering) {
+            if last_entry.is_some_and(|last_entry| last_entry.position.numbering != position.numbering) {
                 for cycle in self.reader.open_cycles() {
                     self.reader.abandon(cycle.id);
                     outlet.transformer.lost(&cycle, "it ended in entries that are missing");
                 }
             }
         }
-        if head.is_none() {
+        if last_entry.is_none() {
             outlet.transformer.begin_at(position);
         }
         outlet.transformer.approach(position, entry.time);
@@ -165,17 +165,17 @@ impl Producer {
             || (unsaved >= ENTRIES_BETWEEN_CHECKPOINTS && transformer.has_commits())
     }
 
-    fn checkpoint(&mut self, head: Option<Head>) -> Result<(), Halt> {
+    fn checkpoint(&mut self, last_entry: Option<LastEntry>) -> Result<(), Halt> {
         let outlet = &mut self.outlet;
-        if let Some(head) = head {
-            outlet.transformer.reach(head.position, head.time);
+        if let Some(last_entry) = last_entry {
+            outlet.transformer.reach(last_entry.position, last_entry.time);
         }
-        let loose = self.reader.checkpoint(|news| {
-            outlet.transformer.store(news);
+        let reader_state = self.reader.checkpoint(|update| {
+            outlet.transformer.store(update);
             outlet.send_if_full()
         })?;
         let passed = std::mem::take(&mut outlet.passed);
-        outlet.send(Some(Checkpoint { history: self.plan.history_at(head), loose, passed }))?;
+        outlet.send(Some(Checkpoint { history: self.plan.history_at(last_entry), reader_state, passed }))?;
         outlet.batch_size = outlet.batch_size.saturating_mul(GROWTH).min(outlet.full_batch_size);
         outlet.transactions = 0;
         Ok(())

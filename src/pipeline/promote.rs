@@ -1,6 +1,6 @@
 //! Failover: ends a subscription's applying for good, and says what that loses.
 
-use super::copies::KeptPages;
+use super::copies::HeldPages;
 use super::session::Session;
 use super::settings::Settings;
 use crate::error::{ErrorKind, Result};
@@ -20,7 +20,7 @@ pub enum Intent {
 pub struct Report {
     pub stored: Stored,
     /// The stale tables that have committed changes kept aside, with the count of those.
-    pub kept: Vec<(ObjectName, u64)>,
+    pub held: Vec<(ObjectName, u64)>,
     /// Each with the reason why it cannot be added, if there is one.
     pub generators: Vec<(Generator, Option<String>)>,
     pub was_promoted: bool,
@@ -28,14 +28,14 @@ pub struct Report {
 
 impl Report {
     pub fn has_unapplied_work(&self) -> bool {
-        self.stored.backlog.is_some() || !self.kept.is_empty()
+        self.stored.backlog.is_some() || !self.held.is_empty()
     }
 
     /// An open cycle does not count: as far as the journal tells, the source never committed it.
     pub fn is_clean(&self) -> bool {
         let proven = self.stored.tables.values().all(|table| table.state.verdict().1.is_none());
         let writable = self.generators.iter().all(|(_, obstacle)| obstacle.is_none());
-        proven && writable && self.stored.head.is_some() && !self.has_unapplied_work()
+        proven && writable && self.stored.last_entry.is_some() && !self.has_unapplied_work()
     }
 }
 
@@ -48,8 +48,8 @@ pub async fn promote(settings: &Settings, intent: Intent) -> Result<Report> {
 
 async fn run(applier: &mut Applier, intent: Intent) -> Result<Report, Failure> {
     let stored = if intent == Intent::Rehearse { applier.snapshot().await? } else { applier.seize().await? };
-    let (kept, was_promoted) = (kept_changes(applier, &stored).await?, stored.promoted_at.is_some());
-    let mut report = Report { stored, kept, generators: Vec::new(), was_promoted };
+    let (held, was_promoted) = (held_changes(applier, &stored).await?, stored.promoted_at.is_some());
+    let mut report = Report { stored, held, generators: Vec::new(), was_promoted };
     let promotes = match intent {
         Intent::Rehearse => false,
         Intent::Promote => was_promoted || !report.has_unapplied_work(),
@@ -81,11 +81,11 @@ async fn run(applier: &mut Applier, intent: Intent) -> Result<Report, Failure> {
     Ok(report)
 }
 
-async fn kept_changes(applier: &Applier, stored: &Stored) -> Result<Vec<(ObjectName, u64)>, Failure> {
+async fn held_changes(applier: &Applier, stored: &Stored) -> Result<Vec<(ObjectName, u64)>, Failure> {
     let mut tables = Vec::new();
     for (&table, _) in stored.tables.iter().filter(|(_, table)| table.state.stale.is_some()) {
-        let (mut pages, mut count) = (KeptPages::new(table), 0);
-        while pages.next(applier, |_, kept, entry| count += u64::from(!kept.applied && counts_as_change(entry))).await?
+        let (mut pages, mut count) = (HeldPages::new(table), 0);
+        while pages.next(applier, |_, held, entry| count += u64::from(!held.applied && counts_as_change(entry))).await?
         {
         }
         tables.extend((count > 0).then_some((table, count)));

@@ -10,19 +10,19 @@ use jiff::Timestamp;
 
 use crate::journal::JournalTime;
 use crate::name::{Name, ObjectName};
-use crate::replica::{Trail, TrailStep};
+use crate::replica::{ReceiverHistory, ReceiverRecord};
 use crate::source::live::Receiver;
 
 /// A receiver, and why it must stay; `None` if it is finished. The finished ones come first.
-pub struct Verdict {
+pub struct ReceiverStatus {
     pub receiver: ObjectName,
     pub finished_at: Option<Timestamp>,
     pub kept: Option<String>,
 }
 
 pub struct Retention<'a> {
-    pub own: &'a Trail,
-    pub others: Vec<&'a Trail>,
+    pub own: &'a ReceiverHistory,
+    pub others: Vec<&'a ReceiverHistory>,
     pub margin: Duration,
     /// By the replica's clock.
     pub now: Timestamp,
@@ -30,12 +30,12 @@ pub struct Retention<'a> {
 
 impl Retention<'_> {
     /// The receivers that the replica remembers, oldest first.
-    pub fn remembered(&self) -> Vec<Verdict> {
+    pub fn remembered(&self) -> Vec<ReceiverStatus> {
         self.judge(&[])
     }
 
     /// The receivers of a host's chain, oldest first. Those before a finished one are finished too.
-    pub fn of_chain(&self, chain: &[Receiver]) -> Vec<Verdict> {
+    pub fn of_chain(&self, chain: &[Receiver]) -> Vec<ReceiverStatus> {
         let remembered = self.judge(chain);
         let steps = self.steps().into_iter().map(|step| step.passed.next_time.at_latest());
         let known: HashMap<_, _> = remembered.iter().zip(steps).map(|known| (known.0.receiver, known)).collect();
@@ -44,7 +44,7 @@ impl Retention<'_> {
             let &(verdict, left) = known.get(&receiver.name)?;
             receiver.attached_at.is_some_and(|attached| attached <= left).then_some(verdict)
         };
-        let position = self.own.head.and_then(|head| head.receiver);
+        let position = self.own.last_entry.and_then(|last_entry| last_entry.receiver);
         let is_busy = |receiver: &Receiver| receiver.is_attached() || receiver.pending == Some(true);
         let limit = chain.iter().position(|one| is_busy(one) || Some(one.name) == position).unwrap_or(chain.len());
         let is_finished = |receiver: &Receiver| verdict(receiver).is_some_and(|verdict| verdict.kept.is_none());
@@ -59,42 +59,44 @@ impl Retention<'_> {
             };
             let reason = || verdict(receiver).and_then(|verdict| verdict.kept.clone()).unwrap_or(otherwise.to_owned());
             let finished_at = verdict(receiver).and_then(|verdict| verdict.finished_at);
-            Verdict { receiver: receiver.name, finished_at, kept: (place >= finished).then(reason) }
+            ReceiverStatus { receiver: receiver.name, finished_at, kept: (place >= finished).then(reason) }
         };
         chain.iter().enumerate().map(judge).collect()
     }
 
     /// Without those whose name has come round again.
-    fn steps(&self) -> Vec<&TrailStep> {
-        let in_use = self.own.head.map(|head| [head.receiver, head.next_receiver]).unwrap_or_default();
+    fn steps(&self) -> Vec<&ReceiverRecord> {
+        let in_use =
+            self.own.last_entry.map(|last_entry| [last_entry.receiver, last_entry.next_receiver]).unwrap_or_default();
         self.own.steps.iter().filter(|step| !in_use.contains(&Some(step.passed.receiver))).collect()
     }
 
-    fn judge(&self, chain: &[Receiver]) -> Vec<Verdict> {
+    fn judge(&self, chain: &[Receiver]) -> Vec<ReceiverStatus> {
         let steps = self.steps();
         let series: HashSet<_> = names(self.own).chain(chain.iter().map(|one| one.name)).map(series_of).collect();
-        let may_share =
-            |other: &Trail| names(other).next().is_none() || names(other).any(|name| series.contains(&series_of(name)));
+        let may_share = |other: &ReceiverHistory| {
+            names(other).next().is_none() || names(other).any(|name| series.contains(&series_of(name)))
+        };
         let others = self.others.iter().filter(|other| !other.promoted && may_share(other));
         let slowest = others.map(|other| (self.released_by(other, &steps), other)).min_by_key(|&(count, _)| count);
         let (mut verdicts, mut earlier) = (Vec::new(), None);
         for (place, step) in steps.iter().enumerate() {
             let by_other = || slowest.filter(|&(count, _)| place >= count).map(|(_, other)| self.holding(other));
             earlier = self.wait(step).or_else(by_other).or(earlier);
-            verdicts.push(Verdict {
+            verdicts.push(ReceiverStatus {
                 receiver: step.passed.receiver,
                 finished_at: step.finished_at,
                 kept: earlier.clone(),
             });
         }
-        let current = self.own.head.and_then(|head| head.receiver);
+        let current = self.own.last_entry.and_then(|last_entry| last_entry.receiver);
         let kept = Some("the position is in it".to_owned());
-        verdicts.extend(current.map(|receiver| Verdict { receiver, finished_at: None, kept }));
+        verdicts.extend(current.map(|receiver| ReceiverStatus { receiver, finished_at: None, kept }));
         verdicts
     }
 
     /// Why a subscription still needs a receiver that it has passed.
-    fn wait(&self, step: &TrailStep) -> Option<String> {
+    fn wait(&self, step: &ReceiverRecord) -> Option<String> {
         let Some(finished) = step.finished_at else {
             return Some("a commit cycle that began in it, or before it, is open".to_owned());
         };
@@ -103,8 +105,8 @@ impl Retention<'_> {
     }
 
     /// How many of the steps, from the oldest on, another subscription has no need of.
-    fn released_by(&self, other: &Trail, steps: &[&TrailStep]) -> usize {
-        let current = self.own.head.and_then(|head| head.receiver);
+    fn released_by(&self, other: &ReceiverHistory, steps: &[&ReceiverRecord]) -> usize {
+        let current = self.own.last_entry.and_then(|last_entry| last_entry.receiver);
         let places: HashMap<_, _> =
             steps.iter().map(|step| step.passed.receiver).chain(current).zip(0usize..).collect();
         // A subscription that is a whole round of names behind is told by its times.
@@ -112,22 +114,22 @@ impl Retention<'_> {
             steps.get(count.checked_sub(1)?).filter(|step| step.passed.last_time <= time.at_latest()).map(|_| count)
         };
         let done = other.steps.iter().take_while(|step| self.wait(step).is_none());
-        let by_finished = done.clone().filter_map(|TrailStep { passed, .. }| {
+        let by_finished = done.clone().filter_map(|ReceiverRecord { passed, .. }| {
             if_past((places.get(&passed.receiver)? + 1).min(steps.len()), passed.next_time)
         });
         // One that began later never needed what lies before the first receiver that it still needs.
         let first_needed = match other.steps.get(done.count()) {
             Some(step) => Some((step.passed.receiver, step.passed.next_time)),
-            None => other.head.and_then(|head| Some((head.receiver?, head.time))),
+            None => other.last_entry.and_then(|last_entry| Some((last_entry.receiver?, last_entry.time))),
         };
         let by_needed =
             first_needed.filter(|_| !other.is_full()).and_then(|(name, time)| if_past(*places.get(&name)?, time));
         by_finished.chain(by_needed).max().unwrap_or(0)
     }
 
-    fn holding(&self, other: &Trail) -> String {
+    fn holding(&self, other: &ReceiverHistory) -> String {
         let waiting = other.steps.iter().find_map(|step| Some((step.passed.receiver, self.wait(step)?)));
-        let why = match (waiting, other.head.and_then(|head| head.receiver)) {
+        let why = match (waiting, other.last_entry.and_then(|last_entry| last_entry.receiver)) {
             (Some((receiver, why)), _) => format!("has not finished {receiver}: {why}"),
             (None, Some(receiver)) => format!("is in {receiver}"),
             (None, None) => "may read this journal, and is in no known receiver (see --ignore-subscription)".to_owned(),
@@ -136,8 +138,9 @@ impl Retention<'_> {
     }
 }
 
-fn names(trail: &Trail) -> impl Iterator<Item = ObjectName> {
-    let current = trail.head.into_iter().flat_map(|head| [head.receiver, head.next_receiver]).flatten();
+fn names(trail: &ReceiverHistory) -> impl Iterator<Item = ObjectName> {
+    let current =
+        trail.last_entry.into_iter().flat_map(|last_entry| [last_entry.receiver, last_entry.next_receiver]).flatten();
     trail.steps.iter().map(|step| step.passed.receiver).chain(current)
 }
 

@@ -5,7 +5,7 @@ use super::session::Session;
 use crate::journal::{Entry, Packed, Position};
 use crate::replica::{Applier, Failure, Prepared};
 use crate::schema::Maps;
-use crate::transformer::{Kept, Remedy, Stale, StateChange, TableSetup, TableState, Transformer};
+use crate::transformer::{HeldEntries, Remedy, Stale, StateChange, TableSetup, TableState, Transformer};
 
 impl Session {
     /// Readies the replica's tables for a run. A stale table whose cause may have been put right gets another try:
@@ -70,9 +70,9 @@ pub(super) async fn put_back(applier: &mut Applier, prepared: &Prepared) -> Resu
 pub(super) async fn resume(applier: &mut Applier, setup: TableSetup, accept: &[u64]) -> Result<(), Failure> {
     let (table, gap) = (setup.map.source, setup.state.gap.clone());
     applier.begin().await?;
-    match replay(applier, setup, accept, |kept, _| !kept.applied).await? {
+    match replay(applier, setup, accept, |held, _| !held.applied).await? {
         None => {
-            applier.settle_kept(table).await?;
+            applier.release_held(table).await?;
             applier.change_state(table, |state| {
                 // A clear that was kept may be older than the gap.
                 gap.into_iter().for_each(|gap| state.change(&StateChange::Doubt(gap.reason)));
@@ -94,21 +94,21 @@ pub(super) async fn replay(
     applier: &mut Applier,
     setup: TableSetup,
     accept: &[u64],
-    mut wanted: impl FnMut(&Kept, &Entry) -> bool,
+    mut wanted: impl FnMut(&HeldEntries, &Entry) -> bool,
 ) -> Result<Option<Stale>, Failure> {
     let (table, at_alter) = (setup.map.source, setup.alter_ahead);
     let state = TableState { stale: None, marked: false, ..setup.state.clone() };
     let mut transformer = Transformer::new([TableSetup { state, ..setup }], accept);
     let (mut entry, mut after) = (Entry::default(), 0);
     loop {
-        let page = applier.kept(table, after).await?;
-        for (id, kept) in &page {
-            let mut packed = Packed(&kept.packed);
+        let page = applier.held(table, after).await?;
+        for (id, held) in &page {
+            let mut packed = Packed(&held.packed);
             while packed.read(&mut entry)? {
-                if !wanted(kept, &entry) {
+                if !wanted(held, &entry) {
                     continue;
                 }
-                let position = Position { numbering: kept.numbering, sequence: entry.sequence };
+                let position = Position { numbering: held.numbering, sequence: entry.sequence };
                 if let Err(stop) = transformer.apply(position, &entry) {
                     return Ok(Some(stop.stale));
                 }

@@ -16,10 +16,10 @@ use super::settings::{Cutoff, OnTableError, Settings};
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::Position;
 use crate::name::ObjectName;
-use crate::reader::{Head, History, Part, Reader, Spill};
+use crate::reader::{History, LastEntry, Part, Reader, Spill};
 use crate::replica::{Applier, Backlog, Failure, Rejection, Watchdog, promoted};
 use crate::schema::{Maps, TableMap};
-use crate::transformer::{Remedy, Stale, StateChange, Stop, Tally};
+use crate::transformer::{Counters, Remedy, Stale, StateChange, Stop};
 
 /// What open cycles may hold in memory before they spill.
 pub(super) const OPEN_CYCLE_BYTES: usize = 24 << 20;
@@ -32,7 +32,7 @@ pub struct Session {
     pub(super) applier: Applier,
     pub(super) watchdog: Watchdog,
     /// As of the replica's last commit. Absent while the reader is ahead of that, and after any failure.
-    pub(super) standing: Option<Standing>,
+    pub(super) standing: Option<RestartPoint>,
     /// When the replica last moved its position, as of the last time that it was resumed.
     pub(super) applied_at: Option<jiff::Timestamp>,
     /// The first entry that an earlier run saw and did not apply.
@@ -43,7 +43,7 @@ pub struct Session {
     told: Option<Option<Backlog>>,
 }
 
-pub struct Standing {
+pub struct RestartPoint {
     pub reader: Reader,
     pub history: History,
 }
@@ -55,8 +55,8 @@ pub enum Event<'a> {
         entries: u64,
     },
     Committed {
-        tally: &'a Tally,
-        head: Option<Head>,
+        counters: &'a Counters,
+        last_entry: Option<LastEntry>,
         took: Duration,
     },
 }
@@ -143,8 +143,8 @@ impl Session {
     }
 
     /// The reader and the history, as of the replica's last commit.
-    pub async fn standing(&mut self) -> Result<&Standing> {
-        match self.take_standing().await {
+    pub async fn standing(&mut self) -> Result<&RestartPoint> {
+        match self.take_restart_point().await {
             Ok(standing) => Ok(self.standing.insert(standing)),
             Err(Setback::Producer(Halt::Error(error))) => Err(error),
             Err(Setback::Replica(failure)) => Err(self.error(failure)),
@@ -154,8 +154,8 @@ impl Session {
 
     /// What the metrics tell of the replica.
     pub async fn facts(&mut self, maps: &Maps) -> Result<ReplicaFacts> {
-        let Standing { reader, history } = self.standing().await?;
-        let (position_time, open) = (history.head.map(|head| head.time), reader.open_cycles());
+        let RestartPoint { reader, history } = self.standing().await?;
+        let (position_time, open) = (history.last_entry.map(|last_entry| last_entry.time), reader.open_cycles());
         let tables = maps.iter().map(|map| (map.source, self.applier.state(map.source).verdict().0)).collect();
         let oldest_open_cycle = open.first().map(|cycle| cycle.time);
         Ok(ReplicaFacts { position_time, open_cycles: open.len(), oldest_open_cycle, tables })
@@ -186,7 +186,7 @@ impl Session {
         Ok(())
     }
 
-    pub(super) async fn take_standing(&mut self) -> Result<Standing, Setback> {
+    pub(super) async fn take_restart_point(&mut self) -> Result<RestartPoint, Setback> {
         if let Some(standing) = self.standing.take() {
             return Ok(standing);
         }
@@ -198,11 +198,11 @@ impl Session {
         }
         let (history, has_cycles) = (stored.history(), !stored.open_cycles.is_empty());
         let spill = Spill::new(self.settings.spill_folder.clone(), OPEN_CYCLE_BYTES);
-        let mut reader = Reader::resume(stored.loose.unwrap_or_default(), stored.open_cycles, spill)?;
+        let mut reader = Reader::resume(stored.reader_state.unwrap_or_default(), stored.open_cycles, spill)?;
         if has_cycles {
             self.watchdog.watch(self.applier.open_entries(|cycle, chunk| reader.restore(cycle, chunk))).await??;
         }
-        Ok(Standing { reader, history })
+        Ok(RestartPoint { reader, history })
     }
 
     async fn doubt(&mut self, part: &Part) -> Result<(), Failure> {

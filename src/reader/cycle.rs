@@ -31,7 +31,7 @@ pub(super) struct Cycle {
     savepoints: BTreeMap<u64, u64>,
     /// Places in the log, in order and apart.
     undone: Vec<Range<u64>>,
-    overhauls: Vec<Overhaul>,
+    swaps: Vec<MemberSwap>,
 }
 
 /// Most cycles end before any checkpoint, so their description is put into words only when one needs it.
@@ -41,7 +41,7 @@ pub(super) enum Start {
 }
 
 /// A fast clear or an ALTER. Either swaps the table's member, and swaps it back when it is undone.
-struct Overhaul {
+struct MemberSwap {
     table: ObjectName,
     is_clear: bool,
     place: u64,
@@ -57,7 +57,7 @@ impl Cycle {
             entries: 0,
             savepoints: BTreeMap::new(),
             undone: Vec::new(),
-            overhauls: Vec::new(),
+            swaps: Vec::new(),
         }
     }
 
@@ -90,7 +90,7 @@ impl Cycle {
             }
             _ if entry.is_fast_clear() || entry.is_alter() => {
                 let is_clear = entry.is_fast_clear();
-                self.overhauls.push(Overhaul { table: entry.table, is_clear, place, undone_at: None });
+                self.swaps.push(MemberSwap { table: entry.table, is_clear, place, undone_at: None });
             }
             _ => {}
         }
@@ -103,10 +103,10 @@ impl Cycle {
         }
         self.undone.truncate(self.undone.partition_point(|inner| inner.start < places.start));
         let mut tables = Vec::new();
-        for overhaul in self.overhauls.iter_mut().rev().take_while(|overhaul| places.contains(&overhaul.place)) {
-            if overhaul.undone_at.is_none() {
-                overhaul.undone_at = Some(places.end);
-                tables.push(overhaul.table);
+        for swap in self.swaps.iter_mut().rev().take_while(|swap| places.contains(&swap.place)) {
+            if swap.undone_at.is_none() {
+                swap.undone_at = Some(places.end);
+                tables.push(swap.table);
             }
         }
         self.undone.push(places);
@@ -115,26 +115,26 @@ impl Cycle {
 
     /// The tables of which it holds an uncommitted clear.
     pub fn cleared(&self) -> impl Iterator<Item = ObjectName> {
-        self.in_force().filter(|overhaul| overhaul.is_clear).map(|clear| clear.table)
+        self.in_force().filter(|swap| swap.is_clear).map(|clear| clear.table)
     }
 
     /// The tables of which it holds an uncommitted ALTER.
     pub fn altered(&self) -> impl Iterator<Item = ObjectName> {
-        self.in_force().filter(|overhaul| !overhaul.is_clear).map(|alter| alter.table)
+        self.in_force().filter(|swap| !swap.is_clear).map(|alter| alter.table)
     }
 
-    fn in_force(&self) -> impl Iterator<Item = &Overhaul> {
-        self.overhauls.iter().filter(|overhaul| overhaul.undone_at.is_none())
+    fn in_force(&self) -> impl Iterator<Item = &MemberSwap> {
+        self.swaps.iter().filter(|swap| swap.undone_at.is_none())
     }
 
     /// Whether the entry at this place in the log is still in force.
     pub fn stands(&self, place: u64, entry: &Entry) -> bool {
         if entry.cycle == 0 {
             // A write outside commitment control outlives any savepoint, and falls only with the clear before it.
-            let falls_with = |clear: &Overhaul| {
+            let falls_with = |clear: &MemberSwap| {
                 clear.table == entry.table && clear.undone_at.is_some_and(|end| (clear.place..end).contains(&place))
             };
-            return !self.overhauls.iter().filter(|overhaul| overhaul.is_clear).any(falls_with);
+            return !self.swaps.iter().filter(|swap| swap.is_clear).any(falls_with);
         }
         let next = self.undone.partition_point(|undone| undone.end <= place);
         !self.undone.get(next).is_some_and(|undone| undone.contains(&place))

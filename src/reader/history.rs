@@ -10,22 +10,22 @@ use crate::journal::{Entry, EntryType, JournalTime, Position};
 use crate::name::ObjectName;
 
 /// Beyond this many, the oldest stretches are joined or forgotten, so that the state stays small for ever.
-const MAX_STRETCHES: usize = 500;
+const MAX_RANGES: usize = 500;
 /// Receiver names wrap, so only recent ones can identify a numbering.
 const MAX_RECEIVERS: usize = 8;
 
 #[derive(Clone, Debug, Default)]
 pub struct History {
-    pub head: Option<Head>,
+    pub last_entry: Option<LastEntry>,
     /// In journal order of their first entries.
-    pub stretches: Vec<Stretch>,
+    pub ranges: Vec<AppliedRange>,
     /// Whether any extract had `C SC` entries, which makes a cycle without one a sign of a gap.
     pub has_cycle_starts: bool,
 }
 
 /// The last entry that was read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Head {
+pub struct LastEntry {
     pub position: Position,
     pub time: JournalTime,
     pub receiver: Option<ObjectName>,
@@ -44,14 +44,14 @@ pub struct Span {
 
 /// A part of the journal that was applied. An extract may be filtered by file, so it vouches only for `tables`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stretch {
+pub struct AppliedRange {
     pub numbering: i32,
     pub span: Span,
     pub tables: Arc<BTreeSet<ObjectName>>,
     pub receivers: Vec<ObjectName>,
 }
 
-impl Head {
+impl LastEntry {
     pub fn advance(&mut self, position: Position, entry: &Entry) {
         (self.position, self.time) = (position, entry.time);
         self.follow(&ReceiverEntry::of(entry));
@@ -98,7 +98,7 @@ impl Span {
     }
 }
 
-impl Stretch {
+impl AppliedRange {
     /// What stretches are sorted by: of two that start together, the longer comes first.
     pub fn place(&self) -> (i32, u64, std::cmp::Reverse<u64>) {
         (self.numbering, self.span.first, std::cmp::Reverse(self.span.last))
@@ -125,38 +125,35 @@ impl Stretch {
 
 impl History {
     pub fn position(&self) -> Option<Position> {
-        self.head.map(|head| head.position)
+        self.last_entry.map(|last_entry| last_entry.position)
     }
 
     /// The stretches that hold all of `span`, in number and in time.
-    pub(super) fn holding(&self, numbering: i32, span: Span) -> impl Iterator<Item = &Stretch> {
-        let after =
-            self.stretches.partition_point(|known| (known.numbering, known.span.first) <= (numbering, span.first));
-        let candidates = self.stretches[..after].iter().rev().take_while(move |known| known.numbering == numbering);
+    pub(super) fn holding(&self, numbering: i32, span: Span) -> impl Iterator<Item = &AppliedRange> {
+        let after = self.ranges.partition_point(|known| (known.numbering, known.span.first) <= (numbering, span.first));
+        let candidates = self.ranges[..after].iter().rev().take_while(move |known| known.numbering == numbering);
         candidates.filter(move |known| known.span.holds(&span))
     }
 
-    pub(super) fn remember(&mut self, stretches: impl Iterator<Item = Stretch>) {
-        let mut all = std::mem::take(&mut self.stretches);
-        all.extend(stretches);
-        all.sort_by_key(Stretch::place);
-        for mut stretch in all {
-            stretch.forget_old_receivers();
-            match self.stretches.last_mut() {
-                Some(known) if known.reaches(&stretch) && adds_nothing_but_length(known, &stretch) => {
-                    known.absorb(stretch)
-                }
-                _ => self.stretches.push(stretch),
+    pub(super) fn remember(&mut self, ranges: impl Iterator<Item = AppliedRange>) {
+        let mut all = std::mem::take(&mut self.ranges);
+        all.extend(ranges);
+        all.sort_by_key(AppliedRange::place);
+        for mut range in all {
+            range.forget_old_receivers();
+            match self.ranges.last_mut() {
+                Some(known) if known.reaches(&range) && adds_nothing_but_length(known, &range) => known.absorb(range),
+                _ => self.ranges.push(range),
             }
         }
         self.coarsen();
-        self.stretches.sort_by_key(Stretch::place);
+        self.ranges.sort_by_key(AppliedRange::place);
     }
 
     /// Joins the oldest stretches that touch, whatever their tables. Failing that, forgets the oldest.
     fn coarsen(&mut self) {
-        let mut excess = self.stretches.len().saturating_sub(MAX_STRETCHES);
-        self.stretches.dedup_by(|later, known| {
+        let mut excess = self.ranges.len().saturating_sub(MAX_RANGES);
+        self.ranges.dedup_by(|later, known| {
             let join = excess > 0 && known.reaches(later);
             if join {
                 known.absorb(later.clone());
@@ -164,10 +161,10 @@ impl History {
             }
             join
         });
-        self.stretches.drain(..excess);
+        self.ranges.drain(..excess);
     }
 }
 
-fn adds_nothing_but_length(known: &Stretch, later: &Stretch) -> bool {
+fn adds_nothing_but_length(known: &AppliedRange, later: &AppliedRange) -> bool {
     known.tables == later.tables || (later.span.last <= known.span.last && later.tables.is_subset(&known.tables))
 }

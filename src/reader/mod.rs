@@ -18,10 +18,10 @@ mod tests;
 mod transactions;
 
 pub use cycle::OpenCycle;
-pub use history::{Head, History, Span, Stretch};
+pub use history::{AppliedRange, History, LastEntry, Span};
 pub use merge::Merge;
-pub use passed::Passed;
-pub use plan::{Break, Part, Plan, Rules};
+pub use passed::PassedReceiver;
+pub use plan::{Gap, Part, Plan, Rules};
 pub use spill::Spill;
 pub use survey::Survey;
-pub use transactions::{CycleNews, Loose, Outcome, Reader, Transaction};
+pub use transactions::{CycleUpdate, Outcome, Reader, ReaderState, Transaction};

@@ -22,7 +22,7 @@ pub(super) struct Numberings {
     followed: HashMap<ObjectName, (i32, u64)>,
     /// The numbering and number of each `J NR` with which the replica's position or a segment ends.
     receiver_ends: Vec<(i32, u64)>,
-    head: Option<(i32, u64)>,
+    last_entry: Option<(i32, u64)>,
 }
 
 impl Numberings {
@@ -34,16 +34,18 @@ impl Numberings {
             announced: HashMap::new(),
             followed: HashMap::new(),
             receiver_ends: Vec::new(),
-            head: history.position().map(|position| (position.numbering, position.sequence)),
+            last_entry: history.position().map(|position| (position.numbering, position.sequence)),
         };
-        for stretch in &history.stretches {
-            known.add(stretch.numbering, stretch.span, &stretch.receivers);
+        for range in &history.ranges {
+            known.add(range.numbering, range.span, &range.receivers);
         }
-        if let Some(head) = history.head {
-            let numbering = head.position.numbering;
-            known.receivers.extend(head.receiver.map(|receiver| (receiver, numbering)));
-            known.announced.extend(head.next_receiver.map(|next| (next, (numbering, head.position.sequence))));
-            known.receiver_ends.extend(head.next_receiver.map(|_| (numbering, head.position.sequence)));
+        if let Some(last_entry) = history.last_entry {
+            let numbering = last_entry.position.numbering;
+            known.receivers.extend(last_entry.receiver.map(|receiver| (receiver, numbering)));
+            known
+                .announced
+                .extend(last_entry.next_receiver.map(|next| (next, (numbering, last_entry.position.sequence))));
+            known.receiver_ends.extend(last_entry.next_receiver.map(|_| (numbering, last_entry.position.sequence)));
         }
         known
     }
@@ -60,7 +62,7 @@ impl Numberings {
         // A `J NR` amid entries that the replica has seen may itself be from the numbering before, so it proves nothing.
         let end = (numbering, segment.span.last);
         let furthest = self.wholes.get(&numbering).is_some_and(|whole| whole.last == end.1);
-        if furthest && Some(end) != self.head && segment.ends_receiver_at(end.1) {
+        if furthest && Some(end) != self.last_entry && segment.ends_receiver_at(end.1) {
             self.receiver_ends.push(end);
         }
         if let Some(previous) = segment.opening().and_then(|entry| entry.related) {

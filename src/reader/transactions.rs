@@ -48,7 +48,7 @@ enum Work<'a> {
 }
 
 /// What the replica must store to hold the open cycles as they are now.
-pub enum CycleNews {
+pub enum CycleUpdate {
     Ended(u64),
     Opened(OpenCycle),
     Entries { cycle: u64, chunk: usize, packed: Vec<u8> },
@@ -56,7 +56,7 @@ pub enum CycleNews {
 
 /// The reader's state outside cycles. It is small, so each checkpoint stores it whole.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Loose {
+pub struct ReaderState {
     /// Packed before-images.
     waiting: Vec<u8>,
     swaps: Swaps,
@@ -64,19 +64,19 @@ pub struct Loose {
 }
 
 impl Reader {
-    pub fn resume(loose: Loose, open: Vec<OpenCycle>, spill: Spill) -> Result<Self> {
+    pub fn resume(reader_state: ReaderState, open: Vec<OpenCycle>, spill: Spill) -> Result<Self> {
         let mut reader = Self {
             cycles: open.into_iter().map(|cycle| (cycle.id, Cycle::new(Start::Stored(cycle)))).collect(),
             ended: Vec::new(),
             clearing: HashMap::new(),
             waiting: HashMap::new(),
             waiting_bytes: 0,
-            swaps: loose.swaps,
-            last_gap: loose.last_gap,
+            swaps: reader_state.swaps,
+            last_gap: reader_state.last_gap,
             spill,
             scratch: Entry::default(),
         };
-        let (mut packed, mut before) = (Packed(&loose.waiting), Entry::default());
+        let (mut packed, mut before) = (Packed(&reader_state.waiting), Entry::default());
         while packed.read(&mut before)? {
             reader.alone(&before)?;
         }
@@ -104,7 +104,7 @@ impl Reader {
         let id = entry.cycle;
         match entry.kind {
             kind if id == 0 && kind.concerns_table() => match self.clearing.get(&entry.table) {
-                Some(&id) => self.hold(id, position, entry),
+                Some(&id) => self.buffer(id, position, entry),
                 None => self.alone(entry),
             },
             _ if id == 0 => Ok(Outcome::Nothing),
@@ -125,8 +125,8 @@ impl Reader {
                 }
                 Ok(Outcome::RolledBack)
             }
-            EntryType::SB | EntryType::SQ | EntryType::SU => self.hold(id, position, entry),
-            kind if kind.concerns_table() => self.hold(id, position, entry),
+            EntryType::SB | EntryType::SQ | EntryType::SU => self.buffer(id, position, entry),
+            kind if kind.concerns_table() => self.buffer(id, position, entry),
             _ => Ok(Outcome::Nothing),
         }
     }
@@ -176,23 +176,26 @@ impl Reader {
     }
 
     /// Hands over what has changed since the last checkpoint, ended cycles first, since an id can come again.
-    pub fn checkpoint<E: From<Error>>(&mut self, mut tell: impl FnMut(CycleNews) -> Result<(), E>) -> Result<Loose, E> {
-        self.ended.drain(..).try_for_each(|id| tell(CycleNews::Ended(id)))?;
+    pub fn checkpoint<E: From<Error>>(
+        &mut self,
+        mut tell: impl FnMut(CycleUpdate) -> Result<(), E>,
+    ) -> Result<ReaderState, E> {
+        self.ended.drain(..).try_for_each(|id| tell(CycleUpdate::Ended(id)))?;
         let mut buffer = Vec::new();
         for (&id, cycle) in &mut self.cycles {
             if cycle.stored_chunks.is_none() {
-                tell(CycleNews::Opened(cycle.describe(id)))?;
+                tell(CycleUpdate::Opened(cycle.describe(id)))?;
             }
             cycle.log.seal(&mut self.spill);
             for chunk in cycle.stored_chunks.unwrap_or(0)..cycle.log.sealed_chunks() {
                 let packed = cycle.log.chunk(chunk, &mut self.spill, &mut buffer)?.to_vec();
-                tell(CycleNews::Entries { cycle: id, chunk, packed })?;
+                tell(CycleUpdate::Entries { cycle: id, chunk, packed })?;
             }
             cycle.stored_chunks = Some(cycle.log.sealed_chunks());
         }
         let mut waiting = Vec::new();
         self.waiting.values().for_each(|before| before.pack(&mut waiting));
-        Ok(Loose { waiting, swaps: self.swaps.clone(), last_gap: self.last_gap })
+        Ok(ReaderState { waiting, swaps: self.swaps.clone(), last_gap: self.last_gap })
     }
 
     fn alone<'a>(&mut self, entry: &'a Entry) -> Result<Outcome<'a>> {
@@ -227,10 +230,10 @@ impl Reader {
         Ok(())
     }
 
-    fn hold(&mut self, id: u64, position: Position, entry: &Entry) -> Result<Outcome<'static>> {
+    fn buffer(&mut self, id: u64, position: Position, entry: &Entry) -> Result<Outcome<'static>> {
         let Some(cycle) = self.cycles.get_mut(&id) else {
             self.open(id, position, entry)?;
-            return self.hold(id, position, entry);
+            return self.buffer(id, position, entry);
         };
         cycle.log.push(entry, &mut self.spill);
         let restored = cycle.note(entry);

@@ -8,10 +8,10 @@ use super::failure::Failure;
 use crate::schema::{TableMap, TargetTable};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-pub struct Shape {
+pub struct TableDefinition {
     /// A plain or a partitioned table, and not a view or the like.
     pub is_table: bool,
-    pub columns: Vec<ColumnShape>,
+    pub columns: Vec<ColumnDefinition>,
     uniques: Vec<Unique>,
     /// The columns that an index of every row starts with.
     indexed: Vec<String>,
@@ -27,7 +27,7 @@ pub struct Shape {
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-pub struct ColumnShape {
+pub struct ColumnDefinition {
     pub name: String,
     /// The catalog's name for its type, or for the type under its domains; `enum` for any of those.
     pub base: String,
@@ -48,7 +48,7 @@ struct Unique {
     immediate: bool,
 }
 
-const SHAPES: &str = "
+const DEFINITIONS: &str = "
 SELECT (
   SELECT json_build_object(
     'is_table', c.relkind IN ('r', 'p'),
@@ -92,14 +92,14 @@ SELECT (
 FROM unnest($1::name[], $2::name[]) WITH ORDINALITY wanted (schema, name, n) ORDER BY n";
 
 /// The shape of each table, or `None` for one that does not exist.
-pub async fn shapes(client: &Client, tables: &[&TargetTable]) -> Result<Vec<Option<Shape>>, Failure> {
+pub async fn definitions(client: &Client, tables: &[&TargetTable]) -> Result<Vec<Option<TableDefinition>>, Failure> {
     let (schemas, names): (Vec<_>, Vec<_>) = tables.iter().map(|table| (&table.schema, &table.table)).unzip();
-    let rows = client.query_typed(SHAPES, &[(&schemas, Type::TEXT_ARRAY), (&names, Type::TEXT_ARRAY)]).await?;
+    let rows = client.query_typed(DEFINITIONS, &[(&schemas, Type::TEXT_ARRAY), (&names, Type::TEXT_ARRAY)]).await?;
     rows.iter().map(|row| Ok(row.try_get::<_, Option<&str>>(0)?.map(serde_json::from_str).transpose()?)).collect()
 }
 
-impl Shape {
-    pub fn column(&self, name: &str) -> Option<&ColumnShape> {
+impl TableDefinition {
+    pub fn column(&self, name: &str) -> Option<&ColumnDefinition> {
         self.columns.iter().find(|column| column.name == name)
     }
 

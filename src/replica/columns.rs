@@ -1,13 +1,13 @@
 //! Whether an existing column can hold every value of a field, neither rounded nor cut.
 
-use super::catalog::ColumnShape;
+use super::catalog::ColumnDefinition;
 use super::sql::wire_types;
 use crate::schema::{Capacity, ValueType};
 
 /// A type modifier counts the four bytes of a varying value's header.
 const HEADER: i32 = 4;
 
-pub fn holds(column: &ColumnShape, value_type: ValueType, capacity: Capacity) -> bool {
+pub fn holds(column: &ColumnDefinition, value_type: ValueType, capacity: Capacity) -> bool {
     use ValueType as V;
     let unlimited = column.modifier < 0;
     let whole_digits = |most: u8| matches!(capacity, Capacity::Digits { precision, scale: 0 } if precision <= most);
@@ -45,7 +45,7 @@ pub fn holds(column: &ColumnShape, value_type: ValueType, capacity: Capacity) ->
 }
 
 /// Whether the column reads a value's binary form as it is. Binary COPY converts nothing.
-pub fn takes_binary(column: &ColumnShape, value_type: ValueType) -> bool {
+pub fn takes_binary(column: &ColumnDefinition, value_type: ValueType) -> bool {
     column.base == wire_types(value_type).0.name()
         || (value_type == ValueType::Text && matches!(column.base.as_str(), "varchar" | "bpchar"))
 }

@@ -57,12 +57,15 @@ impl Applier {
         let stored = self.stored_map(map)?;
         // A table of jrnsync's own making gets the new map's key once it is empty.
         let keyed = if self.state(map.source).created && stored.target == map.target { &stored } else { map };
-        Ok(self.shape(map).await?.is_none_or(|shape| shape.guards_key(keyed) && !shape.is_ordered(keyed)))
+        Ok(self
+            .definition(map)
+            .await?
+            .is_none_or(|definition| definition.guards_key(keyed) && !definition.is_ordered(keyed)))
     }
 
     /// Replaces the table's rows in the open transaction, and makes it follow `map`.
     pub async fn refill(&mut self, map: &Arc<TableMap>, chunks: &mut impl Chunks) -> Result<(), Failure> {
-        if self.shape(map).await?.is_some() {
+        if self.definition(map).await?.is_some() {
             // After TRUNCATE, a reader's older snapshot would see an empty table.
             let delete = format!("DELETE FROM {}", table_name(&map.target));
             self.client.batch_execute(&delete).await?;

@@ -89,16 +89,16 @@ impl Differences {
 
 impl Applier {
     /// Compares the table with the staged copy. One that is `to_mend` takes no other writes from here on.
-    pub async fn compare(&self, map: &Arc<TableMap>, to_mend: bool) -> Result<Comparison<'_>, Failure> {
+    pub async fn compare(&self, map: &Arc<TableMap>, to_repair: bool) -> Result<Comparison<'_>, Failure> {
         let absent = || Error::usage(format!("the table {} does not exist: `load` creates it", map.target));
-        let table = Binding::new(map.clone(), self.shape(map).await?.ok_or_else(absent)?)?;
+        let table = Binding::new(map.clone(), self.definition(map).await?.ok_or_else(absent)?)?;
         let (name, keys) = (&table.table, columns(&table, "", &map.key));
         let all: Vec<_> = (0..map.fields.len()).collect();
         let each_key =
             |form: fn(&str) -> String| map.key.iter().map(|&field| form(table.column(field))).collect::<Vec<_>>();
-        let lock = if to_mend { format!("LOCK TABLE {name} IN SHARE ROW EXCLUSIVE MODE;") } else { String::new() };
+        let lock = if to_repair { format!("LOCK TABLE {name} IN SHARE ROW EXCLUSIVE MODE;") } else { String::new() };
         // With no unique index a key can be there twice, and the second row is an extra one.
-        let nth = if table.shape.guards_key(map) {
+        let nth = if table.definition.guards_key(map) {
             "1".to_owned()
         } else {
             format!("row_number() OVER (PARTITION BY {keys})")
@@ -172,12 +172,12 @@ impl Comparison<'_> {
     }
 
     /// Makes the differing rows as the copy has them, and touches no other.
-    pub async fn mend(&self) -> Result<(), Failure> {
+    pub async fn repair(&self) -> Result<(), Failure> {
         self.refuse_cascades().await?;
         let (binding, table) = (&self.table, &self.table.table);
         let [missing, extra, differing] = DifferenceKind::ALL.map(DifferenceKind::condition);
         // Two rows that swap their values in a second unique index can only be removed and added again.
-        let replace = !binding.shape.reacts && binding.shape.is_ordered(&binding.map);
+        let replace = !binding.definition.reacts && binding.definition.is_ordered(&binding.map);
         let (replaced, updated) = if replace { (differing, "false") } else { ("false", differing) };
         let assign = |field| format!("{0} = s.{0}", binding.column(field));
         let all: Vec<_> = (0..binding.map.fields.len()).collect();

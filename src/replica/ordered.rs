@@ -43,7 +43,7 @@ impl<'a> RowWriter<'a> {
         let expected = match (&change.old_key, &change.new) {
             (None, Some((_, row))) => self.insert(row).await?,
             (Some(old_key), Some((key, row))) => self.update(old_key, key, row).await?,
-            (Some(key), None) => self.on_key(&self.statements.delete, key).await? || self.binding.shape.cascaded,
+            (Some(key), None) => self.on_key(&self.statements.delete, key).await? || self.binding.definition.cascaded,
             (None, None) => true,
         };
         Ok(if expected { Answer::AsExpected } else { Answer::Surprised })
@@ -56,7 +56,7 @@ impl<'a> RowWriter<'a> {
             repairs.push(Repair { sequence: change.sequence, expected_row, key: key.to_vec() });
         };
         let RowStatements { delete, evict, find, .. } = self.statements;
-        let cascaded = self.binding.shape.cascaded;
+        let cascaded = self.binding.definition.cascaded;
         match (&change.old_key, &change.new) {
             (Some(key), None) if !self.on_key(delete, key).await? && !cascaded => repair(true, key),
             (_, None) => {}
@@ -72,7 +72,7 @@ impl<'a> RowWriter<'a> {
             }
             (Some(old_key), Some((key, row))) if self.on_key(find, old_key).await? => {
                 if self.run(evict, cells(key).chain(cells(old_key)).collect()).await? {
-                    if self.binding.shape.cascades {
+                    if self.binding.definition.cascades {
                         return Err(Failure::rejected(format!(
                             "a row moves onto the key {}, and deleting the row that has it would cascade to rows that \
                              the source kept. Drop the ON DELETE action of the foreign keys to this table",
@@ -147,7 +147,8 @@ async fn prepare(client: &Client, binding: &Binding) -> Result<RowStatements, to
     let has_rows_key = binding.has_key(|_, field| format!("${}", field + 1));
     let insert_missing = format!("{insert} WHERE NOT EXISTS (SELECT FROM {table} t WHERE {has_rows_key})");
     // PostgreSQL refuses any statement that sets a column GENERATED ALWAYS, so a row moves only if that one stays.
-    let is_fixed = |&field: &usize| binding.shape.column(&binding.map.fields[field].name).is_some_and(|c| c.is_fixed);
+    let is_fixed =
+        |&field: &usize| binding.definition.column(&binding.map.fields[field].name).is_some_and(|c| c.is_fixed);
     let (fixed, free): (Vec<_>, Vec<_>) = (0..row_types.len()).partition(is_fixed);
     let stays = |field: usize| {
         let value = binding.cast(field, format_args!("${}", key_types.len() + field + 1));

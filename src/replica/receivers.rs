@@ -9,7 +9,7 @@ use tokio_postgres::types::Type;
 
 use super::failure::Failure;
 use super::format;
-use crate::reader::{Head, Passed};
+use crate::reader::{LastEntry, PassedReceiver};
 
 /// Far fewer than the 10,000 names that the system goes through before it uses one again.
 const KEPT: usize = 1000;
@@ -47,12 +47,12 @@ pub struct Finishing {
     /// No passed receiver waits for an open cycle, so most commits need no statement.
     is_settled: Cell<bool>,
     /// By the open transaction.
-    finished: RefCell<Vec<Passed>>,
+    finished: RefCell<Vec<PassedReceiver>>,
 }
 
 impl Finishing {
     /// Must follow the statements that store the open cycles.
-    pub async fn record(&self, client: &Client, subscription: &str, passed: &[Passed]) -> Result<(), Failure> {
+    pub async fn record(&self, client: &Client, subscription: &str, passed: &[PassedReceiver]) -> Result<(), Failure> {
         if passed.is_empty() && self.is_settled.get() {
             return Ok(());
         }
@@ -72,35 +72,35 @@ impl Finishing {
         Ok(())
     }
 
-    pub fn take_finished(&self) -> Vec<Passed> {
+    pub fn take_finished(&self) -> Vec<PassedReceiver> {
         self.finished.take()
     }
 }
 
 /// A subscription's way through its journal's receivers.
 #[derive(Debug, Deserialize)]
-pub struct Trail {
+pub struct ReceiverHistory {
     pub subscription: String,
-    pub head: Option<Head>,
+    pub last_entry: Option<LastEntry>,
     pub promoted: bool,
     /// Oldest first.
-    pub steps: Vec<TrailStep>,
+    pub steps: Vec<ReceiverRecord>,
 }
 
 #[derive(Debug, Deserialize)]
-pub struct TrailStep {
-    pub passed: Passed,
+pub struct ReceiverRecord {
+    pub passed: PassedReceiver,
     /// `None` while a cycle that began in the receiver, or before it, is open.
     pub finished_at: Option<jiff::Timestamp>,
 }
 
 const TRAILS: &str = "
 SELECT jsonb_build_array(clock_timestamp(), ARRAY(
-  SELECT jsonb_build_object('subscription', name, 'head', head, 'promoted', promoted_at IS NOT NULL, 'steps', ARRAY(
+  SELECT jsonb_build_object('subscription', name, 'last_entry', head, 'promoted', promoted_at IS NOT NULL, 'steps', ARRAY(
     SELECT to_jsonb(r) FROM jrnsync.receivers r WHERE subscription = name ORDER BY number))
   FROM jrnsync.subscriptions ORDER BY name))";
 
-impl Trail {
+impl ReceiverHistory {
     /// The replica's clock and every subscription's trail, as of one snapshot.
     pub async fn read_all(client: &Client) -> Result<(jiff::Timestamp, Vec<Self>), Failure> {
         if !format::exists(client).await? {

@@ -8,8 +8,8 @@ use super::failure::Failure;
 use super::pipe::Pipe;
 use super::store::StoredTable;
 use crate::name::ObjectName;
-use crate::reader::{CycleNews, Stretch};
-use crate::transformer::{Checkpoint, Fault, Kept, Tally};
+use crate::reader::{AppliedRange, CycleUpdate};
+use crate::transformer::{Checkpoint, Counters, Fault, HeldEntries};
 
 type Parameter<'a> = (Box<dyn ToSql + Sync + 'a>, Type);
 
@@ -37,25 +37,25 @@ impl<'a> Records<'a> {
         self.send_unless(faults.is_empty(), sql, columns).await
     }
 
-    pub async fn kept(&mut self, kept: &'a [Kept]) -> Result<(), Failure> {
+    pub async fn held(&mut self, held: &'a [HeldEntries]) -> Result<(), Failure> {
         let sql = "INSERT INTO jrnsync.kept (subscription, source_table, numbering, applied, entries)
                    SELECT $1, * FROM unnest($2, $3, $4, $5)";
         let columns = [
-            array(kept.iter().map(|kept| kept.table.to_string()), Type::TEXT_ARRAY),
-            array(kept.iter().map(|kept| kept.numbering), Type::INT4_ARRAY),
-            array(kept.iter().map(|kept| kept.applied), Type::BOOL_ARRAY),
-            array(kept.iter().map(|kept| &kept.packed), Type::BYTEA_ARRAY),
+            array(held.iter().map(|held| held.table.to_string()), Type::TEXT_ARRAY),
+            array(held.iter().map(|held| held.numbering), Type::INT4_ARRAY),
+            array(held.iter().map(|held| held.applied), Type::BOOL_ARRAY),
+            array(held.iter().map(|held| &held.packed), Type::BYTEA_ARRAY),
         ];
-        self.send_unless(kept.is_empty(), sql, columns).await
+        self.send_unless(held.is_empty(), sql, columns).await
     }
 
-    pub async fn cycles(&mut self, news: &'a [CycleNews]) -> Result<(), Failure> {
+    pub async fn cycles(&mut self, update: &'a [CycleUpdate]) -> Result<(), Failure> {
         let (mut ended, mut opened, mut chunks) = (Vec::new(), Vec::new(), Vec::new());
-        for item in news {
+        for item in update {
             match item {
-                CycleNews::Ended(id) => ended.push(id.to_string()),
-                CycleNews::Opened(cycle) => opened.push(json!(cycle)),
-                CycleNews::Entries { cycle, chunk, packed } => chunks.push((cycle, *chunk as i64, packed)),
+                CycleUpdate::Ended(id) => ended.push(id.to_string()),
+                CycleUpdate::Opened(cycle) => opened.push(json!(cycle)),
+                CycleUpdate::Entries { cycle, chunk, packed } => chunks.push((cycle, *chunk as i64, packed)),
             }
         }
         let sql =
@@ -73,14 +73,14 @@ impl<'a> Records<'a> {
         self.send_unless(chunks.is_empty(), sql, columns).await
     }
 
-    pub async fn unmapped(&mut self, tally: &Tally) -> Result<(), Failure> {
+    pub async fn unmapped(&mut self, counters: &Counters) -> Result<(), Failure> {
         let sql = "INSERT INTO jrnsync.unmapped AS u SELECT $1, * FROM unnest($2, $3)
                    ON CONFLICT (subscription, source_table) DO UPDATE SET changes = u.changes + excluded.changes";
         let columns = [
-            array(tally.unmapped.keys().map(ToString::to_string), Type::TEXT_ARRAY),
-            array(tally.unmapped.values().map(|&count| count as i64), Type::INT8_ARRAY),
+            array(counters.unmapped.keys().map(ToString::to_string), Type::TEXT_ARRAY),
+            array(counters.unmapped.values().map(|&count| count as i64), Type::INT8_ARRAY),
         ];
-        self.send_unless(tally.unmapped.is_empty(), sql, columns).await
+        self.send_unless(counters.unmapped.is_empty(), sql, columns).await
     }
 
     pub async fn tables(&mut self, tables: &[(&ObjectName, &'a StoredTable)]) -> Result<(), Failure> {
@@ -96,25 +96,25 @@ impl<'a> Records<'a> {
     }
 
     /// `stored` are the stretches that the replica has so far.
-    pub async fn checkpoint(&mut self, checkpoint: &Checkpoint, stored: &[Stretch]) -> Result<(), Failure> {
+    pub async fn checkpoint(&mut self, checkpoint: &Checkpoint, stored: &[AppliedRange]) -> Result<(), Failure> {
         let history = &checkpoint.history;
-        let only_in = |these: &[Stretch], those: &[Stretch]| {
-            let is_among = |stretch: &Stretch| {
-                let same_place = &those[those.partition_point(|other| other.place() < stretch.place())..];
-                same_place.iter().take_while(|other| other.place() == stretch.place()).any(|other| other == stretch)
+        let only_in = |these: &[AppliedRange], those: &[AppliedRange]| {
+            let is_among = |range: &AppliedRange| {
+                let same_place = &those[those.partition_point(|other| other.place() < range.place())..];
+                same_place.iter().take_while(|other| other.place() == range.place()).any(|other| other == range)
             };
-            array(these.iter().filter(|stretch| !is_among(stretch)).map(|stretch| json!(stretch)), Type::JSONB_ARRAY)
+            array(these.iter().filter(|range| !is_among(range)).map(|range| json!(range)), Type::JSONB_ARRAY)
         };
         let sql = "WITH gone AS (DELETE FROM jrnsync.stretches WHERE subscription = $1 AND stretch = ANY ($2)),
                         new AS (INSERT INTO jrnsync.stretches SELECT $1, * FROM unnest($3))
                    UPDATE jrnsync.subscriptions SET head = $4, has_cycle_starts = $5, loose = $6, applied_at = clock_timestamp()
                    WHERE name = $1";
         let parameters = [
-            only_in(stored, &history.stretches),
-            only_in(&history.stretches, stored),
-            (Box::new(history.head.map(|head| json!(head))), Type::JSONB),
+            only_in(stored, &history.ranges),
+            only_in(&history.ranges, stored),
+            (Box::new(history.last_entry.map(|last_entry| json!(last_entry))), Type::JSONB),
             (Box::new(history.has_cycle_starts), Type::BOOL),
-            (Box::new(json!(checkpoint.loose)), Type::JSONB),
+            (Box::new(json!(checkpoint.reader_state)), Type::JSONB),
         ];
         self.send_unless(false, sql, parameters).await
     }

@@ -16,9 +16,9 @@ pub(super) const STAGED: &str = "pg_temp.jrnsync_copy";
 impl Applier {
     /// Takes the rows of a copy, in place of those staged before. The replica's table is neither touched nor locked.
     pub async fn stage(&self, map: &Arc<TableMap>, chunks: &mut impl Chunks) -> Result<(), Failure> {
-        let shape = self.shape(map).await?;
+        let definition = self.definition(map).await?;
         let column = |field: &Field| {
-            let own = shape.as_ref().and_then(|shape| shape.column(&field.name));
+            let own = definition.as_ref().and_then(|definition| definition.column(&field.name));
             let declared = own.map_or_else(|| column_type(field.value_type), |column| column.declared.clone());
             format!("{} {declared}", identifier(&field.name))
         };
@@ -42,8 +42,9 @@ impl Applier {
     pub(super) async fn bind_temporary(&self, map: &Arc<TableMap>, table: &str) -> Result<Binding, Failure> {
         let schema = self.client.query_typed_one("SELECT pg_my_temp_schema()::regnamespace::text", &[]).await?;
         let staged = TargetTable { schema: schema.try_get(0)?, table: NAME.to_owned() };
-        let shape = catalog::shapes(&self.client, &[&staged]).await?.pop().flatten().ok_or(Failure::Fenced)?;
-        let mut binding = Binding::new(map.clone(), shape)?;
+        let definition =
+            catalog::definitions(&self.client, &[&staged]).await?.pop().flatten().ok_or(Failure::Fenced)?;
+        let mut binding = Binding::new(map.clone(), definition)?;
         binding.table = table.to_owned();
         Ok(binding)
     }

@@ -12,7 +12,7 @@ use super::failure::Failure;
 use crate::error::Result;
 use crate::journal::Position;
 use crate::name::ObjectName;
-use crate::reader::{Head, History, Loose, OpenCycle, Stretch};
+use crate::reader::{AppliedRange, History, LastEntry, OpenCycle, ReaderState};
 use crate::schema::TableMap;
 use crate::transformer::{FeedSettings, TableState};
 
@@ -20,14 +20,16 @@ use crate::transformer::{FeedSettings, TableState};
 #[derive(Default, Deserialize)]
 pub struct Stored {
     pub(super) version: i64,
-    pub head: Option<Head>,
+    #[serde(rename = "head")]
+    pub last_entry: Option<LastEntry>,
     has_cycle_starts: bool,
-    pub loose: Option<Loose>,
+    #[serde(rename = "loose")]
+    pub reader_state: Option<ReaderState>,
     pub backlog: Option<Backlog>,
     pub applied_at: Option<jiff::Timestamp>,
     pub promoted_at: Option<jiff::Timestamp>,
     pub feed: Option<FeedSettings>,
-    pub(super) stretches: Vec<Stretch>,
+    pub(super) ranges: Vec<AppliedRange>,
     /// Oldest first.
     pub open_cycles: Vec<OpenCycle>,
     pub tables: BTreeMap<ObjectName, StoredTable>,
@@ -55,7 +57,7 @@ pub struct Backlog {
 /// One statement, and so one snapshot.
 const STORED: &str = "
 SELECT (to_jsonb(s) || jsonb_build_object(
-  'stretches', ARRAY(SELECT stretch FROM jrnsync.stretches WHERE subscription = s.name AND $2 IS NULL),
+  'ranges', ARRAY(SELECT stretch FROM jrnsync.stretches WHERE subscription = s.name AND $2 IS NULL),
   'open_cycles', ARRAY(SELECT start FROM jrnsync.open_cycles WHERE subscription = s.name),
   'tables', (SELECT coalesce(jsonb_object_agg(source_table, jsonb_build_object('map', map, 'state', state)), '{}')
              FROM jrnsync.tables WHERE subscription = s.name AND ($2 IS NULL OR source_table = $2))))::text
@@ -76,9 +78,9 @@ impl Stored {
         let row = client.query_typed_opt(STORED, &[(&subscription, Type::TEXT), (&table, Type::TEXT)]).await?;
         let Some(row) = row else { return Ok(None) };
         let mut stored: Self = serde_json::from_str(row.try_get(0)?)?;
-        stored.stretches.sort_by_key(Stretch::place);
+        stored.ranges.sort_by_key(AppliedRange::place);
         stored.open_cycles.sort_by_key(|cycle| cycle.position);
-        let position = stored.head.map(|head| head.position);
+        let position = stored.last_entry.map(|last_entry| last_entry.position);
         stored.backlog.take_if(|backlog| backlog.through.is_some_and(|through| Some(through) <= position));
         Ok(Some(stored))
     }
@@ -89,7 +91,7 @@ impl Stored {
     }
 
     pub fn history(&self) -> History {
-        History { head: self.head, stretches: self.stretches.clone(), has_cycle_starts: self.has_cycle_starts }
+        History { last_entry: self.last_entry, ranges: self.ranges.clone(), has_cycle_starts: self.has_cycle_starts }
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tokio::sync::OnceCell;
 use tokio_postgres::Statement;
 
-use super::catalog::{ColumnShape, Shape};
+use super::catalog::{ColumnDefinition, TableDefinition};
 use super::columns::{holds, takes_binary};
 use super::ordered::RowStatements;
 use super::sql::{column_type, identifier, list, literal, table_name};
@@ -17,7 +17,7 @@ use crate::schema::{Field, TableMap, ValueType};
 /// A map together with the table that it writes to. Statements call that table `t`.
 pub struct Binding {
     pub map: Arc<TableMap>,
-    pub shape: Shape,
+    pub definition: TableDefinition,
     pub table: String,
     /// For each field, its column and the cast that takes a value to the column's type.
     columns: Vec<(String, String)>,
@@ -30,12 +30,12 @@ pub struct Binding {
 }
 
 impl Binding {
-    pub fn new(map: Arc<TableMap>, shape: Shape) -> Result<Self> {
+    pub fn new(map: Arc<TableMap>, definition: TableDefinition) -> Result<Self> {
         let wrong = |cause: String| Error::usage(format!("{}: {} {cause}", map.file, map.target));
-        if !shape.is_table {
+        if !definition.is_table {
             return Err(wrong("is not a table. Give the map another `target`".to_owned()));
         }
-        if shape.hides_rows {
+        if definition.hides_rows {
             return Err(wrong(
                 "has row security, which would hide rows from deletes and clears. Let this role own the table, with NO \
                  FORCE ROW LEVEL SECURITY, or give it BYPASSRLS"
@@ -44,7 +44,7 @@ impl Binding {
         }
         let (mut columns, mut takes_copy) = (Vec::new(), true);
         for field in &map.fields {
-            let column = fitting_column(&map, &shape, field).map_err(|misfit| wrong(misfit.cause))?;
+            let column = fitting_column(&map, &definition, field).map_err(|mismatch| wrong(mismatch.cause))?;
             let exact = takes_binary(column, field.value_type);
             takes_copy &= exact;
             // A `character` column compares with text only through a cast, which its index does not serve.
@@ -53,10 +53,10 @@ impl Binding {
         }
         let table = table_name(&map.target);
         let widenings =
-            map.fields.iter().map(|field| Widening::of(field.value_type, shape.column(&field.name)?)).collect();
+            map.fields.iter().map(|field| Widening::of(field.value_type, definition.column(&field.name)?)).collect();
         Ok(Self {
             map,
-            shape,
+            definition,
             table,
             columns,
             takes_copy,
@@ -68,12 +68,12 @@ impl Binding {
 
     /// Names what is legal in a user's table, and will hurt.
     pub fn warn(&self) {
-        let Self { map, shape, table, .. } = self;
-        if !shape.has_key_index(map) {
+        let Self { map, definition, table, .. } = self;
+        if !definition.has_key_index(map) {
             let (target, key) = (&map.target, names(map, &map.key));
             tracing::warn!("{target} has no index on its key, which can be very slow: CREATE INDEX ON {table} ({key})");
         }
-        if shape.is_unlogged {
+        if definition.is_unlogged {
             tracing::warn!(
                 "{} is unlogged, so a crash empties it unnoticed: ALTER TABLE {table} SET LOGGED",
                 map.target
@@ -116,24 +116,28 @@ impl Binding {
 }
 
 /// Why a table cannot take a field.
-pub struct Misfit {
+pub struct Mismatch {
     pub cause: String,
     /// The clause of ALTER TABLE that puts it right.
     pub change: String,
 }
 
-pub fn fitting_column<'a>(map: &TableMap, shape: &'a Shape, field: &Field) -> Result<&'a ColumnShape, Misfit> {
+pub fn fitting_column<'a>(
+    map: &TableMap,
+    definition: &'a TableDefinition,
+    field: &Field,
+) -> Result<&'a ColumnDefinition, Mismatch> {
     let (name, wanted) = (identifier(&field.name), column_type(field.value_type));
-    match shape.column(&field.name) {
+    match definition.column(&field.name) {
         Some(column) if holds(column, field.value_type, map.capacity(field)) => Ok(column),
-        Some(column) => Err(Misfit {
+        Some(column) => Err(Mismatch {
             cause: format!(
                 "has the column {name} as {}, which would round or cut values. Alter it to {wanted}",
                 column.declared
             ),
             change: format!("ALTER {name} TYPE {wanted} USING {name}::{wanted}"),
         }),
-        None => Err(Misfit {
+        None => Err(Mismatch {
             cause: format!("has no column {name}. Add it as {wanted}, or give the field a `target` or `skip = true`"),
             change: format!("ADD {name} {wanted}"),
         }),
@@ -152,7 +156,7 @@ pub fn create_schema(schema: &str) -> String {
 
 pub fn create_table(map: &TableMap) -> String {
     let table = table_name(&map.target);
-    let columns = list(map.fields.iter().map(definition), ", ");
+    let columns = list(map.fields.iter().map(column_definition), ", ");
     let mut sql = format!("CREATE TABLE {table} ({columns}, PRIMARY KEY ({}));", names(map, &map.key));
     for index in &map.indexes {
         sql += &format!("CREATE INDEX ON {table} ({});", names(map, index));
@@ -164,24 +168,24 @@ pub fn create_table(map: &TableMap) -> String {
 }
 
 /// Adds the columns that the table lacks. A field's `default` is for the rows that are there, and no others.
-pub fn add_columns(map: &TableMap, shape: &Shape) -> String {
+pub fn add_columns(map: &TableMap, definition: &TableDefinition) -> String {
     let table = table_name(&map.target);
     let add = |field: &Field| {
-        let (name, definition) = (identifier(&field.name), definition(field));
+        let (name, column) = (identifier(&field.name), column_definition(field));
         let default = field.default.as_deref().map_or_else(|| "NULL".to_owned(), literal);
         format!(
-            "ALTER TABLE {table} ADD {definition} DEFAULT {default}; ALTER TABLE {table} ALTER {name} DROP DEFAULT; {}",
+            "ALTER TABLE {table} ADD {column} DEFAULT {default}; ALTER TABLE {table} ALTER {name} DROP DEFAULT; {}",
             comment(&table, field)
         )
     };
-    list(map.fields.iter().filter(|field| shape.column(&field.name).is_none()).map(add), "")
+    list(map.fields.iter().filter(|field| definition.column(&field.name).is_none()).map(add), "")
 }
 
 /// Gives the rows their `default` in those new columns that a DBA has added ahead of the ALTER.
-pub fn fill_added_columns(old: &TableMap, new: &TableMap, shape: &Shape) -> String {
+pub fn fill_added_columns(old: &TableMap, new: &TableMap, definition: &TableDefinition) -> String {
     let is_new = |field: &&Field| old.fields.iter().all(|known| known.name != field.name);
     let assign = |field: &Field| {
-        let default = field.default.as_deref().filter(|_| shape.column(&field.name).is_some())?;
+        let default = field.default.as_deref().filter(|_| definition.column(&field.name).is_some())?;
         Some(format!("{} = {}", identifier(&field.name), literal(default)))
     };
     let assignments = list(new.fields.iter().filter(is_new).filter_map(assign), ", ");
@@ -189,10 +193,10 @@ pub fn fill_added_columns(old: &TableMap, new: &TableMap, shape: &Shape) -> Stri
 }
 
 /// Gives an empty table that jrnsync created for `old` the columns and key of `new`. Grants and other indexes stay.
-pub fn reshape(old: &TableMap, new: &TableMap, shape: &Shape) -> String {
+pub fn reshape(old: &TableMap, new: &TableMap, definition: &TableDefinition) -> String {
     let table = table_name(&new.target);
     let mut changes = Vec::new();
-    for field in old.fields.iter().filter(|field| shape.column(&field.name).is_some()) {
+    for field in old.fields.iter().filter(|field| definition.column(&field.name).is_some()) {
         let name = identifier(&field.name);
         match new.fields.iter().find(|kept| kept.name == field.name) {
             None => changes.push(format!("DROP {name}")),
@@ -200,8 +204,8 @@ pub fn reshape(old: &TableMap, new: &TableMap, shape: &Shape) -> String {
             Some(kept) => changes.push(format!("ALTER {name} TYPE {} USING NULL", column_type(kept.value_type))),
         }
     }
-    let mut sql =
-        list(changes.into_iter().map(|change| format!("ALTER TABLE {table} {change};")), "") + &add_columns(new, shape);
+    let mut sql = list(changes.into_iter().map(|change| format!("ALTER TABLE {table} {change};")), "")
+        + &add_columns(new, definition);
     let key = |map: &TableMap| map.key.iter().map(|&field| map.fields[field].name.clone()).collect::<BTreeSet<_>>();
     if key(old) != key(new) {
         let drop_key = format!(
@@ -218,7 +222,7 @@ pub fn reshape(old: &TableMap, new: &TableMap, shape: &Shape) -> String {
     sql
 }
 
-fn definition(field: &Field) -> String {
+fn column_definition(field: &Field) -> String {
     format!("{} {}", identifier(&field.name), column_type(field.value_type))
 }
 

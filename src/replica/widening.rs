@@ -1,6 +1,6 @@
 //! Binary COPY converts nothing, so an integer for a column of a wider type is converted here.
 
-use super::catalog::ColumnShape;
+use super::catalog::ColumnDefinition;
 use super::columns::takes_binary;
 use crate::schema::ValueType;
 use crate::schema::row::{Cell, cells};
@@ -15,7 +15,7 @@ pub enum Widening {
 
 impl Widening {
     /// `None` if only a cast on the server gets the value into the column.
-    pub fn of(value_type: ValueType, column: &ColumnShape) -> Option<Self> {
+    pub fn of(value_type: ValueType, column: &ColumnDefinition) -> Option<Self> {
         use ValueType as V;
         match (value_type, column.base.as_str()) {
             _ if takes_binary(column, value_type) => Some(Self::None),

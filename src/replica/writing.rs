@@ -85,7 +85,7 @@ async fn attempt<'a>(
     let mut requests = Requests { pipe: Pipe::new(), write: 0 };
     for index in sending_order(writes) {
         let Write { binding, action, careful } = writes[index];
-        let careful = careful || all_careful || !binding.shape.guards_key(&binding.map);
+        let careful = careful || all_careful || !binding.definition.guards_key(&binding.map);
         requests.write = index;
         match action {
             Action::Set(set) if careful => sets::write_carefully(client, binding, set, &mut requests).await?,

@@ -20,7 +20,7 @@ pub struct Image<'a> {
 
 /// Bytes that are no value of their column.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Flaw {
+pub struct InvalidValue {
     pub column: String,
     cause: &'static str,
     bytes: Vec<u8>,
@@ -28,14 +28,14 @@ pub struct Flaw {
     sequel: &'static str,
 }
 
-impl Flaw {
+impl InvalidValue {
     #[cold]
     fn new(column: &Column, cause: &'static str, bytes: &[u8]) -> Self {
         Self { column: column.name.clone(), cause, bytes: bytes.to_vec(), sequel: "compare the map with the table" }
     }
 }
 
-impl fmt::Display for Flaw {
+impl fmt::Display for InvalidValue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "column {}: {}", self.column, self.cause)?;
         if !self.bytes.is_empty() {
@@ -47,15 +47,20 @@ impl fmt::Display for Flaw {
 
 impl TableMap {
     /// Appends the row of an image, and to `flaws` each value that was replaced. An error appends no row.
-    pub fn decode_row(&self, image: &Image, out: &mut Vec<u8>, flaws: &mut Vec<Flaw>) -> Result<(), Flaw> {
+    pub fn decode_row(
+        &self,
+        image: &Image,
+        out: &mut Vec<u8>,
+        invalid_values: &mut Vec<InvalidValue>,
+    ) -> Result<(), InvalidValue> {
         let start = out.len();
         (self.fields.iter())
-            .try_for_each(|field| self.decode_field(field, image, out, |flaw| flaws.push(flaw)))
+            .try_for_each(|field| self.decode_field(field, image, out, |invalid| invalid_values.push(invalid)))
             .inspect_err(|_| out.truncate(start))
     }
 
     /// Appends the cells that identify the row. They are those that [`Self::decode_row`] gives for these fields.
-    pub fn decode_key(&self, image: &Image, out: &mut Vec<u8>) -> Result<(), Flaw> {
+    pub fn decode_key(&self, image: &Image, out: &mut Vec<u8>) -> Result<(), InvalidValue> {
         let start = out.len();
         self.key_fields()
             .try_for_each(|field| self.decode_field(field, image, out, drop))
@@ -84,27 +89,29 @@ impl TableMap {
         field: &Field,
         image: &Image,
         out: &mut Vec<u8>,
-        replaced: impl FnOnce(Flaw),
-    ) -> Result<(), Flaw> {
+        replaced: impl FnOnce(InvalidValue),
+    ) -> Result<(), InvalidValue> {
         let Some(index) = field.column else {
             write_identity(field, image, out);
             return Ok(());
         };
         let column = &self.columns[index];
         match image.nulls.get(index) {
-            Some(b'1') if column.in_key => return Err(Flaw::new(column, "it is NULL, which a key cannot be", &[])),
+            Some(b'1') if column.in_key => {
+                return Err(InvalidValue::new(column, "it is NULL, which a key cannot be", &[]));
+            }
             Some(b'1') => Cell::Null.write(out),
             Some(b'9') => Cell::Absent.write(out),
             _ => {
                 let Some(bytes) = image.data.get(column.place.clone()) else {
                     let part = image.data.get(column.place.start..).unwrap_or_default();
-                    return Err(Flaw::new(column, "the record ends before the column does", part));
+                    return Err(InvalidValue::new(column, "the record ends before the column does", part));
                 };
                 let start = out.len();
                 match row::write_value(out, |out| column.encoding.decode(bytes, out)) {
                     Ok(()) if column.in_key => field.value_type.normalise(&mut out[start + 4..]),
                     Ok(()) => {}
-                    Err(cause) => replaced(replace(field, column, Flaw::new(column, cause, bytes), out)?),
+                    Err(cause) => replaced(replace(field, column, InvalidValue::new(column, cause, bytes), out)?),
                 }
             }
         }
@@ -125,8 +132,13 @@ fn write_identity(field: &Field, image: &Image, out: &mut Vec<u8>) {
 }
 
 #[cold]
-fn replace(field: &Field, column: &Column, flaw: Flaw, out: &mut Vec<u8>) -> Result<Flaw, Flaw> {
-    let with = |sequel| Flaw { sequel, ..flaw };
+fn replace(
+    field: &Field,
+    column: &Column,
+    invalid: InvalidValue,
+    out: &mut Vec<u8>,
+) -> Result<InvalidValue, InvalidValue> {
+    let with = |sequel| InvalidValue { sequel, ..invalid };
     match column.on_invalid {
         OnInvalid::Zero => {
             write_cell(out, |out| field.value_type.write_zero(out));

@@ -22,7 +22,7 @@ mod value;
 
 pub use capacity::Capacity;
 pub use code_page::CodePage;
-pub use image::{Flaw, Image};
+pub use image::{Image, InvalidValue};
 pub use maps::Maps;
 pub use row::Cell;
 pub use table_map::{Field, Members, TableMap, TargetTable};

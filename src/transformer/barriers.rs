@@ -45,7 +45,7 @@ struct Barrier {
     position: Position,
     time: JournalTime,
     /// Why a row's entry cannot be applied. Unlike an operation on the whole file, it can fall amid a copy.
-    misfit: Option<String>,
+    mismatch: Option<String>,
     /// The copy may have been taken before it.
     late: bool,
     /// The entries and the changes up to it.
@@ -134,7 +134,7 @@ impl Barriers {
                 kind: entry.kind,
                 position,
                 time: entry.time,
-                misfit: stop.filter(|_| effect == Effect::Row).map(|stop| stop.stale.reason),
+                mismatch: stop.filter(|_| effect == Effect::Row).map(|stop| stop.stale.reason),
                 late: after_mark || (self.moved && !self.marked_in_time),
                 passed: (self.entries, self.changes),
             });
@@ -144,7 +144,7 @@ impl Barriers {
     /// Refuses a copy that ended before the last barrier.
     pub fn overlay(self, end: Option<CopyEnd>) -> Result<Overlay> {
         let (mut passed, mut assumption, mut disorder) = ((0, 0), None, None);
-        if let Some(Barrier { kind, position, time, misfit, late, passed: before }) = self.last {
+        if let Some(Barrier { kind, position, time, mismatch, late, passed: before }) = self.last {
             let entry = format!("entry {} ({kind}) of {time}", position.sequence);
             passed = before;
             match end {
@@ -159,16 +159,16 @@ impl Barriers {
                     assumption = Some(format!("the copy is taken to be later than {entry}; --as-of would check that"))
                 }
             }
-            disorder = match misfit {
+            disorder = match mismatch {
                 Some(reason) if late => Some(format!("the copy may lack a change: {reason}")),
                 None if late && end.is_none() => Some(format!("the copy may be older than {entry}: give --as-of")),
                 _ => None,
             };
         }
         let is_broken = self.state.gap.as_ref().is_some_and(|gap| gap.before_mark);
-        let marked_at = self.state.marked_at.map(|head| (head.position, head.time));
-        let kept_from = self.first_before_mark.filter(|_| !is_broken).or(marked_at);
-        let outdated = end.zip(kept_from).filter(|&(end, (position, time))| end.precedes(position, time));
+        let marked_at = self.state.marked_at.map(|last_entry| (last_entry.position, last_entry.time));
+        let held_from = self.first_before_mark.filter(|_| !is_broken).or(marked_at);
+        let outdated = end.zip(held_from).filter(|&(end, (position, time))| end.precedes(position, time));
         let outdated = outdated.map(|(end, (position, time))| {
             format!("the copy ended at {end}, and changes are kept only from entry {} of {time}", position.sequence)
         });

@@ -8,7 +8,7 @@ use super::fold::Set;
 use super::state::StateChange;
 use crate::journal::JournalTime;
 use crate::name::{Name, ObjectName};
-use crate::reader::{CycleNews, History, Loose, Passed};
+use crate::reader::{CycleUpdate, History, PassedReceiver, ReaderState};
 use crate::schema::TableMap;
 
 /// Work for one replica transaction or, when a source transaction is too large for memory, for a part of one.
@@ -16,10 +16,10 @@ use crate::schema::TableMap;
 pub struct Batch {
     pub steps: Vec<Step>,
     pub faults: Vec<Fault>,
-    pub kept: Vec<Kept>,
+    pub held: Vec<HeldEntries>,
     pub feed: Vec<FeedChange>,
-    pub cycles: Vec<CycleNews>,
-    pub tally: Tally,
+    pub cycles: Vec<CycleUpdate>,
+    pub counters: Counters,
     /// Present only between source transactions: the replica commits with it.
     pub checkpoint: Option<Checkpoint>,
 }
@@ -27,9 +27,9 @@ pub struct Batch {
 /// The reader's state as of one entry.
 pub struct Checkpoint {
     pub history: History,
-    pub loose: Loose,
+    pub reader_state: ReaderState,
     /// The receivers that were left since the last checkpoint.
-    pub passed: Vec<Passed>,
+    pub passed: Vec<PassedReceiver>,
 }
 
 pub struct Step {
@@ -95,7 +95,7 @@ pub enum FaultKind {
 }
 
 /// Committed entries of a marked or stale table, packed.
-pub struct Kept {
+pub struct HeldEntries {
     pub table: ObjectName,
     pub numbering: i32,
     /// Whether the replica's table has them too.
@@ -104,7 +104,7 @@ pub struct Kept {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Tally {
+pub struct Counters {
     /// New entries read, of any kind.
     pub entries: u64,
     pub committed: u64,
@@ -132,7 +132,7 @@ pub struct Counts {
     pub deletes: u64,
     pub clears: u64,
     /// Changes to a stale table.
-    pub kept: u64,
+    pub held: u64,
 }
 
 impl RowChange {
@@ -166,7 +166,7 @@ impl Repair {
     }
 }
 
-impl Tally {
+impl Counters {
     const CLEARS_LISTED: usize = 1000;
 
     pub(super) fn list_clear(&mut self, cleared: Cleared) {
@@ -186,7 +186,7 @@ impl Tally {
             counts.updates += more.updates;
             counts.deletes += more.deletes;
             counts.clears += more.clears;
-            counts.kept += more.kept;
+            counts.held += more.held;
         }
         for (&table, more) in &other.unmapped {
             *self.unmapped.entry(table).or_default() += more;

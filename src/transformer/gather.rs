@@ -13,7 +13,7 @@ use super::table::{Output, Table, TableSetup};
 use crate::error::Error;
 use crate::journal::{Entry, JournalTime, Position};
 use crate::name::ObjectName;
-use crate::reader::{CycleNews, OpenCycle};
+use crate::reader::{CycleUpdate, OpenCycle};
 
 pub struct Transformer {
     tables: HashMap<ObjectName, Table>,
@@ -100,11 +100,11 @@ impl Transformer {
         if let Some(feed) = &mut self.feed {
             feed.committed();
         }
-        self.output.batch.tally.committed += 1;
+        self.output.batch.counters.committed += 1;
     }
 
     pub fn rolled_back(&mut self) {
-        self.output.batch.tally.rolled_back += 1;
+        self.output.batch.counters.rolled_back += 1;
     }
 
     /// Takes note of a subscription's first entry. A copy that was loaded before it must reach up to it.
@@ -122,7 +122,7 @@ impl Transformer {
 
     /// Counts an entry that the reader is about to take.
     pub fn approach(&mut self, position: Position, time: JournalTime) {
-        self.output.batch.tally.entries += 1;
+        self.output.batch.counters.entries += 1;
         self.settle(position, time, Ordering::Greater);
     }
 
@@ -169,13 +169,13 @@ impl Transformer {
         self.output.fault(Fault { table: None, sequence: cycle.position.sequence, kind: FaultKind::LostCycle, detail });
     }
 
-    pub fn store(&mut self, news: CycleNews) {
-        self.output.bytes += match &news {
+    pub fn store(&mut self, update: CycleUpdate) {
+        self.output.bytes += match &update {
             // These count double, since the open cycles hold their own share of memory at the same time.
-            CycleNews::Entries { packed, .. } => 2 * packed.len(),
-            CycleNews::Ended(_) | CycleNews::Opened(_) => size_of::<CycleNews>(),
+            CycleUpdate::Entries { packed, .. } => 2 * packed.len(),
+            CycleUpdate::Ended(_) | CycleUpdate::Opened(_) => size_of::<CycleUpdate>(),
         };
-        self.output.batch.cycles.push(news);
+        self.output.batch.cycles.push(update);
     }
 
     /// Roughly the memory that the batch holds.
@@ -184,7 +184,7 @@ impl Transformer {
     }
 
     pub fn has_commits(&self) -> bool {
-        self.output.batch.tally.committed > 0
+        self.output.batch.counters.committed > 0
     }
 
     /// The changes in the batch, before folding.
@@ -200,7 +200,7 @@ impl Transformer {
     /// Gives out the batch, with no checkpoint yet, and starts the next.
     pub fn take_batch(&mut self) -> Batch {
         self.tables.values_mut().for_each(|table| table.end_batch(&mut self.output));
-        self.output.batch.tally.unmapped.extend(self.unmapped.drain());
+        self.output.batch.counters.unmapped.extend(self.unmapped.drain());
         std::mem::take(&mut self.output).batch
     }
 }

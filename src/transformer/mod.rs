@@ -17,7 +17,9 @@ mod table;
 mod tests;
 
 pub use barriers::{Barriers, Overlay, counts_as_change};
-pub use batch::{Action, Batch, Checkpoint, Fault, FaultKind, Kept, NetChange, Repair, RowChange, Step, Tally};
+pub use batch::{
+    Action, Batch, Checkpoint, Counters, Fault, FaultKind, HeldEntries, NetChange, Repair, RowChange, Step,
+};
 pub use feed::{FeedChange, FeedSettings, Operation, Procedure};
 pub use fold::Set;
 pub use gather::{Stop, Transformer};

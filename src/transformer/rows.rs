@@ -10,7 +10,7 @@ use super::table::{Output, Table};
 use crate::journal::{Entry, EntryType, Minimized};
 use crate::name::{Name, ObjectName};
 use crate::schema::row::{Cell, cells};
-use crate::schema::{Flaw, Image};
+use crate::schema::{Image, InvalidValue};
 
 type Record = (ObjectName, Name, u64);
 
@@ -19,7 +19,7 @@ type Record = (ObjectName, Name, u64);
 pub(super) struct Rows {
     key: Vec<u8>,
     row: Vec<u8>,
-    flaws: Vec<Flaw>,
+    invalid_values: Vec<InvalidValue>,
     /// An after-image nearly always comes next, so the latest before-image stays out of the map.
     latest: Option<Record>,
     old_key: Vec<u8>,
@@ -128,10 +128,12 @@ impl Table {
     fn decode(&mut self, entry: &Entry, rows: &mut Rows, output: &mut Output) -> Result<bool, String> {
         self.check_image(entry, output)?;
         rows.row.clear();
-        self.map().decode_row(&image(entry), &mut rows.row, &mut rows.flaws).map_err(|flaw| self.invalid(&flaw))?;
+        self.map()
+            .decode_row(&image(entry), &mut rows.row, &mut rows.invalid_values)
+            .map_err(|invalid| self.invalid(&invalid))?;
         self.decode_key(entry, &mut rows.key)?;
-        for flaw in rows.flaws.drain(..) {
-            let detail = format!("{}: {flaw}", self.map().describe_key(&rows.key));
+        for invalid in rows.invalid_values.drain(..) {
+            let detail = format!("{}: {invalid}", self.map().describe_key(&rows.key));
             output.fault(Fault {
                 table: Some(entry.table),
                 sequence: entry.sequence,
@@ -147,7 +149,7 @@ impl Table {
             return Err("it has no record number, and the map has no `key`. Export COUNT_OR_RRN too".to_owned());
         }
         key.clear();
-        self.map().decode_key(&image(entry), key).map_err(|flaw| self.invalid(&flaw))
+        self.map().decode_key(&image(entry), key).map_err(|invalid| self.invalid(&invalid))
     }
 
     fn check_image(&mut self, entry: &Entry, output: &mut Output) -> Result<(), String> {
@@ -217,8 +219,8 @@ impl Table {
         }
     }
 
-    fn invalid(&self, flaw: &Flaw) -> String {
-        format!("{flaw}. Correct the column's type, or set its `invalid`, in {}, and run again", self.map().file)
+    fn invalid(&self, invalid: &InvalidValue) -> String {
+        format!("{invalid}. Correct the column's type, or set its `invalid`, in {}, and run again", self.map().file)
     }
 }
 

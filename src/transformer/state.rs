@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::journal::{JournalTime, Position};
-use crate::reader::Head;
+use crate::reader::LastEntry;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TableState {
@@ -15,7 +15,7 @@ pub struct TableState {
     /// The mark is that of a running `load` or `verify`, and ends with it.
     pub marked_by_command: bool,
     /// Where the replica stood when the mark was set.
-    pub marked_at: Option<Head>,
+    pub marked_at: Option<LastEntry>,
     /// The id of the last piece that was kept before the mark.
     pub kept_before_mark: i64,
     /// Why the changes that are kept may be incomplete.
@@ -117,18 +117,18 @@ impl TableState {
     }
 
     /// Whether committed changes are kept aside.
-    pub fn keeps(&self) -> bool {
+    pub fn holds_changes(&self) -> bool {
         self.marked || self.stale.is_some()
     }
 
     /// Whether a gap now would be news for the changes that are kept.
     pub fn misses_gap(&self) -> bool {
-        self.keeps() && self.gap.as_ref().is_none_or(|gap| gap.before_mark)
+        self.holds_changes() && self.gap.as_ref().is_none_or(|gap| gap.before_mark)
     }
 
     /// `before_copy` is false for a command that is handed a finished copy.
-    pub fn start_mark(&mut self, last_kept: i64, by_command: bool, before_copy: bool) {
-        (self.marked, self.marked_by_command, self.kept_before_mark) = (true, by_command, last_kept);
+    pub fn start_mark(&mut self, last_held: i64, by_command: bool, before_copy: bool) {
+        (self.marked, self.marked_by_command, self.kept_before_mark) = (true, by_command, last_held);
         self.gap.iter_mut().for_each(|gap| gap.before_mark = before_copy);
     }
 
@@ -152,7 +152,7 @@ impl TableState {
     }
 
     fn forget_gap(&mut self) {
-        if !self.keeps() {
+        if !self.holds_changes() {
             self.gap = None;
         }
     }

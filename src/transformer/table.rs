@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::arrivals::unsure_over_copy;
-use super::batch::{Action, Batch, Cleared, Counts, Fault, Kept, Step};
+use super::batch::{Action, Batch, Cleared, Counts, Fault, HeldEntries, Step};
 use super::file_entries::Effect;
 use super::fold::Fold;
 use super::gather::Stop;
@@ -15,7 +15,7 @@ use crate::name::{Name, ObjectName};
 use crate::schema::{Members, TableMap};
 
 /// Kept entries are stored, and later read, in pieces of about this size.
-const KEPT_BYTES: usize = 512 << 10;
+const HELD_BYTES: usize = 512 << 10;
 
 /// How a table stands when a run begins.
 pub struct TableSetup {
@@ -44,7 +44,7 @@ pub(super) struct Table {
     in_batch: bool,
     /// The batch's last step for it is a clear of every row.
     just_cleared: bool,
-    kept: Option<Kept>,
+    held: Option<HeldEntries>,
     stop: Option<Stop>,
 }
 
@@ -77,7 +77,7 @@ impl Table {
             ordered: setup.ordered,
             in_batch: false,
             just_cleared: false,
-            kept: None,
+            held: None,
             stop: setup.stop,
         };
         if table.state.stale.is_none() {
@@ -138,10 +138,10 @@ impl Table {
         if is_change(entry, effect) {
             output.changes += 1;
             output.tables += usize::from(!std::mem::replace(&mut self.in_batch, true));
-            self.counts.kept += u64::from(self.state.stale.is_some());
+            self.counts.held += u64::from(self.state.stale.is_some());
         }
-        if self.state.keeps() {
-            self.keep(commit.numbering, entry, output);
+        if self.state.holds_changes() {
+            self.hold(commit.numbering, entry, output);
         }
         Ok(())
     }
@@ -190,7 +190,7 @@ impl Table {
     fn clear(&mut self, member: Option<Name>, entry: &Entry, output: &mut Output) {
         self.counts.clears += 1;
         let cleared = self.only_member().unwrap_or(entry.member);
-        output.batch.tally.list_clear(Cleared {
+        output.batch.counters.list_clear(Cleared {
             table: self.name(),
             member: cleared,
             sequence: entry.sequence,
@@ -239,12 +239,13 @@ impl Table {
         }
     }
 
-    fn keep(&mut self, numbering: i32, entry: &Entry, output: &mut Output) {
+    fn hold(&mut self, numbering: i32, entry: &Entry, output: &mut Output) {
         let (table, applied) = (self.name(), self.state.stale.is_none());
-        let done =
-            |kept: &mut Kept| (kept.numbering, kept.applied) != (numbering, applied) || kept.packed.len() >= KEPT_BYTES;
-        output.batch.kept.extend(self.kept.take_if(done));
-        let packed = &mut self.kept.get_or_insert(Kept { table, numbering, applied, packed: Vec::new() }).packed;
+        let done = |held: &mut HeldEntries| {
+            (held.numbering, held.applied) != (numbering, applied) || held.packed.len() >= HELD_BYTES
+        };
+        output.batch.held.extend(self.held.take_if(done));
+        let packed = &mut self.held.get_or_insert(HeldEntries { table, numbering, applied, packed: Vec::new() }).packed;
         let before = packed.len();
         entry.pack(packed);
         output.bytes += packed.len() - before;
@@ -253,9 +254,9 @@ impl Table {
     pub fn end_batch(&mut self, output: &mut Output) {
         self.seal(output);
         (self.unfolded, self.in_batch, self.just_cleared) = (self.ordered, false, false);
-        output.batch.kept.extend(self.kept.take());
+        output.batch.held.extend(self.held.take());
         if self.counts != Counts::default() {
-            output.batch.tally.tables.insert(self.name(), std::mem::take(&mut self.counts));
+            output.batch.counters.tables.insert(self.name(), std::mem::take(&mut self.counts));
         }
     }
 }

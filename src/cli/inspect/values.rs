@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 
 use crate::journal::{Entry, EntryType, Minimized};
 use crate::name::{Name, ObjectName};
-use crate::schema::{Cell, Field, Flaw, Image, Maps, TableMap, row};
+use crate::schema::{Cell, Field, Image, InvalidValue, Maps, TableMap, row};
 
 /// Before-images that wait for their after-image. More than this are ones whose after-image was filtered out.
 const MAX_WAITING: usize = 1000;
@@ -15,7 +15,7 @@ pub struct Row<'a> {
     pub map: &'a TableMap,
     cells: Vec<u8>,
     /// Values whose bytes are invalid, and that were replaced as the map says.
-    pub flaws: Vec<Flaw>,
+    pub invalid_values: Vec<InvalidValue>,
 }
 
 /// One column's value in a row.
@@ -42,10 +42,10 @@ impl<'a> Row<'a> {
             let (found, needed) = (entry.nulls.len(), map.needed_indicators());
             return Err(format!("the entry has {found} null indicators and the map needs {needed}; check NULLINDLEN"));
         }
-        let (mut cells, mut flaws) = (Vec::new(), Vec::new());
+        let (mut cells, mut invalid_values) = (Vec::new(), Vec::new());
         let image = Image { data: &entry.data, nulls: &entry.nulls, member: entry.member, rrn: entry.rrn };
-        map.decode_row(&image, &mut cells, &mut flaws).map_err(|flaw| flaw.to_string())?;
-        Ok(Self { map, cells, flaws })
+        map.decode_row(&image, &mut cells, &mut invalid_values).map_err(|invalid| invalid.to_string())?;
+        Ok(Self { map, cells, invalid_values })
     }
 
     /// The source's columns, less those that the map skips.
@@ -126,7 +126,7 @@ impl<'a> Changes<'a> {
             Ok(row) => row,
             Err(problem) => return Some(Change { problems: vec![problem], ..Change::default() }),
         };
-        let problems = row.flaws.iter().map(Flaw::to_string).collect();
+        let problems = row.invalid_values.iter().map(InvalidValue::to_string).collect();
         if side == Side::Updating {
             if self.waiting.len() >= MAX_WAITING {
                 self.waiting.clear();

@@ -11,7 +11,7 @@ use super::{Copier, Cover, is_reached, outdated};
 use crate::error::{Error, Result};
 use crate::journal::JournalTime;
 use crate::pipeline::replay::replay;
-use crate::reader::Head;
+use crate::reader::LastEntry;
 use crate::replica::Failure;
 use crate::schema::TableMap;
 use crate::transformer::{CopyEnd, Overlay, Remedy, Stale, TableSetup, TableState};
@@ -60,17 +60,17 @@ impl Copier {
 
         self.applier().begin_unfenced().await?;
         // A copy that is too old is refused before it is read.
-        if let Some(end) = origin.stated_end(self.head().await?) {
+        if let Some(end) = origin.stated_end(self.last_entry().await?) {
             self.overlay(map, cover, Some(end)).await?;
         }
         match refills {
             true => self.applier().refill(map, &mut rows).await?,
             false => self.applier().stage(map, &mut rows).await?,
         }
-        let end = origin.end(self.head().await?).await?;
+        let end = origin.end(self.last_entry().await?).await?;
         if let Some(end) = end.filter(|_| !refills) {
             // The copy's rows may refer to rows of other tables that the replica is yet to get.
-            _ = self.await_head(&end.to_string(), |head| is_reached(end, head)).await?;
+            _ = self.await_position(&end.to_string(), |last_entry| is_reached(end, last_entry)).await?;
         }
 
         let stored = self.applier().take_fence().await?;
@@ -82,15 +82,15 @@ impl Copier {
         self.replay_over_copy(map, &overlay).await?;
         if !refills {
             self.applier().adopt(map).await?;
-            self.applier().compare(map, true).await?.mend().await?;
+            self.applier().compare(map, true).await?.repair().await?;
         }
         let doubt = overlay.doubt().or_else(|| unwatched(cover, &before)).or_else(|| outdated(&overlay));
-        let settling = end.filter(|&end| !is_reached(end, stored.head));
+        let settling = end.filter(|&end| !is_reached(end, stored.last_entry));
         let used = rows.count > 0 || overlay.changes > 0;
         self.applier().change_state(table, |state| {
             *state = TableState { doubt, settling, used, created: state.created, ..TableState::default() };
         });
-        self.applier().settle_kept(table).await?;
+        self.applier().release_held(table).await?;
         self.applier().commit().await?;
         let state = self.applier().state(table);
         Ok(Loaded { rows: rows.count, invalid_values: rows.invalid_values, cover, overlay, state })
@@ -106,8 +106,8 @@ impl Copier {
         }
     }
 
-    pub(super) async fn head(&mut self) -> Result<Option<Head>, Failure> {
-        Ok(self.applier().standing().await?.0.head)
+    pub(super) async fn last_entry(&mut self) -> Result<Option<LastEntry>, Failure> {
+        Ok(self.applier().standing().await?.0.last_entry)
     }
 }
 

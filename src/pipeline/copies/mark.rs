@@ -3,7 +3,7 @@
 use super::Copier;
 use crate::error::{Error, Result};
 use crate::name::ObjectName;
-use crate::reader::Head;
+use crate::reader::LastEntry;
 use crate::replica::Failure;
 
 pub enum Marking {
@@ -44,9 +44,9 @@ impl Copier {
                 (false, true) => Marking::NoneToDrop,
                 (true, true) => self.applier().end_mark(table).await.map(|()| Marking::Dropped)?,
                 (false, false) => {
-                    self.start_mark(table, stored.head, false, true).await?;
+                    self.start_mark(table, stored.last_entry, false, true).await?;
                     let is_known = stored.tables.get(&table).is_some_and(|table| table.map.is_some());
-                    if is_known || stored.head.is_none() { Marking::Set } else { Marking::SetOnUnknown }
+                    if is_known || stored.last_entry.is_none() { Marking::Set } else { Marking::SetOnUnknown }
                 }
             };
             if drop {
@@ -61,17 +61,17 @@ impl Copier {
     pub(super) async fn start_mark(
         &mut self,
         table: ObjectName,
-        head: Option<Head>,
+        last_entry: Option<LastEntry>,
         by_command: bool,
         before_copy: bool,
     ) -> Result<(), Failure> {
         let applier = self.applier();
         // What an earlier mark left does not reach up to this one.
         applier.end_mark(table).await?;
-        let last_kept = applier.last_kept(table).await?;
+        let last_held = applier.last_held(table).await?;
         applier.change_state(table, |state| {
-            state.start_mark(last_kept, by_command, before_copy);
-            state.marked_at = head;
+            state.start_mark(last_held, by_command, before_copy);
+            state.marked_at = last_entry;
         });
         Ok(())
     }

@@ -22,10 +22,10 @@ use super::settings::Settings;
 use crate::error::{Error, Result};
 use crate::journal::{Entry, Packed};
 use crate::name::ObjectName;
-use crate::reader::Head;
+use crate::reader::LastEntry;
 use crate::replica::{Applier, Failure, Prepared, Stored, promoted};
 use crate::schema::{TableMap, TargetTable};
-use crate::transformer::{Barriers, CopyEnd, Kept, Overlay};
+use crate::transformer::{Barriers, CopyEnd, HeldEntries, Overlay};
 
 const POLL: Duration = Duration::from_millis(200);
 
@@ -113,12 +113,12 @@ impl Copier {
         let is_marked = state.marked && !state.marked_by_command;
         // A live copy begins now, so a mark of its own has the least to replay and forgets any gap.
         if !is_marked || origin.is_live() {
-            self.start_mark(table, stored.head, true, origin.is_live()).await?;
+            self.start_mark(table, stored.last_entry, true, origin.is_live()).await?;
         }
         Ok(match () {
             () if is_marked || origin.is_live() => Cover::Marked,
             () if state.stale.is_some() => Cover::Stale,
-            () if stored.head.is_none() => Cover::Unstarted,
+            () if stored.last_entry.is_none() => Cover::Unstarted,
             () => Cover::Quiet,
         })
     }
@@ -157,7 +157,7 @@ impl Copier {
 
     /// A writer that starts at the journal's head after the copy has begun would miss the changes in between.
     async fn await_first_entry(&mut self) -> Result<(), Failure> {
-        match self.await_head("the writer's first entry", |head| head.is_some()).await? {
+        match self.await_position("the writer's first entry", |last_entry| last_entry.is_some()).await? {
             Ok(()) => Ok(()),
             Err(_) => Err(Error::usage(
                 "the replica has no position yet, so changes during the copy would be lost. Start `jrnsync sync` first, \
@@ -168,18 +168,18 @@ impl Copier {
     }
 
     /// Waits for as long as a writer runs. If none does, the inner error is the position.
-    async fn await_head(
+    async fn await_position(
         &mut self,
         what: &str,
-        is_enough: impl Fn(Option<Head>) -> bool,
-    ) -> Result<Result<(), Option<Head>>, Failure> {
+        is_enough: impl Fn(Option<LastEntry>) -> bool,
+    ) -> Result<Result<(), Option<LastEntry>>, Failure> {
         for round in 0u64.. {
             let (stored, has_writer) = self.applier().standing().await?;
-            if is_enough(stored.head) {
+            if is_enough(stored.last_entry) {
                 break;
             }
             if !has_writer || stored.promoted_at.is_some() {
-                return Ok(Err(stored.head));
+                return Ok(Err(stored.last_entry));
             }
             if round % 150 == 0 {
                 let backlog = stored.backlog.map(|backlog| format!(" ({})", backlog.reason)).unwrap_or_default();
@@ -193,8 +193,8 @@ impl Copier {
     /// Finds which of the kept changes go on top of the copy.
     async fn overlay(&mut self, map: &Arc<TableMap>, cover: Cover, end: Option<CopyEnd>) -> Result<Overlay, Failure> {
         let mut barriers = Barriers::new(map, self.applier().state(map.source), cover == Cover::Marked);
-        let mut pages = KeptPages::new(map.source);
-        while pages.next(self.applier(), |id, kept, entry| barriers.take(id, kept.numbering, entry)).await? {}
+        let mut pages = HeldPages::new(map.source);
+        while pages.next(self.applier(), |id, held, entry| barriers.take(id, held.numbering, entry)).await? {}
         let mut overlay = barriers.overlay(end)?;
         if self.applier().feeds_only() {
             overlay.gap = Some("its changes go to the feed instead of the table".to_owned());
@@ -204,23 +204,27 @@ impl Copier {
 }
 
 /// Goes through a table's kept entries, in flat memory.
-pub(super) struct KeptPages {
+pub(super) struct HeldPages {
     table: ObjectName,
     after: i64,
 }
 
-impl KeptPages {
+impl HeldPages {
     pub fn new(table: ObjectName) -> Self {
         Self { table, after: 0 }
     }
 
     /// Hands over the next few megabytes of entries, each with its piece and that piece's id. False at the end.
-    pub async fn next(&mut self, applier: &Applier, mut take: impl FnMut(i64, &Kept, &Entry)) -> Result<bool, Failure> {
-        let (page, mut entry) = (applier.kept(self.table, self.after).await?, Entry::default());
-        for (id, kept) in &page {
-            let mut packed = Packed(&kept.packed);
+    pub async fn next(
+        &mut self,
+        applier: &Applier,
+        mut take: impl FnMut(i64, &HeldEntries, &Entry),
+    ) -> Result<bool, Failure> {
+        let (page, mut entry) = (applier.held(self.table, self.after).await?, Entry::default());
+        for (id, held) in &page {
+            let mut packed = Packed(&held.packed);
             while packed.read(&mut entry)? {
-                take(*id, kept, &entry);
+                take(*id, held, &entry);
             }
             self.after = *id;
         }
@@ -233,6 +237,6 @@ fn outdated(overlay: &Overlay) -> Option<String> {
     overlay.outdated.as_ref().map(|cause| format!("{cause}: `mark` the table first, and then copy it"))
 }
 
-fn is_reached(end: CopyEnd, head: Option<Head>) -> bool {
-    head.is_some_and(|head| end.compare(head.position, head.time).is_ge())
+fn is_reached(end: CopyEnd, last_entry: Option<LastEntry>) -> bool {
+    last_entry.is_some_and(|last_entry| end.compare(last_entry.position, last_entry.time).is_ge())
 }

@@ -7,10 +7,10 @@ use tokio::sync::mpsc;
 
 use crate::error::{Error, Result};
 use crate::journal::{Point, Position};
-use crate::reader::Head;
+use crate::reader::LastEntry;
 use crate::replica::{Chunk, Chunks};
 use crate::schema::row::cells;
-use crate::schema::{Flaw, TableMap};
+use crate::schema::{InvalidValue, TableMap};
 use crate::source::TableFile;
 use crate::source::live::{Host, LiveJournal, TableCopy};
 use crate::transformer::{CopyEnd, Fault, FaultKind};
@@ -42,18 +42,20 @@ impl Origin {
     }
 
     /// Where the copy ended, if that is known before it is read.
-    pub(super) fn stated_end(&self, head: Option<Head>) -> Option<CopyEnd> {
+    pub(super) fn stated_end(&self, last_entry: Option<LastEntry>) -> Option<CopyEnd> {
         let Self::File { as_of, .. } = self else { return None };
         as_of.map(|point| match point {
             Point::Time(time) => CopyEnd::Time(time),
-            Point::Sequence(sequence) => CopyEnd::Position(Position { sequence, ..head.unwrap_or_default().position }),
+            Point::Sequence(sequence) => {
+                CopyEnd::Position(Position { sequence, ..last_entry.unwrap_or_default().position })
+            }
         })
     }
 
     /// Where a copy that has just been read ended. `head` must be read before this is called.
-    pub(super) async fn end(&self, head: Option<Head>) -> Result<Option<CopyEnd>> {
-        let Self::Live { journal, .. } = self else { return Ok(self.stated_end(head)) };
-        let (sequence, at) = (journal.last_shown().await?, head.unwrap_or_default().position);
+    pub(super) async fn end(&self, last_entry: Option<LastEntry>) -> Result<Option<CopyEnd>> {
+        let Self::Live { journal, .. } = self else { return Ok(self.stated_end(last_entry)) };
+        let (sequence, at) = (journal.last_shown().await?, last_entry.unwrap_or_default().position);
         // The source cannot be behind the replica, so a lower number belongs to a numbering that is still to come.
         let numbering = at.numbering + i32::from(sequence < at.sequence);
         Ok(Some(CopyEnd::Position(Position { numbering, sequence })))
@@ -63,7 +65,8 @@ impl Origin {
 impl<'a> Rows<'a> {
     /// A live host is asked for no row until the first chunk is.
     pub async fn open(origin: &Origin, map: &Arc<TableMap>, progress: &'a dyn Fn(u64)) -> Result<Self> {
-        let gatherer = Gatherer { map: map.clone(), chunk: Chunk::default(), row: Vec::new(), flaws: Vec::new() };
+        let gatherer =
+            Gatherer { map: map.clone(), chunk: Chunk::default(), row: Vec::new(), invalid_values: Vec::new() };
         let source = match origin {
             Origin::Live { host, .. } => {
                 Source::Live(Box::new((TableCopy::open(host.clone(), map.clone()).await?, gatherer)))
@@ -84,7 +87,7 @@ impl Chunks for Rows<'_> {
             Source::File(receiver) => receiver.recv().await.ok_or_else(|| Error::halted("the reader failed"))??,
             Source::Live(live) => {
                 let (copy, gatherer) = &mut **live;
-                while !gatherer.chunk.is_full() && copy.read(&mut gatherer.row, &mut gatherer.flaws).await? {
+                while !gatherer.chunk.is_full() && copy.read(&mut gatherer.row, &mut gatherer.invalid_values).await? {
                     gatherer.add_row();
                 }
                 gatherer.take()
@@ -102,7 +105,7 @@ impl Chunks for Rows<'_> {
 
 fn read_ahead(mut file: TableFile, mut gatherer: Gatherer, sender: &mpsc::Sender<Result<Option<Chunk>>>) {
     let mut next = || {
-        while !gatherer.chunk.is_full() && file.read(&mut gatherer.row, &mut gatherer.flaws)? {
+        while !gatherer.chunk.is_full() && file.read(&mut gatherer.row, &mut gatherer.invalid_values)? {
             gatherer.add_row();
         }
         Ok(gatherer.take())
@@ -120,17 +123,17 @@ struct Gatherer {
     map: Arc<TableMap>,
     chunk: Chunk,
     row: Vec<u8>,
-    flaws: Vec<Flaw>,
+    invalid_values: Vec<InvalidValue>,
 }
 
 impl Gatherer {
     fn add_row(&mut self) {
-        let Self { map, chunk, row, flaws } = self;
+        let Self { map, chunk, row, invalid_values } = self;
         chunk.push(map.fields.len(), row);
-        for flaw in flaws.drain(..) {
+        for invalid in invalid_values.drain(..) {
             let mut key = Vec::new();
             map.key.iter().filter_map(|&field| cells(row).nth(field)).for_each(|cell| cell.write(&mut key));
-            let detail = format!("{}, in a loaded copy: {flaw}", map.describe_key(&key));
+            let detail = format!("{}, in a loaded copy: {invalid}", map.describe_key(&key));
             chunk.faults.push(Fault { table: Some(map.source), sequence: 0, kind: FaultKind::InvalidValue, detail });
         }
         row.clear();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::rows::{Origin, Rows};
-use super::{Copier, Cover, KeptPages, is_reached, outdated};
+use super::{Copier, Cover, HeldPages, is_reached, outdated};
 use crate::error::{Error, Result};
 use crate::journal::Position;
 use crate::name::ObjectName;
@@ -69,11 +69,11 @@ impl Copier {
         if !only_looks {
             self.applier().commit().await?;
         }
-        let stated = origin.stated_end(self.head().await?);
+        let stated = origin.stated_end(self.last_entry().await?);
         self.await_end(stated).await?;
         self.applier().stage(map, &mut rows).await?;
         let end = match stated {
-            None => origin.end(self.head().await?).await?,
+            None => origin.end(self.last_entry().await?).await?,
             stated => stated,
         };
         self.await_end(end).await?;
@@ -115,10 +115,10 @@ impl Copier {
 
     async fn await_end(&mut self, end: Option<CopyEnd>) -> Result<(), Failure> {
         let Some(end) = end else { return Ok(()) };
-        self.await_head(&end.to_string(), |head| is_reached(end, head)).await?.map_err(|head| {
-            let stands = head.map_or_else(
+        self.await_position(&end.to_string(), |last_entry| is_reached(end, last_entry)).await?.map_err(|last_entry| {
+            let stands = last_entry.map_or_else(
                 || "has no position yet".to_owned(),
-                |head| format!("stands at entry {} of {}", head.position.sequence, head.time),
+                |last_entry| format!("stands at entry {} of {}", last_entry.position.sequence, last_entry.time),
             );
             let cause = format!("the copy ended at {end}, and the replica {stands}. Apply the journal that far first");
             Error::refused(cause).into()
@@ -133,13 +133,13 @@ impl Copier {
     ) -> Result<Differences, Failure> {
         let applier = &self.session.applier;
         let comparison = applier.compare(map, options.repair).await?;
-        let (mut pages, mut passed) = (KeptPages::new(map.source), 0..overlay.skipped);
+        let (mut pages, mut passed) = (HeldPages::new(map.source), 0..overlay.skipped);
         let mut transformer = Transformer::new([TableSetup::plain(map)], &[]);
         // No entry past the last barrier stops the transformer.
         while pages
-            .next(applier, |_, kept, entry| {
+            .next(applier, |_, held, entry| {
                 if passed.next().is_none() {
-                    _ = transformer.apply(Position { numbering: kept.numbering, sequence: entry.sequence }, entry);
+                    _ = transformer.apply(Position { numbering: held.numbering, sequence: entry.sequence }, entry);
                 }
             })
             .await?
@@ -151,7 +151,7 @@ impl Copier {
             if let Some(cause) = outdated(overlay) {
                 return Err(Error::refused(format!("a repair could undo newer changes, since {cause}")).into());
             }
-            comparison.mend().await?;
+            comparison.repair().await?;
         }
         Ok(differences)
     }

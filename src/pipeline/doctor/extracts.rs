@@ -123,7 +123,8 @@ impl ExtractCheck<'_> {
         let stored = self.stored.unwrap_or(&unused);
         let plan = input::plan(stored.history(), inputs, self.maps);
         let spill = Spill::new(std::env::temp_dir(), OPEN_CYCLE_BYTES);
-        let reader = Reader::resume(stored.loose.clone().unwrap_or_default(), stored.open_cycles.clone(), spill)?;
+        let reader =
+            Reader::resume(stored.reader_state.clone().unwrap_or_default(), stored.open_cycles.clone(), spill)?;
         let check =
             |allow_gap| plan.check(Rules { allow_gap, ..Rules::default() }, &reader, || input::merge(&plan, inputs));
         // Without a replica, nothing says what came before these extracts.

@@ -7,7 +7,7 @@ use crate::error::{ErrorKind, Result};
 use crate::finding::Severity::{Advice, Problem};
 use crate::finding::{Findings, shell_word};
 use crate::name::ObjectName;
-use crate::reader::Head;
+use crate::reader::LastEntry;
 use crate::schema::Maps;
 use crate::source::live::{Host, Minimizing, TableCopy};
 
@@ -16,7 +16,7 @@ pub async fn check_host(
     host: &Host,
     journal: ObjectName,
     maps: &Maps,
-    head: Option<Head>,
+    last_entry: Option<LastEntry>,
     findings: &mut Findings,
 ) -> Result<()> {
     let (settings, subject) = (host.journal_settings(journal).await?, format!("journal {journal}"));
@@ -36,7 +36,7 @@ pub async fn check_host(
         let message = "DLTRCV(*YES) deletes receivers whether or not they have been read";
         add(Problem, "deletes-receivers", message, change_journal(Some(journal), "DLTRCV(*NO)"));
     }
-    if let Some(receiver) = head.and_then(|head| head.next_receiver.or(head.receiver)) {
+    if let Some(receiver) = last_entry.and_then(|last_entry| last_entry.next_receiver.or(last_entry.receiver)) {
         let chain = host.receivers(journal).await?;
         let mut needed = chain.iter().skip_while(|listed| listed.name != receiver).peekable();
         let lost = if needed.peek().is_none() {

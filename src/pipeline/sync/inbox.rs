@@ -11,7 +11,7 @@ use crate::error::Error;
 use crate::journal::Position;
 use crate::pipeline::backlog::Pending;
 use crate::pipeline::input::{self, Input};
-use crate::reader::{Head, History, Plan, Rules, Span};
+use crate::reader::{History, LastEntry, Plan, Rules, Span};
 use crate::schema::Maps;
 
 pub struct Inbox {
@@ -22,7 +22,7 @@ pub struct Inbox {
     /// As of the last run; `None` until this process has been the writer.
     history: Option<History>,
     /// Ahead of the history while a run is under way.
-    head: Option<Head>,
+    last_entry: Option<LastEntry>,
     applied_at: Option<Timestamp>,
     /// Counts the times that the position was found elsewhere than this process had left it.
     pub jumps: u64,
@@ -60,7 +60,7 @@ impl Inbox {
             waiting: BTreeMap::new(),
             rejected: BTreeMap::new(),
             history: None,
-            head: None,
+            last_entry: None,
             applied_at: None,
             jumps: 0,
             done: Vec::new(),
@@ -122,8 +122,8 @@ impl Inbox {
     }
 
     /// Where the replica stands, once that is known.
-    pub fn head(&self) -> Option<Option<Head>> {
-        self.history.as_ref().map(|_| self.head)
+    pub fn last_entry(&self) -> Option<Option<LastEntry>> {
+        self.history.as_ref().map(|_| self.last_entry)
     }
 
     pub fn applied_at(&self) -> Option<Timestamp> {
@@ -135,8 +135,8 @@ impl Inbox {
         self.retry_refused();
     }
 
-    pub fn advance(&mut self, head: Option<Head>) {
-        self.head = head;
+    pub fn advance(&mut self, last_entry: Option<LastEntry>) {
+        self.last_entry = last_entry;
     }
 
     /// Takes the replica's word for where it stands.
@@ -145,23 +145,25 @@ impl Inbox {
             self.jumps += 1;
             self.retry_refused();
         }
-        (self.history, self.head, self.applied_at) = (Some(history.clone()), history.head, applied_at);
+        (self.history, self.last_entry, self.applied_at) = (Some(history.clone()), history.last_entry, applied_at);
     }
 
     pub fn position(&self) -> Option<Position> {
-        self.head.map(|head| head.position)
+        self.last_entry.map(|last_entry| last_entry.position)
     }
 
     pub fn pending(&self, zone: &TimeZone) -> Pending {
         let letters: Vec<_> = self.waiting.values().collect();
-        let pending = Pending::of(&self.plan(&letters), self.head, zone, |extract| letters[extract].seen);
+        let pending = Pending::of(&self.plan(&letters), self.last_entry, zone, |extract| letters[extract].seen);
         // Entries that are not delivered yet may hold a commit, as early as the last entry that is.
         let undelivered_since = || {
             let now = Timestamp::now();
             let ends = letters.iter().filter_map(|letter| {
                 Some(letter.input.survey.segments.last()?.last_time.instant(zone, letter.seen).min(letter.seen))
             });
-            ends.max().or(self.head.map(|head| head.time.instant(zone, now).min(now))).filter(|_| self.undelivered > 0)
+            ends.max()
+                .or(self.last_entry.map(|last_entry| last_entry.time.instant(zone, now).min(now)))
+                .filter(|_| self.undelivered > 0)
         };
         Pending {
             entries: pending.entries.saturating_add(self.undelivered),
@@ -174,7 +176,7 @@ impl Inbox {
     pub fn next(&self, rules: Rules) -> Next {
         let holes_wait = rules.require_overlap && !rules.allow_gap;
         // With nothing to overlap, only the order in which extracts are applied keeps an older one from being lost.
-        if self.incomplete && !(holes_wait && self.head.is_some()) {
+        if self.incomplete && !(holes_wait && self.last_entry.is_some()) {
             return Next::Nothing;
         }
         let letters: Vec<_> = self.waiting.values().filter(|letter| letter.refusal.is_none() || letter.retry).collect();

@@ -61,7 +61,7 @@ pub async fn poll(journal: LiveJournal, first_start: Start, board: &Board) -> Er
 impl Poller<'_> {
     /// Says whether there is more to fetch at once.
     async fn turn(&mut self) -> Result<bool> {
-        let (head, has_room) = {
+        let (last_entry, has_room) = {
             let mut state = self.board.state();
             let (standby, inbox) = (state.standby, &mut state.inbox);
             if std::mem::replace(&mut self.jumps, inbox.jumps) != inbox.jumps {
@@ -69,16 +69,19 @@ impl Poller<'_> {
                 self.delivered = None;
             }
             inbox.done.clear();
-            (inbox.head().filter(|_| !standby), inbox.waiting() < MAX_WAITING)
+            (inbox.last_entry().filter(|_| !standby), inbox.waiting() < MAX_WAITING)
         };
         let asked = Timestamp::now();
-        let Some(head) = head else {
+        let Some(last_entry) = last_entry else {
             self.journal.head().await?;
             self.board.state().proved_alive(asked);
             return Ok(false);
         };
-        let applied =
-            head.map(|head| Bookmark { receiver: head.receiver, sequence: head.position.sequence, time: head.time });
+        let applied = last_entry.map(|last_entry| Bookmark {
+            receiver: last_entry.receiver,
+            sequence: last_entry.position.sequence,
+            time: last_entry.time,
+        });
         let start = self.delivered.or(applied).map_or(self.first_start, Start::After);
         let polled = self.journal.poll(start, if has_room { POLL } else { GLANCE }).await?;
         let mut state = self.board.state();

@@ -183,12 +183,12 @@ impl Writer<'_> {
     async fn apply(&mut self, session: &mut Session, letters: &[Letter]) -> Result<()> {
         let (board, inputs) = (self.board, letters.iter().map(|letter| letter.input.clone()).collect::<Vec<_>>());
         let observe = |event: Event| {
-            if let Event::Committed { tally, head, took } = event {
-                board.metrics.committed(tally, took);
+            if let Event::Committed { counters, last_entry, took } = event {
+                board.metrics.committed(counters, took);
                 let mut state = board.state();
-                state.inbox.advance(head);
-                state.replica.position_time = head.map(|head| head.time);
-                tracing::debug!(entries = tally.entries, transactions = tally.committed, "committed");
+                state.inbox.advance(last_entry);
+                state.replica.position_time = last_entry.map(|last_entry| last_entry.time);
+                tracing::debug!(entries = counters.entries, transactions = counters.committed, "committed");
             }
         };
         let outcome = session.apply(self.maps.current(), &inputs, &self.cutoff(), observe).await;

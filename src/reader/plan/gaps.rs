@@ -1,12 +1,12 @@
 //! The signs that entries are missing before or between extracts.
 
-use super::{Break, Part, Plan};
+use super::{Gap, Part, Plan};
 use crate::journal::{EntryType, Position};
 use crate::reader::Reader;
 
 impl Plan {
     /// Each `J PR` that does not follow on from the receiver in which the entries before it lay.
-    pub(super) fn missing_receivers(&self) -> Vec<Break> {
+    pub(super) fn missing_receivers(&self) -> Vec<Gap> {
         let mut entries: Vec<_> = self
             .new_parts()
             .flat_map(|part| part.segment().receivers.iter().map(move |entry| (part.at(entry.sequence), part, entry)))
@@ -14,19 +14,19 @@ impl Plan {
             .collect();
         entries.sort_by_key(|&(at, _, entry)| (at, entry.receiver.is_none()));
         entries.dedup_by_key(|&mut (at, ..)| at);
-        let (mut head, mut gaps) = (self.history.head.unwrap_or_default(), Vec::new());
+        let (mut last_entry, mut gaps) = (self.history.last_entry.unwrap_or_default(), Vec::new());
         for (at, part, entry) in entries {
             if let Some(previous) = entry.related.filter(|_| entry.kind == EntryType::PR) {
-                let skipped = head.next_receiver == Some(previous);
-                if let Some(last_seen) = head.receiver.filter(|&receiver| receiver != previous) {
+                let skipped = last_entry.next_receiver == Some(previous);
+                if let Some(last_seen) = last_entry.receiver.filter(|&receiver| receiver != previous) {
                     gaps.push((at, part, previous, format!("the entries before it end in {last_seen}")));
                 } else if skipped {
                     gaps.push((at, part, previous, "none of that receiver was seen".to_owned()));
                 }
             }
-            head.follow(entry);
+            last_entry.follow(entry);
         }
-        let describe = |(at, part, previous, why): (Position, &Part, _, String)| Break {
+        let describe = |(at, part, previous, why): (Position, &Part, _, String)| Gap {
             at,
             reason: format!(
                 "{}: entry {} follows receiver {previous}, but {why}. Extract the receivers in between",
@@ -38,7 +38,7 @@ impl Plan {
     }
 
     /// The oldest cycle with new entries whose `C SC` was never seen.
-    pub(super) fn missing_cycle_starts(&self, reader: &Reader) -> Option<Break> {
+    pub(super) fn missing_cycle_starts(&self, reader: &Reader) -> Option<Gap> {
         let with_starts: Vec<_> = self.new_parts().filter(|part| part.segment().has_cycle_starts).collect();
         if with_starts.is_empty() && !self.history.has_cycle_starts {
             return None;
@@ -54,7 +54,7 @@ impl Plan {
                 self.is_new(part.at(last)) && !reader.is_open(id) && !will_start(part.at(id))
             })
             .min_by_key(|&(part, (&id, _))| part.at(id))?;
-        Some(Break {
+        Some(Gap {
             at: part.first(),
             reason: format!(
                 "{}: commit cycle {id} began before entry {}, and its start was never seen. Extract again from there, \
@@ -66,8 +66,9 @@ impl Plan {
     }
 
     /// Each extract that neither overlaps what came before it nor has the very next number.
-    pub fn holes(&self) -> Vec<Break> {
-        let mut reached = self.history.head.map(|head| (head.position, head.next_receiver.is_some()));
+    pub fn holes(&self) -> Vec<Gap> {
+        let mut reached =
+            self.history.last_entry.map(|last_entry| (last_entry.position, last_entry.next_receiver.is_some()));
         let mut holes = Vec::new();
         for part in self.new_parts() {
             if let Some((last, ends_receiver)) = reached.filter(|&(last, _)| last < part.first()) {
@@ -84,7 +85,7 @@ impl Plan {
                         first.sequence,
                         last.sequence
                     );
-                    holes.push(Break { at: first, reason });
+                    holes.push(Gap { at: first, reason });
                 }
             }
             let ends_receiver = part.segment().ends_receiver_at(part.last().sequence);

@@ -5,7 +5,7 @@ mod gaps;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::history::{Head, History, Span, Stretch};
+use super::history::{AppliedRange, History, LastEntry, Span};
 use super::merge::Merge;
 use super::numbering::{Numberings, agrees};
 use super::survey::{Segment, Survey, belongs_to_cycle};
@@ -36,7 +36,7 @@ pub struct Part {
 
 /// A place before which entries may be missing, so that no table is proven from there on.
 #[derive(Clone, Debug)]
-pub struct Break {
+pub struct Gap {
     pub at: Position,
     pub reason: String,
 }
@@ -71,8 +71,12 @@ impl Part {
     /// Its tables for which no stretch vouches as far as the position.
     pub fn unvouched<'a>(&'a self, history: &'a History) -> impl Iterator<Item = ObjectName> + 'a {
         let span = self.segment().span;
-        let head = history.head.filter(|head| head.position < self.last());
-        let passed = head.map_or(span, |head| Span { last: head.position.sequence, latest: head.time, ..span });
+        let last_entry = history.last_entry.filter(|last_entry| last_entry.position < self.last());
+        let passed = last_entry.map_or(span, |last_entry| Span {
+            last: last_entry.position.sequence,
+            latest: last_entry.time,
+            ..span
+        });
         let is_vouched = move |table| history.holding(self.numbering, passed).any(|known| known.tables.contains(table));
         self.tables.iter().filter(move |&table| !is_vouched(table)).copied()
     }
@@ -89,7 +93,7 @@ impl Plan {
                 let numbering = numberings.place(segment, before);
                 before = Some((numbering, segment));
                 let tables: BTreeSet<_> = segment.tables.keys().copied().filter(&is_mapped).collect();
-                if !history.holding(numbering, segment.span).any(|stretch| tables.is_subset(&stretch.tables)) {
+                if !history.holding(numbering, segment.span).any(|range| tables.is_subset(&range.tables)) {
                     parts.push(Part {
                         extract,
                         numbering,
@@ -135,7 +139,7 @@ impl Plan {
     }
 
     /// Refuses evidence of missing entries, and returns the gaps that are let pass.
-    pub fn check(&self, rules: Rules, reader: &Reader, merge: impl FnOnce() -> Merge) -> Result<Vec<Break>> {
+    pub fn check(&self, rules: Rules, reader: &Reader, merge: impl FnOnce() -> Merge) -> Result<Vec<Gap>> {
         self.check_one_journal()?;
         let mut evidence = self.missing_receivers();
         if !rules.no_commit_entries {
@@ -165,10 +169,10 @@ impl Plan {
         let mut seen = self.history.holding(part.numbering, Span::of(entry.sequence, entry.time)).peekable();
         let (name, sequence, table) = (part.name(), entry.sequence, entry.table);
         let position = self.history.position().unwrap_or_default();
-        let in_a_stretch = seen.peek().is_some();
+        let in_a_range = seen.peek().is_some();
         // The entry at the position was itself seen, even if its table had no map then.
-        let proven = !mapped || part.at(sequence) == position || seen.any(|stretch| stretch.tables.contains(&table));
-        match (matters, in_a_stretch, proven) {
+        let proven = !mapped || part.at(sequence) == position || seen.any(|range| range.tables.contains(&table));
+        match (matters, in_a_range, proven) {
             (false, ..) | (_, true, true) => Ok(()),
             (_, true, false) => Err(Error::refused(format!(
                 "{name}: entry {sequence} of {table} was never applied: the replica has passed that period, up to \
@@ -208,28 +212,33 @@ impl Plan {
                         (false, _) => crossed = true,
                     }
                 }
-                (found, self.history.head.is_some_and(|head| head.time > time && Some(head.position) > found))
+                (
+                    found,
+                    self.history
+                        .last_entry
+                        .is_some_and(|last_entry| last_entry.time > time && Some(last_entry.position) > found),
+                )
             }
         };
-        match self.history.head.filter(|_| passed) {
-            Some(head) => Err(Error::usage(format!(
+        match self.history.last_entry.filter(|_| passed) {
+            Some(last_entry) => Err(Error::usage(format!(
                 "--until {point}: the replica is already past that, at entry {} of {}, and cannot go back. To reverse \
                  work at the source, see `inspect --undo`",
-                head.position.sequence, head.time
+                last_entry.position.sequence, last_entry.time
             ))),
             None => Ok(found),
         }
     }
 
     /// The history once everything up to `head` is applied.
-    pub fn history_at(&self, head: Option<Head>) -> History {
-        let Some(head) = head else { return self.history.clone() };
-        let mut history = History { head: Some(head), ..self.history.clone() };
-        let reached = || self.new_parts().filter(|part| part.first() <= head.position);
+    pub fn history_at(&self, last_entry: Option<LastEntry>) -> History {
+        let Some(last_entry) = last_entry else { return self.history.clone() };
+        let mut history = History { last_entry: Some(last_entry), ..self.history.clone() };
+        let reached = || self.new_parts().filter(|part| part.first() <= last_entry.position);
         history.has_cycle_starts |= reached().any(|part| part.segment().has_cycle_starts);
-        history.remember(reached().map(|part| Stretch {
+        history.remember(reached().map(|part| AppliedRange {
             numbering: part.numbering,
-            span: Span { last: part.last().min(head.position).sequence, ..part.segment().span },
+            span: Span { last: part.last().min(last_entry.position).sequence, ..part.segment().span },
             tables: part.tables.clone(),
             receivers: part.segment().receiver_names(),
         }));

@@ -5,8 +5,8 @@ const DEFAULT: Rules = Rules { require_overlap: false, allow_gap: false, no_comm
 /// The numbers before which entries may be missing.
 fn check(runs: &[&str], extracts: &[&str], rules: Rules) -> Result<Vec<u64>> {
     let plan = plan(after(runs), extracts);
-    let breaks = plan.check(rules, &reader_after(&runs.join(";")), || merge(&plan, extracts))?;
-    Ok(breaks.iter().map(|gap| gap.at.sequence).collect())
+    let gaps = plan.check(rules, &reader_after(&runs.join(";")), || merge(&plan, extracts))?;
+    Ok(gaps.iter().map(|gap| gap.at.sequence).collect())
 }
 
 #[track_caller]

@@ -1,23 +1,28 @@
 use super::*;
 
 /// Each stretch as `numbering:first-last tables`.
-fn stretches(history: &History) -> Vec<String> {
-    let describe = |Stretch { numbering, span, tables, .. }: &Stretch| {
+fn ranges(history: &History) -> Vec<String> {
+    let describe = |AppliedRange { numbering, span, tables, .. }: &AppliedRange| {
         let tables: String = tables.iter().map(|table| table.name.to_string()).collect();
         format!("{numbering}:{}-{} {tables}", span.first, span.last)
     };
-    history.stretches.iter().map(describe).collect()
+    history.ranges.iter().map(describe).collect()
 }
 
-fn stretch(first: u64, last: u64, tables: &[&str]) -> Stretch {
+fn range(first: u64, last: u64, tables: &[&str]) -> AppliedRange {
     let span = Span { first, last, earliest: seconds(first as f64), latest: seconds(last as f64) };
-    Stretch { numbering: 0, span, tables: Arc::new(tables.iter().copied().map(object).collect()), receivers: vec![] }
+    AppliedRange {
+        numbering: 0,
+        span,
+        tables: Arc::new(tables.iter().copied().map(object).collect()),
+        receivers: vec![],
+    }
 }
 
-fn remembered(all: impl IntoIterator<Item = Stretch>) -> Vec<String> {
+fn remembered(all: impl IntoIterator<Item = AppliedRange>) -> Vec<String> {
     let mut history = History::default();
     history.remember(all.into_iter());
-    stretches(&history)
+    ranges(&history)
 }
 
 /// Judges the entries of an extract that lie at or before the position.
@@ -32,20 +37,20 @@ fn replay(runs: &[&str], extract: &str) -> Result<()> {
 
 #[test]
 fn stretches_join_when_they_touch_and_have_the_same_tables() {
-    assert_eq!(stretches(&after(&["1; 5", "6; 9", "8; 12", "14; 15"])), ["0:1-12 A", "0:14-15 A"]);
-    assert_eq!(stretches(&after(&["1; 5 table=B", "6; 9", "10 table=UNMAPPED"])), ["0:1-5 AB", "0:6-9 A", "0:10-10 "]);
-    assert_eq!(stretches(&after(&["1; 50", "1 @100; 9"])), ["0:1-50 A", "1:1-9 A"]);
+    assert_eq!(ranges(&after(&["1; 5", "6; 9", "8; 12", "14; 15"])), ["0:1-12 A", "0:14-15 A"]);
+    assert_eq!(ranges(&after(&["1; 5 table=B", "6; 9", "10 table=UNMAPPED"])), ["0:1-5 AB", "0:6-9 A", "0:10-10 "]);
+    assert_eq!(ranges(&after(&["1; 50", "1 @100; 9"])), ["0:1-50 A", "1:1-9 A"]);
 }
 
 #[test]
 fn a_stretch_inside_another_is_kept_only_for_tables_of_its_own() {
-    let inside = [stretch(1, 5, &["A"]), stretch(1, 9, &["A", "B"]), stretch(3, 9, &["B"]), stretch(4, 6, &["C"])];
+    let inside = [range(1, 5, &["A"]), range(1, 9, &["A", "B"]), range(3, 9, &["B"]), range(4, 6, &["C"])];
     assert_eq!(remembered(inside), ["0:1-9 AB", "0:4-6 C"]);
 }
 
 #[test]
 fn beyond_500_stretches_the_oldest_that_touch_are_joined_or_else_forgotten() {
-    let alternating = |number: u64| stretch(number, number, &[["A", "B"][number as usize % 2]]);
+    let alternating = |number: u64| range(number, number, &[["A", "B"][number as usize % 2]]);
     let joined = remembered([1].into_iter().chain(3..=503).map(alternating));
     assert_eq!((joined.len(), joined[..3].join(", ")), (500, "0:1-1 B, 0:3-5 AB, 0:6-6 A".to_owned()));
     let apart = remembered((1..=502).map(|number| alternating(2 * number)));
@@ -54,7 +59,7 @@ fn beyond_500_stretches_the_oldest_that_touch_are_joined_or_else_forgotten() {
 
 #[test]
 fn a_stretch_remembers_its_last_eight_receivers() {
-    let receivers = |runs: &[&str]| after(runs).stretches.remove(0).receivers;
+    let receivers = |runs: &[&str]| after(runs).ranges.remove(0).receivers;
     assert_eq!(receivers(&["1 in=R1; 2 in=R2", "3 in=R2; 4 in=R3"]), ["R1", "R2", "R3"].map(object));
     let ten: Vec<_> = (1..=10).map(|number| format!("{number} in=R{number}")).collect();
     let last_eight: Vec<_> = (3..=10).map(|number| object(&format!("R{number}"))).collect();
@@ -65,21 +70,22 @@ fn a_stretch_remembers_its_last_eight_receivers() {
 #[test]
 fn a_checkpoint_remembers_only_what_lies_up_to_its_head() {
     let plan = plan(History::default(), &["1; 5; 9", "20 CSC cycle=20"]);
-    let up_to = |sequence| plan.history_at(Some(Head { position: at(0, sequence), ..Head::default() }));
-    assert_eq!((stretches(&up_to(5)), up_to(5).has_cycle_starts), (vec!["0:1-5 A".to_owned()], false));
-    assert_eq!((up_to(20).stretches.len(), up_to(20).has_cycle_starts), (2, true));
-    assert!(plan.history_at(None).stretches.is_empty());
+    let up_to = |sequence| plan.history_at(Some(LastEntry { position: at(0, sequence), ..LastEntry::default() }));
+    assert_eq!((ranges(&up_to(5)), up_to(5).has_cycle_starts), (vec!["0:1-5 A".to_owned()], false));
+    assert_eq!((up_to(20).ranges.len(), up_to(20).has_cycle_starts), (2, true));
+    assert!(plan.history_at(None).ranges.is_empty());
     assert!(after(&["1 CSC", "2 CSC", "3"]).has_cycle_starts);
 }
 
 #[test]
 fn the_head_follows_receivers_even_in_a_format_that_does_not_name_them() {
-    let receivers = |script| after(&[script]).head.map(|head| (head.receiver, head.next_receiver)).unwrap();
+    let receivers =
+        |script| after(&[script]).last_entry.map(|last_entry| (last_entry.receiver, last_entry.next_receiver)).unwrap();
     let [one, two] = ["R1", "R2"].map(object).map(Some);
     assert_eq!(receivers("1 in=R1; 2 JNR names=R2"), (one, two));
     assert_eq!(receivers("2 JNR names=R2; 3 JPR names=R1; 4"), (two, None));
-    assert_eq!(after(&["1 in=R1", "2"]).head.unwrap().receiver, one);
-    assert_eq!(after(&["1 in=R1", "2 JPR names=R1"]).head.unwrap().receiver, None);
+    assert_eq!(after(&["1 in=R1", "2"]).last_entry.unwrap().receiver, one);
+    assert_eq!(after(&["1 in=R1", "2 JPR names=R1"]).last_entry.unwrap().receiver, None);
 }
 
 #[test]
@@ -131,11 +137,11 @@ fn only_the_tables_that_no_stretch_vouches_for_up_to_the_position_are_in_doubt()
 #[test]
 fn a_receiver_is_passed_at_the_first_entry_after_it() {
     let passed = |seen, next| {
-        let (head, next, mut passed) = (after(&[seen]).head, entries(next).remove(0), Vec::new());
-        Passed::between(head.as_ref(), at(0, next.sequence), &next, &mut passed);
+        let (last_entry, next, mut passed) = (after(&[seen]).last_entry, entries(next).remove(0), Vec::new());
+        PassedReceiver::between(last_entry.as_ref(), at(0, next.sequence), &next, &mut passed);
         passed
     };
-    let left = |name, time| Passed {
+    let left = |name, time| PassedReceiver {
         receiver: object(name),
         last_time: seconds(time),
         next: at(0, 9),

@@ -93,13 +93,13 @@ fn merge(plan: &Plan, extracts: &[&str]) -> Merge {
 fn after(runs: &[&str]) -> History {
     runs.iter().fold(History::default(), |history, &extract| {
         let plan = plan(history, &[extract]);
-        let (mut merge, mut head) = (merge(&plan, &[extract]), plan.history().head);
+        let (mut merge, mut last_entry) = (merge(&plan, &[extract]), plan.history().last_entry);
         while let Some((part, entry)) = merge.next().unwrap() {
             if plan.is_new(part.at(entry.sequence)) {
-                head.get_or_insert_default().advance(part.at(entry.sequence), entry);
+                last_entry.get_or_insert_default().advance(part.at(entry.sequence), entry);
             }
         }
-        plan.history_at(head)
+        plan.history_at(last_entry)
     })
 }
 
@@ -109,16 +109,16 @@ const AMPLE: usize = 1 << 30;
 #[derive(Default)]
 struct Stored {
     cycles: BTreeMap<u64, (OpenCycle, Vec<Vec<u8>>)>,
-    loose: Loose,
+    reader_state: ReaderState,
 }
 
 impl Stored {
     fn save(&mut self, reader: &mut Reader) {
-        let store = |news| {
-            match news {
-                CycleNews::Ended(id) => assert!(self.cycles.remove(&id).is_some()),
-                CycleNews::Opened(cycle) => assert!(self.cycles.insert(cycle.id, (cycle, Vec::new())).is_none()),
-                CycleNews::Entries { cycle, chunk, packed } => {
+        let store = |update| {
+            match update {
+                CycleUpdate::Ended(id) => assert!(self.cycles.remove(&id).is_some()),
+                CycleUpdate::Opened(cycle) => assert!(self.cycles.insert(cycle.id, (cycle, Vec::new())).is_none()),
+                CycleUpdate::Entries { cycle, chunk, packed } => {
                     let chunks = &mut self.cycles.get_mut(&cycle).unwrap().1;
                     assert_eq!(chunk, chunks.len());
                     chunks.push(packed);
@@ -126,12 +126,13 @@ impl Stored {
             }
             Ok::<_, Error>(())
         };
-        self.loose = serde_json::from_value(serde_json::json!(reader.checkpoint(store).unwrap())).unwrap();
+        self.reader_state = serde_json::from_value(serde_json::json!(reader.checkpoint(store).unwrap())).unwrap();
     }
 
     fn resume(&self, budget: usize) -> Reader {
         let open = self.cycles.values().map(|(cycle, _)| cycle.clone()).collect();
-        let mut reader = Reader::resume(self.loose.clone(), open, Spill::new(std::env::temp_dir(), budget)).unwrap();
+        let mut reader =
+            Reader::resume(self.reader_state.clone(), open, Spill::new(std::env::temp_dir(), budget)).unwrap();
         for (&id, (_, chunks)) in &self.cycles {
             chunks.iter().for_each(|chunk| reader.restore(id, chunk.clone()).unwrap());
         }

@@ -63,7 +63,7 @@ fn entries_that_agree_in_number_and_time_are_a_replay_of_that_numbering() {
 
 #[test]
 fn a_segment_agrees_with_a_span_if_its_ends_inside_it_have_its_times() {
-    let span = after(&["10; 20"]).stretches[0].span;
+    let span = after(&["10; 20"]).ranges[0].span;
     let agrees = |script| agrees(&Survey::of("file", stream(script)).unwrap().segments[0], &span);
     assert_eq!(["1; 9", "21; 30"].map(agrees), [None; 2]);
     assert_eq!(["1; 10", "20; 30", "12; 18", "1; 30"].map(agrees), [Some(true); 4]);

@@ -17,7 +17,7 @@ fn log(script: &str, spill: &mut Spill) -> Log {
 
 #[test]
 fn a_cycle_that_cannot_spill_halts_and_names_the_way_out() {
-    let mut reader = Reader::resume(Loose::default(), Vec::new(), nowhere(10_000)).unwrap();
+    let mut reader = Reader::resume(ReaderState::default(), Vec::new(), nowhere(10_000)).unwrap();
     let [small, large] = entries("1 cycle=1 bytes=100; 2 cycle=1 bytes=10000").try_into().unwrap();
     assert_eq!(read(&mut reader, &small), None);
     assert_fails(reader.read(at(0, 2), &large), ErrorKind::Halted, "cannot spill large open cycles to /no/such/folder");
@@ -26,7 +26,7 @@ fn a_cycle_that_cannot_spill_halts_and_names_the_way_out() {
 #[test]
 fn a_cycle_gives_its_memory_back_however_it_ends() {
     for end in ["CCM", "CRB", "CSC"] {
-        let mut reader = Reader::resume(Loose::default(), Vec::new(), nowhere(10_000)).unwrap();
+        let mut reader = Reader::resume(ReaderState::default(), Vec::new(), nowhere(10_000)).unwrap();
         let script = format!("1 cycle=1 bytes=3000; 2 {end} cycle=1;").repeat(10);
         assert_eq!(entries(&script).iter().filter_map(|entry| read(&mut reader, entry)).count(), 10);
     }

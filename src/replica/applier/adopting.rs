@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Applier;
 use crate::error::Error;
-use crate::replica::catalog::{self, Shape};
+use crate::replica::catalog::{self, TableDefinition};
 use crate::replica::failure::Failure;
 use crate::replica::sharing::shared_tables;
 use crate::replica::sql::{list, table_name};
@@ -39,23 +39,27 @@ impl Applier {
             tracing::warn!("{}: {shared}", shared.map.source);
         }
         let targets: Vec<_> = maps.iter().map(|(_, stored)| &stored.target).collect();
-        let mut shapes = catalog::shapes(&self.client, &targets).await?;
-        let missing: Vec<_> =
-            maps.iter().zip(&shapes).filter(|(_, shape)| shape.is_none()).map(|(maps, _)| &maps.1).collect();
+        let mut definitions = catalog::definitions(&self.client, &targets).await?;
+        let missing: Vec<_> = maps
+            .iter()
+            .zip(&definitions)
+            .filter(|(_, definition)| definition.is_none())
+            .map(|(maps, _)| &maps.1)
+            .collect();
         if !missing.is_empty() {
             self.create(&missing).await?;
-            shapes = catalog::shapes(&self.client, &targets).await?;
+            definitions = catalog::definitions(&self.client, &targets).await?;
         }
         let mut prepared = Vec::new();
-        for ((map, stored), shape) in maps.into_iter().zip(shapes) {
-            let shape = shape.ok_or(Failure::Fenced)?;
-            let ordered = shape.is_ordered(&stored) || map.target != stored.target;
-            let is_bound = |binding: &Binding| binding.shape == shape && binding.map.text == stored.text;
+        for ((map, stored), definition) in maps.into_iter().zip(definitions) {
+            let definition = definition.ok_or(Failure::Fenced)?;
+            let ordered = definition.is_ordered(&stored) || map.target != stored.target;
+            let is_bound = |binding: &Binding| binding.definition == definition && binding.map.text == stored.text;
             if !self.bindings.get(&map.source).is_some_and(is_bound) {
                 self.bindings.remove(&map.source);
                 // While a change of layout is under way, the table may already fit the new map and not the old.
                 if stored.same_layout(&map) && self.state(map.source).stale.is_none() {
-                    let binding = Binding::new(stored.clone(), shape)?;
+                    let binding = Binding::new(stored.clone(), definition)?;
                     binding.warn();
                     self.bindings.insert(map.source, binding);
                 }
@@ -75,16 +79,18 @@ impl Applier {
     pub async fn adopt(&mut self, map: &Arc<TableMap>) -> Result<(), Failure> {
         self.begin().await?;
         let old = self.stored_map(map)?;
-        match self.shape(map).await? {
+        match self.definition(map).await? {
             None => self.create(&[map]).await?,
             Some(_) if old.target != map.target => self.change_state(map.source, |state| state.created = false),
             Some(_) if old.same_layout(map) => {}
-            Some(shape) => {
+            Some(definition) => {
                 let has_rows = format!("SELECT FROM {} LIMIT 1", table_name(&map.target));
                 let reshape = self.state(map.source).created && self.client.execute_typed(&has_rows, &[]).await? == 0;
                 let changes = match reshape {
-                    true => tables::reshape(&old, map, &shape),
-                    false => tables::add_columns(map, &shape) + &tables::fill_added_columns(&old, map, &shape),
+                    true => tables::reshape(&old, map, &definition),
+                    false => {
+                        tables::add_columns(map, &definition) + &tables::fill_added_columns(&old, map, &definition)
+                    }
                 };
                 // PostgreSQL alters no table whose rows wait for a deferred check.
                 if !changes.is_empty() {
@@ -101,14 +107,14 @@ impl Applier {
     /// Makes sure that the table has a binding.
     pub(in crate::replica) async fn bind(&mut self, map: &Arc<TableMap>) -> Result<(), Failure> {
         if !self.bindings.contains_key(&map.source) {
-            let shape = self.shape(map).await?.ok_or(Failure::Fenced)?;
-            self.bindings.insert(map.source, Binding::new(map.clone(), shape)?);
+            let definition = self.definition(map).await?.ok_or(Failure::Fenced)?;
+            self.bindings.insert(map.source, Binding::new(map.clone(), definition)?);
         }
         Ok(())
     }
 
-    pub(in crate::replica) async fn shape(&self, map: &TableMap) -> Result<Option<Shape>, Failure> {
-        Ok(catalog::shapes(&self.client, &[&map.target]).await?.pop().flatten())
+    pub(in crate::replica) async fn definition(&self, map: &TableMap) -> Result<Option<TableDefinition>, Failure> {
+        Ok(catalog::definitions(&self.client, &[&map.target]).await?.pop().flatten())
     }
 
     async fn create(&mut self, maps: &[&Arc<TableMap>]) -> Result<(), Failure> {

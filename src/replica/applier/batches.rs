@@ -4,21 +4,21 @@ use super::{Applier, Ending};
 use crate::name::ObjectName;
 use crate::replica::failure::Failure;
 use crate::replica::writing::{Write, write};
-use crate::transformer::{Action, Batch, Fault, Repair, StateChange, Step, Tally};
+use crate::transformer::{Action, Batch, Counters, Fault, Repair, StateChange, Step};
 
 impl Applier {
     /// Writes a batch. One with a checkpoint commits, and then the tally of the whole transaction is returned.
     /// `more` is asked just before the commit whether another batch is ready.
-    pub async fn apply(&mut self, mut batch: Batch, more: impl FnOnce() -> bool) -> Result<Option<Tally>, Failure> {
+    pub async fn apply(&mut self, mut batch: Batch, more: impl FnOnce() -> bool) -> Result<Option<Counters>, Failure> {
         self.begin().await?;
         for steps in std::mem::take(&mut batch.steps).split_inclusive(|step| matches!(step.action, Action::Adopt)) {
             self.take_steps(steps, &mut batch.faults).await?;
         }
         self.publish(&mut batch).await?;
         for fault in &batch.faults {
-            *batch.tally.faults.entry(fault.kind).or_default() += 1;
+            *batch.counters.faults.entry(fault.kind).or_default() += 1;
         }
-        for &table in batch.tally.unmapped.keys() {
+        for &table in batch.counters.unmapped.keys() {
             if self.tables.contains_key(&table) {
                 self.change_state(table, |state| {
                     state.change(&StateChange::Gap("changes were skipped while it had no map".to_owned()));
@@ -26,14 +26,14 @@ impl Applier {
                 });
             }
         }
-        self.tally.add(&batch.tally);
+        self.counters.add(&batch.counters);
         let ending = match batch.checkpoint {
             None => Ending::StayOpen,
             Some(_) if more() => Ending::CommitAndBegin,
             Some(_) => Ending::Commit,
         };
         self.finish(&batch, ending).await.map_err(|failure| self.attribute(failure))?;
-        Ok((ending != Ending::StayOpen).then(|| std::mem::take(&mut self.tally)))
+        Ok((ending != Ending::StayOpen).then(|| std::mem::take(&mut self.counters)))
     }
 
     /// Takes steps of which only the last can change a table's layout.

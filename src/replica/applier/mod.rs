@@ -26,8 +26,8 @@ use super::watchdog::Backend;
 use super::{Connection, events, format};
 use crate::error::{Error, Result};
 use crate::name::ObjectName;
-use crate::reader::Stretch;
-use crate::transformer::{Batch, TableState, Tally};
+use crate::reader::AppliedRange;
+use crate::transformer::{Batch, Counters, TableState};
 
 /// Every statement finds its rows by key; on a young table with no statistics, the planner would rather scan. Nor may
 /// it read a whole index in place of the table: at the default cost, it does so for a batch a seventh of the table's size.
@@ -43,7 +43,7 @@ pub struct Applier {
     /// The fence: the subscription's version as this writer left it.
     version: i64,
     in_transaction: bool,
-    stretches: Vec<Stretch>,
+    ranges: Vec<AppliedRange>,
     tables: BTreeMap<ObjectName, StoredTable>,
     /// The tables whose stored row is out of date.
     changed: BTreeSet<ObjectName>,
@@ -56,7 +56,7 @@ pub struct Applier {
     /// The one table that a command beside the writer is at work on.
     focus: Option<ObjectName>,
     /// Of the open transaction.
-    tally: Tally,
+    counters: Counters,
 }
 
 impl Applier {
@@ -77,7 +77,7 @@ impl Applier {
             backend,
             version: -1,
             in_transaction: false,
-            stretches: Vec::new(),
+            ranges: Vec::new(),
             tables: BTreeMap::new(),
             changed: BTreeSet::new(),
             bindings: HashMap::new(),
@@ -85,7 +85,7 @@ impl Applier {
             outbox: None,
             focus: None,
             receivers: Finishing::default(),
-            tally: Tally::default(),
+            counters: Counters::default(),
         })
     }
 
@@ -114,7 +114,7 @@ impl Applier {
         let (_, stored) =
             tokio::try_join!(biased; create, Stored::read_of(&self.client, &self.subscription, self.focus))?;
         let stored = stored.ok_or(Failure::Fenced)?;
-        (self.version, self.stretches, self.tables) = (stored.version, stored.stretches.clone(), stored.tables.clone());
+        (self.version, self.ranges, self.tables) = (stored.version, stored.ranges.clone(), stored.tables.clone());
         self.changed.clear();
         self.bindings.clear();
         self.outbox = stored.feed.clone().map(Outbox::new);
@@ -168,10 +168,10 @@ impl Applier {
     }
 
     /// Commits work that does not move the position.
-    pub async fn commit(&mut self) -> Result<Tally, Failure> {
+    pub async fn commit(&mut self) -> Result<Counters, Failure> {
         self.begin().await?;
         self.finish(&Batch::default(), Ending::Commit).await?;
-        Ok(std::mem::take(&mut self.tally))
+        Ok(std::mem::take(&mut self.counters))
     }
 
     /// Undoes the open transaction, in the replica and here. Fails if anything else has changed the subscription.
@@ -182,7 +182,7 @@ impl Applier {
     }
 
     pub async fn roll_back(&mut self) -> Result<(), Failure> {
-        self.tally = Tally::default();
+        self.counters = Counters::default();
         self.receivers = Finishing::default();
         if std::mem::take(&mut self.in_transaction) {
             self.version -= 1;
@@ -197,11 +197,11 @@ impl Applier {
         let (client, subscription, version) = (&*self.client, &self.subscription, self.version);
         let mut records = Records::new(client, subscription);
         records.faults(&batch.faults).await?;
-        records.kept(&batch.kept).await?;
+        records.held(&batch.held).await?;
         records.cycles(&batch.cycles).await?;
-        records.unmapped(&batch.tally).await?;
+        records.unmapped(&batch.counters).await?;
         if let Some(checkpoint) = &batch.checkpoint {
-            records.checkpoint(checkpoint, &self.stretches).await?;
+            records.checkpoint(checkpoint, &self.ranges).await?;
             records.pipe.send(self.receivers.record(client, subscription, &checkpoint.passed)).await?;
         }
         if ending != Ending::StayOpen {
@@ -217,10 +217,10 @@ impl Applier {
         if ending != Ending::StayOpen {
             self.changed.clear();
             self.in_transaction = false;
-            events::log(&self.subscription, &self.tally, &self.receivers.take_finished());
+            events::log(&self.subscription, &self.counters, &self.receivers.take_finished());
         }
         if let Some(checkpoint) = &batch.checkpoint {
-            self.stretches.clone_from(&checkpoint.history.stretches);
+            self.ranges.clone_from(&checkpoint.history.ranges);
         }
         match next {
             Some(Ok(())) => (self.in_transaction, self.version) = (true, version + 1),

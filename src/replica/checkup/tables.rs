@@ -9,7 +9,7 @@ use tokio_postgres::types::Type;
 use super::Login;
 use crate::finding::Severity::{Advice, Problem};
 use crate::finding::{Findings, load_command, shell_word};
-use crate::replica::catalog::{self, Shape};
+use crate::replica::catalog::{self, TableDefinition};
 use crate::replica::failure::Failure;
 use crate::replica::sql::{identifier, list, table_name};
 use crate::replica::store::Stored;
@@ -94,7 +94,7 @@ pub async fn check(
         }
         // Until a new layout takes over, the table has to fit the old one.
         let fitted = if is_changing && map.target == earlier.target { &earlier } else { map };
-        let shape = catalog::shapes(client, &[&map.target]).await?.pop().flatten();
+        let definition = catalog::definitions(client, &[&map.target]).await?.pop().flatten();
         let key: Vec<_> = fitted.key.iter().map(|&field| &fitted.fields[field].name).collect();
         let parameters = [
             (&map.target.schema as _, Type::TEXT),
@@ -102,9 +102,9 @@ pub async fn check(
             (&key as _, Type::TEXT_ARRAY),
         ];
         let facts: Facts = serde_json::from_value(client.query_typed_one(FACTS, &parameters).await?.try_get(0)?)?;
-        check_rights(map, login, &facts, shape.as_ref(), is_changing, findings);
-        if let Some(shape) = shape {
-            check_shape(fitted, &shape, &facts, findings);
+        check_rights(map, login, &facts, definition.as_ref(), is_changing, findings);
+        if let Some(definition) = definition {
+            check_definition(fitted, &definition, &facts, findings);
         }
     }
     Ok(())
@@ -136,7 +136,7 @@ fn check_rights(
     map: &TableMap,
     login: &Login,
     facts: &Facts,
-    shape: Option<&Shape>,
+    definition: Option<&TableDefinition>,
     is_changing: bool,
     findings: &mut Findings,
 ) {
@@ -154,7 +154,7 @@ fn check_rights(
     );
     lacks(facts.uses_schema == Some(false), "use its schema", format!("GRANT USAGE ON SCHEMA {schema} TO {role};"));
     lacks(
-        shape.is_none() && facts.creates_tables == Some(false),
+        definition.is_none() && facts.creates_tables == Some(false),
         "create it",
         format!("GRANT CREATE ON SCHEMA {schema} TO {role};"),
     );
@@ -164,7 +164,7 @@ fn check_rights(
         format!("GRANT SELECT, INSERT, UPDATE, DELETE ON {table} TO {role};"),
     );
     lacks(
-        shape.is_some_and(|shape| shape.hides_rows),
+        definition.is_some_and(|definition| definition.hides_rows),
         "pass its row security",
         format!("ALTER ROLE {role} BYPASSRLS;"),
     );
@@ -175,16 +175,16 @@ fn check_rights(
     );
 }
 
-fn check_shape(map: &TableMap, shape: &Shape, facts: &Facts, findings: &mut Findings) {
+fn check_definition(map: &TableMap, definition: &TableDefinition, facts: &Facts, findings: &mut Findings) {
     let table = table_name(&map.target);
     let mut add =
         |severity, check, message: &str, fix: String| findings.add(severity, check, &map.target, message, fix);
-    if !shape.is_table {
+    if !definition.is_table {
         let fix = format!("ALTER TABLE {table} RENAME TO {};", identifier(&format!("old_{}", map.target.table)));
         return add(Problem, "not-a-table", "it is not a table. Rename it, or give the map another `target`", fix);
     }
-    for misfit in map.fields.iter().filter_map(|field| fitting_column(map, shape, field).err()) {
-        add(Problem, "column", &format!("it {}", misfit.cause), format!("ALTER TABLE {table} {};", misfit.change));
+    for mismatch in map.fields.iter().filter_map(|field| fitting_column(map, definition, field).err()) {
+        add(Problem, "column", &format!("it {}", mismatch.cause), format!("ALTER TABLE {table} {};", mismatch.change));
     }
     for (name, has_default) in &facts.not_null {
         let place = map.fields.iter().position(|field| field.name == *name);
@@ -200,7 +200,7 @@ fn check_shape(map: &TableMap, shape: &Shape, facts: &Facts, findings: &mut Find
             );
         }
     }
-    if shape.is_unlogged {
+    if definition.is_unlogged {
         add(
             Problem,
             "unlogged",
@@ -208,14 +208,14 @@ fn check_shape(map: &TableMap, shape: &Shape, facts: &Facts, findings: &mut Find
             format!("ALTER TABLE {table} SET LOGGED;"),
         );
     }
-    if !shape.guards_key(map) {
-        let (severity, message) = match shape.has_key_index(map) {
+    if !definition.guards_key(map) {
+        let (severity, message) = match definition.has_key_index(map) {
             true => (Advice, "no immediate unique index guards its key, so changes are written more slowly"),
             false => (Problem, "it has no index on its key, so every batch reads the whole table"),
         };
         add(severity, "key-index", message, format!("CREATE UNIQUE INDEX ON {table} ({});", names(map, &map.key)));
     }
-    if shape.is_ordered(map) {
+    if definition.is_ordered(map) {
         let (causes, fixes): (Vec<_>, Vec<_>) = facts.reactions.iter().cloned().unzip();
         let message = format!(
             "its changes are written one by one in journal order, which is slower, because of {}",

@@ -18,23 +18,14 @@ use crate::error::{Error, Result};
 /// A client whose socket closes when it is dropped, even while a request waits for a peer that is gone.
 #[derive(Debug)]
 pub struct Connection {
-    pub(super) client: Client,
-    pub(super) task: Task,
+    client: Client,
+    /// Reads and writes the socket.
+    task: JoinHandle<()>,
 }
 
-/// Reads and writes the socket.
-#[derive(Debug)]
-pub(super) struct Task(JoinHandle<()>);
-
-impl Task {
-    pub async fn join(mut self) {
-        _ = (&mut self.0).await;
-    }
-}
-
-impl Drop for Task {
+impl Drop for Connection {
     fn drop(&mut self) {
-        self.0.abort();
+        self.task.abort();
     }
 }
 
@@ -54,15 +45,6 @@ impl DerefMut for Connection {
 
 impl Target {
     pub async fn connect(&self) -> Result<Connection> {
-        let connection = self.open().await?;
-        // Not for the pool: a server with this limit also hangs up on a client that is slow to read a long result.
-        if let Some(limit) = self.config.get_tcp_user_timeout() {
-            send(&connection, &format!("SET tcp_user_timeout = {}", limit.as_millis()));
-        }
-        Ok(connection)
-    }
-
-    pub(super) async fn open(&self) -> Result<Connection> {
         let connection = match self.first_host(self.wanted).await {
             Err(_) if self.wanted == Wanted::PreferStandby => self.first_host(Wanted::Any).await,
             outcome => outcome,
@@ -76,6 +58,9 @@ impl Target {
             let count = self.config.get_keepalives_retries().unwrap_or_default();
             let settings = [("idle", idle), ("interval", interval), ("count", count.into())];
             send(&connection, &settings.map(|(name, value)| format!("SET tcp_keepalives_{name} = {value};")).concat());
+        }
+        if let Some(limit) = self.config.get_tcp_user_timeout() {
+            send(&connection, &format!("SET tcp_user_timeout = {}", limit.as_millis()));
         }
         Ok(connection)
     }
@@ -181,7 +166,7 @@ async fn start(config: &Config, tls: &MakeRustlsConnect) -> Result<(Connection, 
             tracing::warn!("lost a connection to the replica: {}", cause(&error));
         }
     });
-    Ok((Connection { client, task: Task(task) }, kind))
+    Ok((Connection { client, task }, kind))
 }
 
 async fn check_kind(client: &Client, reported: Option<Kind>, wanted: Wanted) -> Result<(), String> {
@@ -190,14 +175,14 @@ async fn check_kind(client: &Client, reported: Option<Kind>, wanted: Wanted) -> 
         Some(kind) => kind,
         None => ask_kind(client).await.map_err(|error| cause(&error))?,
     };
-    let misfit = match wanted {
+    let mismatch = match wanted {
         Wanted::ReadWrite | Wanted::Primary if kind.standby => "is a standby",
         Wanted::ReadWrite if kind.read_only => "is read-only",
         Wanted::ReadOnly if !kind.read_only => "is not read-only",
         Wanted::Standby | Wanted::PreferStandby if !kind.standby => "is not a standby",
         _ => return Ok(()),
     };
-    Err(format!("the server {misfit} (target_session_attrs)"))
+    Err(format!("the server {mismatch} (target_session_attrs)"))
 }
 
 async fn ask_kind(client: &Client) -> Result<Kind, tokio_postgres::Error> {

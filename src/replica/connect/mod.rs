@@ -3,7 +3,6 @@
 mod connection;
 mod parameters;
 mod password_file;
-mod pool;
 mod syntax;
 mod target;
 #[cfg(test)]

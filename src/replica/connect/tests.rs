@@ -12,7 +12,7 @@ use tokio::net::TcpListener;
 
 use super::Target;
 use crate::demo::{Server, ServerOptions, test_database};
-use crate::error::{Error, ErrorKind};
+use crate::error::ErrorKind;
 
 const ACCESS: &str = "
 local     all me       trust
@@ -219,18 +219,16 @@ async fn several_hosts_lead_to_the_wanted_kind_and_follow_a_failover() {
     assert_eq!(answer(&both([&second, &first], "any"), port).await, second);
 
     let target = both([&first, &second], "");
-    let pool = target.pool().unwrap();
-    assert_eq!(pool.get().await.unwrap().query_one(port, &[]).await.unwrap().get::<_, String>(0), first);
+    assert_eq!(answer(&target, port).await, first);
     primary.crash().unwrap();
     let failure = answer(&target, port).await;
     assert!(
         failure.contains("refused") && failure.contains(&format!("{second}: the server is a standby")),
         "{failure}"
     );
-    assert_eq!(Error::from(pool.get().await.unwrap_err()).to_string(), failure);
 
     standby.promote().unwrap();
-    assert_eq!(pool.get().await.unwrap().query_one(port, &[]).await.unwrap().get::<_, String>(0), second);
+    assert_eq!(answer(&target, port).await, second);
     assert_eq!(answer(&both([&first, &second], "prefer-standby"), port).await, second);
 }
 

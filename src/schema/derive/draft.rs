@@ -153,12 +153,14 @@ fn choose_key<'a>(table: &mut Table, keys: &'a [Key]) -> (Option<&'a [Name]>, Ve
         .find(|key| key.unique && nullable_field(key).is_none() && key.fields.len() <= MAX_KEY_COLUMNS)
         .map(|key| &key.fields[..]);
     if let (None, Some(first)) = (chosen, keys.first()) {
-        let flaw = match nullable_field(first).filter(|_| first.unique) {
+        let invalid = match nullable_field(first).filter(|_| first.unique) {
             Some(name) => format!("has the nullable field {name}"),
             None if first.unique => "has more fields than PostgreSQL can index".to_owned(),
             None => "is not declared unique".to_owned(),
         };
-        table.remarks.push(format!("the key {flaw}, so it is a plain index, and rows are identified by record number"));
+        table
+            .remarks
+            .push(format!("the key {invalid}, so it is a plain index, and rows are identified by record number"));
     }
     let mut seen: HashSet<_> = chosen.into_iter().collect();
     let indexes = keys.iter().filter_map(|key| key.fields.chunks(MAX_KEY_COLUMNS).next());

@@ -8,7 +8,7 @@ mod round_trip;
 mod text;
 mod values;
 
-use super::{Cell, CodePage, Flaw, Image, TableMap, row};
+use super::{Cell, CodePage, Image, InvalidValue, TableMap, row};
 
 /// A map of `LIB/T` in CCSID 37, with further keys and these columns.
 fn map_text(keys: &str, columns: &[&str]) -> String {
@@ -42,25 +42,25 @@ fn image<'a>(data: &'a [u8], nulls: &'a str) -> Image<'a> {
 
 /// The row's values as PostgreSQL prints them, and its flaws.
 fn decode(map: &TableMap, image: Image) -> Result<(Vec<String>, Vec<String>), String> {
-    let (mut out, mut flaws) = (Vec::new(), Vec::new());
-    map.decode_row(&image, &mut out, &mut flaws).map_err(|flaw| flaw.to_string())?;
+    let (mut out, mut invalid_values) = (Vec::new(), Vec::new());
+    map.decode_row(&image, &mut out, &mut invalid_values).map_err(|invalid| invalid.to_string())?;
     let values = row::cells(&out).zip(&map.fields).map(|(cell, field)| match cell {
         Cell::Value(value) => field.value_type.render(value),
         other => format!("{other:?}"),
     });
-    Ok((values.collect(), flaws.iter().map(Flaw::to_string).collect()))
+    Ok((values.collect(), invalid_values.iter().map(InvalidValue::to_string).collect()))
 }
 
 /// The value of a map's first column, or `None` if the bytes are invalid.
 fn first_value(map: &TableMap, data: &[u8]) -> Option<Vec<u8>> {
     assert_eq!(data.len(), map.width(), "{}", map.text);
-    let (mut out, mut flaws) = (Vec::new(), Vec::new());
-    map.decode_row(&image(data, ""), &mut out, &mut flaws).unwrap();
+    let (mut out, mut invalid_values) = (Vec::new(), Vec::new());
+    map.decode_row(&image(data, ""), &mut out, &mut invalid_values).unwrap();
     let value = match row::cells(&out).next().unwrap() {
         Cell::Value(value) => Some(value.to_vec()),
         _ => None,
     };
-    assert_eq!(flaws.len(), usize::from(value.is_none()));
+    assert_eq!(invalid_values.len(), usize::from(value.is_none()));
     value
 }
 

@@ -65,9 +65,9 @@ fn an_invalid_or_null_key_stops_and_leaves_the_buffer_as_it_was() {
         [("00100F 40", "", "invalid = \"zero\""), ("00100F F1", "01", "NULL"), ("00100F", "", "record ends")]
     {
         let (data, mut out) = (bytes(data), vec![1]);
-        let flaw = map.decode_row(&image(&data, nulls), &mut out, &mut Vec::new()).unwrap_err();
-        assert!(flaw.to_string().contains(cause), "{flaw}");
-        assert_eq!(map.decode_key(&image(&data, nulls), &mut out), Err(flaw));
+        let invalid = map.decode_row(&image(&data, nulls), &mut out, &mut Vec::new()).unwrap_err();
+        assert!(invalid.to_string().contains(cause), "{invalid}");
+        assert_eq!(map.decode_key(&image(&data, nulls), &mut out), Err(invalid));
         assert_eq!(out, [1]);
     }
 }

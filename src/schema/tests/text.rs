@@ -84,9 +84,12 @@ fn unmapped_bytes_unbalanced_shifts_and_overlong_prefixes_are_invalid() {
 #[test]
 fn a_missing_shift_in_does_not_reach_the_next_column() {
     let map = map("", &["name = 'A', type = 'char(4)', ccsid = 939", "name = 'B', type = 'char(2)', ccsid = 939"]);
-    let (values, flaws) = decode(&map, image(&bytes("C1 0E 4562 C2C3"), "")).unwrap();
+    let (values, invalid_values) = decode(&map, image(&bytes("C1 0E 4562 C2C3"), "")).unwrap();
     assert_eq!(values, ["Null", "BC", "7"]);
-    assert_eq!(flaws, ["column A: the shift bytes (0E, 0F) do not balance (hex C10E4562); NULL stands in for it"]);
+    assert_eq!(
+        invalid_values,
+        ["column A: the shift bytes (0E, 0F) do not balance (hex C10E4562); NULL stands in for it"]
+    );
 }
 
 #[test]

@@ -9,7 +9,7 @@ use super::sql::{identifier, literal, qualified};
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::schema::row::{self, Cell};
-use crate::schema::{Flaw, Image, Members, TableMap};
+use crate::schema::{Image, InvalidValue, Members, TableMap};
 
 const ALIAS: &str = "QTEMP.JRNSYNC";
 /// Stands for the record number in a row that follows the table's, since a cursor closed underneath reads as done.
@@ -42,13 +42,13 @@ impl TableCopy {
 
     /// Appends a row and its flaws as [`TableMap::decode_row`] does, or returns false at the end.
     /// After an error the copy is incomplete, and must be begun anew.
-    pub async fn read(&mut self, out: &mut Vec<u8>, flaws: &mut Vec<Flaw>) -> Result<bool> {
+    pub async fn read(&mut self, out: &mut Vec<u8>, invalid_values: &mut Vec<InvalidValue>) -> Result<bool> {
         let table = self.map.source;
         let Some((member, row)) = self.next_row().await.map_err(|error| error.at(table))? else { return Ok(false) };
         let rrn = row.values().next().flatten().and_then(|rrn| rrn.trim().parse().ok());
         let rrn = rrn.ok_or_else(|| garbled("a row has no record number").at(table))?;
         let start = out.len();
-        self.decode(&row, member, rrn, out, flaws).map(|()| true).map_err(|error| {
+        self.decode(&row, member, rrn, out, invalid_values).map(|()| true).map_err(|error| {
             out.truncate(start);
             error.at(format_args!("{table}, member {member}, record {rrn}"))
         })
@@ -110,13 +110,20 @@ impl TableCopy {
         self.host.cursor(alias.as_slice(), &sql, row_bytes + 32).await
     }
 
-    fn decode(&mut self, row: &Row, member: Name, rrn: u64, out: &mut Vec<u8>, flaws: &mut Vec<Flaw>) -> Result<()> {
+    fn decode(
+        &mut self,
+        row: &Row,
+        member: Name,
+        rrn: u64,
+        out: &mut Vec<u8>,
+        invalid_values: &mut Vec<InvalidValue>,
+    ) -> Result<()> {
         let Self { map, record, decoded, .. } = self;
         record.fill(row.values().skip(1))?;
         decoded.clear();
         let image = Image { data: &record.image, nulls: &record.nulls, member, rrn };
-        map.decode_row(&image, decoded, flaws).map_err(|flaw| {
-            Error::halted(format!("{flaw}. Correct the row at the source, or change `invalid` in {}", map.file))
+        map.decode_row(&image, decoded, invalid_values).map_err(|invalid| {
+            Error::halted(format!("{invalid}. Correct the row at the source, or change `invalid` in {}", map.file))
         })?;
         let mut texts = record.texts.iter();
         for (field, cell) in map.fields.iter().zip(row::cells(decoded)) {

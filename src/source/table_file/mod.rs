@@ -13,7 +13,7 @@ use self::csv::CsvTable;
 use self::raw::RawRecords;
 use super::pinned::PinnedFile;
 use crate::error::Result;
-use crate::schema::{Flaw, TableMap};
+use crate::schema::{InvalidValue, TableMap};
 
 const SAMPLE_LENGTH: usize = 64 << 10;
 
@@ -39,10 +39,10 @@ impl TableFile {
     }
 
     /// Appends a row and its flaws as [`TableMap::decode_row`] does, or returns false at the end.
-    pub fn read(&mut self, out: &mut Vec<u8>, flaws: &mut Vec<Flaw>) -> Result<bool> {
+    pub fn read(&mut self, out: &mut Vec<u8>, invalid_values: &mut Vec<InvalidValue>) -> Result<bool> {
         match &mut self.rows {
             Rows::Csv(table) => table.read(out),
-            Rows::Raw(records) => records.read(out, flaws),
+            Rows::Raw(records) => records.read(out, invalid_values),
         }
         .map_err(|error| error.at(&self.name))
     }

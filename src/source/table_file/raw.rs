@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::error::{Error, Result};
 use crate::name::Name;
-use crate::schema::{Flaw, Image, Members, TableMap};
+use crate::schema::{Image, InvalidValue, Members, TableMap};
 use crate::source::pinned::{Content, PinnedFile, unreadable};
 
 const BUFFER_LENGTH: usize = 256 << 10;
@@ -29,7 +29,7 @@ impl RawRecords {
         Ok(Self { content, map: map.clone(), record: Vec::new(), count: 0 })
     }
 
-    pub fn read(&mut self, out: &mut Vec<u8>, flaws: &mut Vec<Flaw>) -> Result<bool> {
+    pub fn read(&mut self, out: &mut Vec<u8>, invalid_values: &mut Vec<InvalidValue>) -> Result<bool> {
         let Self { content, map, record, count } = self;
         record.clear();
         match content.take(map.width() as u64).read_to_end(record).map_err(unreadable)? {
@@ -38,9 +38,9 @@ impl RawRecords {
             _ => *count += 1,
         }
         let image = Image { data: record, nulls: &[], member: Name::BLANK, rrn: 0 };
-        map.decode_row(&image, out, flaws).map(|()| true).map_err(|flaw| {
+        map.decode_row(&image, out, invalid_values).map(|()| true).map_err(|invalid| {
             Error::refused(format!(
-                "record {count}: {flaw}. Correct the column's type, or set its `invalid`, in {}",
+                "record {count}: {invalid}. Correct the column's type, or set its `invalid`, in {}",
                 map.file
             ))
         })

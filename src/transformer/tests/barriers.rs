@@ -106,7 +106,7 @@ fn changes_kept_before_the_mark_carry_an_older_copy_unless_they_have_a_gap() {
             state.change(&StateChange::Gap("a hole".to_owned()));
         }
         state.start_mark(3, false, true);
-        state.marked_at = Some(crate::reader::Head { position: at(3), ..Default::default() });
+        state.marked_at = Some(crate::reader::LastEntry { position: at(3), ..Default::default() });
         overlay(KEYED, state, true, "RPT 15; RPT 25; RPT 35", Some(2)).unwrap().outdated.is_some()
     };
     assert_eq!([false, true].map(is_outdated), [false, true]);

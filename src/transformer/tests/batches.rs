@@ -1,33 +1,33 @@
 //! What a batch counts.
 
 use super::*;
-use crate::reader::CycleNews;
+use crate::reader::CycleUpdate;
 
-fn tally() -> Tally {
+fn counters() -> Counters {
     let mut transformer = Transformer::new([loaded(KEYED)], &[]);
     (1..=4).for_each(|sequence| transformer.approach(at(sequence), JournalTime(0)));
     transformer.rolled_back();
     let script = "RPT 15; RPT 25; RUR 35 | RUB 15; RUP 16; RUP 26 | RDL 16; FCR; FIZ; RPT 45
                   | RUB table=U; RUP table=U; FCR table=U; FIZ table=U; FOP table=V";
-    let mut tally = next_batch(&mut transformer, script).tally;
-    tally.faults.insert(FaultKind::RowMissing, 5);
-    tally
+    let mut counters = next_batch(&mut transformer, script).counters;
+    counters.faults.insert(FaultKind::RowMissing, 5);
+    counters
 }
 
 #[test]
 fn changes_are_counted_by_table_with_an_update_as_one() {
-    let Tally { entries, committed, rolled_back, tables, unmapped, .. } = tally();
+    let Counters { entries, committed, rolled_back, tables, unmapped, .. } = counters();
     assert_eq!((entries, committed, rolled_back), (4, 4, 1));
-    assert_eq!(tables, [(object("T"), Counts { inserts: 3, updates: 2, deletes: 1, clears: 1, kept: 1 })].into());
+    assert_eq!(tables, [(object("T"), Counts { inserts: 3, updates: 2, deletes: 1, clears: 1, held: 1 })].into());
     assert_eq!(unmapped, [(object("U"), 2)].into());
 }
 
 #[test]
 fn tallies_add_up() {
-    let mut sum = tally();
-    (0..2).for_each(|_| sum.add(&tally()));
+    let mut sum = counters();
+    (0..2).for_each(|_| sum.add(&counters()));
     assert_eq!((sum.entries, sum.committed, sum.rolled_back), (12, 12, 3));
-    assert_eq!(sum.tables[&object("T")], Counts { inserts: 9, updates: 6, deletes: 3, clears: 3, kept: 3 });
+    assert_eq!(sum.tables[&object("T")], Counts { inserts: 9, updates: 6, deletes: 3, clears: 3, held: 3 });
     assert_eq!((sum.unmapped[&object("U")], sum.faults[&FaultKind::RowMissing]), (6, 15));
 }
 
@@ -38,8 +38,8 @@ fn the_next_batch_starts_empty() {
     assert_eq!((transformer.changes(), transformer.has_commits()), (2, true));
     transformer.take_batch();
     assert_eq!((transformer.changes(), transformer.has_commits(), transformer.bytes()), (0, false, 0));
-    let Batch { steps, tally, .. } = transformer.take_batch();
-    assert!(steps.is_empty() && tally.tables.is_empty() && tally.unmapped.is_empty());
+    let Batch { steps, counters, .. } = transformer.take_batch();
+    assert!(steps.is_empty() && counters.tables.is_empty() && counters.unmapped.is_empty());
 }
 
 #[test]
@@ -75,15 +75,15 @@ fn memory_grows_with_every_ordered_change_fault_and_stored_cycle() {
     assert_eq!(bytes(false, "RPT 1_") - bytes(false, "RPT 1_ nulls=01"), size_of::<Fault>() + detail.len());
 
     let mut transformer = Transformer::new([], &[]);
-    transformer.store(CycleNews::Ended(1));
-    transformer.store(CycleNews::Entries { cycle: 2, chunk: 0, packed: vec![0; 1000] });
-    assert_eq!((transformer.bytes(), transformer.take_batch().cycles.len()), (size_of::<CycleNews>() + 2000, 2));
+    transformer.store(CycleUpdate::Ended(1));
+    transformer.store(CycleUpdate::Entries { cycle: 2, chunk: 0, packed: vec![0; 1000] });
+    assert_eq!((transformer.bytes(), transformer.take_batch().cycles.len()), (size_of::<CycleUpdate>() + 2000, 2));
 }
 
 #[test]
 fn the_first_thousand_clears_are_listed() {
-    let mut sum = Tally::default();
-    sum.add(&batch(loaded(KEYED), &"DCG subtype=8|".repeat(1001)).tally);
+    let mut sum = Counters::default();
+    sum.add(&batch(loaded(KEYED), &"DCG subtype=8|".repeat(1001)).counters);
     let last = sum.cleared.last().unwrap();
     assert_eq!((sum.cleared.len(), last.sequence, last.member), (1000, 1000, object("T").name));
 }

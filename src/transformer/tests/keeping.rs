@@ -2,12 +2,12 @@ use super::*;
 use crate::journal::Packed;
 
 /// Each piece as its numbering, whether it was applied too, and the numbers of its entries.
-fn kept(batch: &Batch) -> Vec<(i32, bool, Vec<u64>)> {
-    let numbers = |kept: &Kept| {
-        let (mut packed, mut entry) = (Packed(&kept.packed), Entry::default());
+fn held(batch: &Batch) -> Vec<(i32, bool, Vec<u64>)> {
+    let numbers = |held: &HeldEntries| {
+        let (mut packed, mut entry) = (Packed(&held.packed), Entry::default());
         std::iter::from_fn(|| packed.read(&mut entry).unwrap().then_some(entry.sequence)).collect()
     };
-    batch.kept.iter().map(|kept| (kept.numbering, kept.applied, numbers(kept))).collect()
+    batch.held.iter().map(|held| (held.numbering, held.applied, numbers(held))).collect()
 }
 
 fn marked() -> TableSetup {
@@ -18,17 +18,17 @@ fn marked() -> TableSetup {
 fn a_marked_table_applies_its_changes_and_keeps_them_too() {
     let batch = batch(marked(), "RUB 15; RUP 16 | FOP | RDL 16");
     assert_eq!(describe(&batch), ["delete ID=1"]);
-    assert_eq!((kept(&batch), batch.tally.tables[&object("T")].kept), (vec![(0, true, vec![1, 2, 4])], 0));
+    assert_eq!((held(&batch), batch.counters.tables[&object("T")].held), (vec![(0, true, vec![1, 2, 4])], 0));
 }
 
 #[test]
 fn from_the_moment_that_a_table_goes_stale_even_misfits_are_only_kept() {
     let script = "RPT 15 | FIZ | RUB 1; RUP 1 | FCR";
     let batch_of = |setup| batch(setup, script);
-    assert_eq!(kept(&batch_of(marked())), [(0, true, vec![1]), (0, false, vec![2, 3, 4, 5])]);
+    assert_eq!(held(&batch_of(marked())), [(0, true, vec![1]), (0, false, vec![2, 3, 4, 5])]);
     let batch = batch_of(loaded(KEYED));
-    assert_eq!((kept(&batch), batch.steps.len()), (vec![(0, false, vec![2, 3, 4, 5])], 2));
-    assert_eq!(batch.tally.tables[&object("T")], Counts { inserts: 1, kept: 2, ..Counts::default() });
+    assert_eq!((held(&batch), batch.steps.len()), (vec![(0, false, vec![2, 3, 4, 5])], 2));
+    assert_eq!(batch.counters.tables[&object("T")], Counts { inserts: 1, held: 2, ..Counts::default() });
 }
 
 #[test]
@@ -38,7 +38,7 @@ fn a_second_try_goes_stale_at_the_start_of_the_transaction_that_stopped_the_firs
     let [applied, stale] = describe(&batch).try_into().unwrap();
     assert_eq!(applied, "insert ID=1 (1,5)");
     assert!(stale.starts_with("stale: entry 3 (R PT) cannot be applied"), "{stale}");
-    assert_eq!(kept(&batch), [(0, false, vec![2, 3, 4])]);
+    assert_eq!(held(&batch), [(0, false, vec![2, 3, 4])]);
 }
 
 #[test]
@@ -49,6 +49,6 @@ fn a_piece_ends_at_half_a_megabyte_and_at_a_restart_of_the_numbers() {
         transformer.apply(Position { numbering, sequence }, &entry).unwrap();
     }
     let (bytes, batch) = (transformer.bytes(), transformer.take_batch());
-    assert_eq!(kept(&batch), [(0, false, vec![7]), (1, false, vec![1, 2]), (1, false, vec![3])]);
-    assert_eq!(bytes, batch.kept.iter().map(|kept| kept.packed.len()).sum::<usize>());
+    assert_eq!(held(&batch), [(0, false, vec![7]), (1, false, vec![1, 2]), (1, false, vec![3])]);
+    assert_eq!(bytes, batch.held.iter().map(|held| held.packed.len()).sum::<usize>());
 }

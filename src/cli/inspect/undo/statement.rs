@@ -66,8 +66,8 @@ impl<'a> Reverser<'a> {
     }
 
     fn insert(&mut self, table: &str, entry: &Entry, row: &Row<'_>) -> Result<String, String> {
-        if let Some(flaw) = row.flaws.first() {
-            return Err(format!("SQL cannot write the deleted row's bytes: {flaw}"));
+        if let Some(invalid) = row.invalid_values.first() {
+            return Err(format!("SQL cannot write the deleted row's bytes: {invalid}"));
         } else if let Some(column) = row.map.columns.iter().find(|column| column.skip) {
             return Err(format!("the map skips the column {}, so its deleted value is not known", column.name));
         }
@@ -81,11 +81,16 @@ impl<'a> Reverser<'a> {
     }
 
     fn update(&self, table: &str, entry: &Entry, before: &Row<'_>, after: &Row<'_>) -> Result<String, String> {
-        if let Some(flaw) = before.flaws.iter().find(|flaw| !after.flaws.contains(flaw)) {
-            return Err(format!("SQL cannot write the row's old bytes: {flaw}"));
+        if let Some(invalid) = before.invalid_values.iter().find(|invalid| !after.invalid_values.contains(invalid)) {
+            return Err(format!("SQL cannot write the row's old bytes: {invalid}"));
         }
         // A value that the update spoiled may have been replaced by one that equals the old.
-        let spoiled = |name| after.flaws.iter().any(|flaw| flaw.column == name && !before.flaws.contains(flaw));
+        let spoiled = |name| {
+            after
+                .invalid_values
+                .iter()
+                .any(|invalid| invalid.column == name && !before.invalid_values.contains(invalid))
+        };
         let pairs = before.values().zip(after.values());
         let changed: Vec<_> =
             pairs.filter(|(old, new)| old.cell != new.cell || spoiled(old.name)).map(|(old, _)| old).collect();
@@ -116,7 +121,9 @@ impl<'a> Reverser<'a> {
         let comparable = |value: &Value<'_>| {
             // An invalid value was decoded as something else, and floats do not compare reliably.
             let float = matches!(value.field.value_type, ValueType::Real | ValueType::Double);
-            !float && !row.flaws.iter().any(|flaw| flaw.column == value.name) && exact(row.map, *value).is_ok()
+            !float
+                && !row.invalid_values.iter().any(|invalid| invalid.column == value.name)
+                && exact(row.map, *value).is_ok()
         };
         let tested = row.values().filter(|v| key.contains(&v.field.column) || (moved || guarded(v)) && comparable(v));
         let test = |value: Value<'_>| match value.cell {

@@ -12,11 +12,11 @@ pub async fn copy(host: &Host, table: &Table) -> Result<Vec<(Vec<u8>, usize)>> {
     let mut copy = TableCopy::open(host.clone(), map(table).into()).await?;
     let mut rows = Vec::new();
     loop {
-        let (mut row, mut flaws) = (Vec::new(), Vec::new());
-        if !copy.read(&mut row, &mut flaws).await? {
+        let (mut row, mut invalid_values) = (Vec::new(), Vec::new());
+        if !copy.read(&mut row, &mut invalid_values).await? {
             return Ok(rows);
         }
-        rows.push((row, flaws.len()));
+        rows.push((row, invalid_values.len()));
     }
 }
 
@@ -24,10 +24,10 @@ pub async fn copy(host: &Host, table: &Table) -> Result<Vec<(Vec<u8>, usize)>> {
 fn journaled(table: &Table, member: &str, records: &[Record]) -> Vec<(Vec<u8>, usize)> {
     let map = map(table);
     let decode = |Record { image, nulls, rrn, .. }: &Record| {
-        let (mut row, mut flaws) = (Vec::new(), Vec::new());
+        let (mut row, mut invalid_values) = (Vec::new(), Vec::new());
         let image = Image { data: image, nulls: nulls.as_bytes(), member: member.parse().unwrap(), rrn: *rrn };
-        map.decode_row(&image, &mut row, &mut flaws).unwrap();
-        (row, flaws.len())
+        map.decode_row(&image, &mut row, &mut invalid_values).unwrap();
+        (row, invalid_values.len())
     };
     records.iter().map(decode).collect()
 }

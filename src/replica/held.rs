@@ -5,11 +5,11 @@ use tokio_postgres::types::Type;
 use super::applier::Applier;
 use super::failure::Failure;
 use crate::name::ObjectName;
-use crate::transformer::{Kept, TableState};
+use crate::transformer::{HeldEntries, TableState};
 
 impl Applier {
     /// The next few pieces after the one whose id is `after`, in commit order, each with its id. Start with 0.
-    pub async fn kept(&self, table: ObjectName, after: i64) -> Result<Vec<(i64, Kept)>, Failure> {
+    pub async fn held(&self, table: ObjectName, after: i64) -> Result<Vec<(i64, HeldEntries)>, Failure> {
         // Pieces are as small as an extract was, so a page is bounded by bytes as well as by count.
         let query = "SELECT id, numbering, applied, entries FROM (
                        SELECT *, sum(length(entries)) OVER (ORDER BY id) - length(entries) AS before FROM (
@@ -20,14 +20,15 @@ impl Applier {
         let parameters: [(&(dyn tokio_postgres::types::ToSql + Sync), Type); 3] =
             [(&self.subscription, Type::TEXT), (&name, Type::TEXT), (&after, Type::INT8)];
         let piece = |row: &tokio_postgres::Row| {
-            let kept = Kept { table, numbering: row.try_get(1)?, applied: row.try_get(2)?, packed: row.try_get(3)? };
-            Ok((row.try_get(0)?, kept))
+            let held =
+                HeldEntries { table, numbering: row.try_get(1)?, applied: row.try_get(2)?, packed: row.try_get(3)? };
+            Ok((row.try_get(0)?, held))
         };
         self.client.query_typed(query, &parameters).await?.iter().map(piece).collect()
     }
 
     /// The id of the last piece, or 0.
-    pub async fn last_kept(&self, table: ObjectName) -> Result<i64, Failure> {
+    pub async fn last_held(&self, table: ObjectName) -> Result<i64, Failure> {
         let query = "SELECT coalesce(max(id), 0) FROM jrnsync.kept WHERE (subscription, source_table) = ($1, $2)";
         let name = table.to_string();
         let row = self.client.query_typed_one(query, &[(&self.subscription, Type::TEXT), (&name, Type::TEXT)]).await?;
@@ -43,7 +44,7 @@ impl Applier {
     }
 
     /// Records that the table has everything that was kept. Only a mark needs those changes any longer.
-    pub async fn settle_kept(&self, table: ObjectName) -> Result<(), Failure> {
+    pub async fn release_held(&self, table: ObjectName) -> Result<(), Failure> {
         let sql = match self.state(table).marked {
             true => {
                 "UPDATE jrnsync.kept SET applied = true WHERE (subscription, source_table) = ($1, $2) AND NOT applied"
