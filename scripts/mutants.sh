@@ -43,7 +43,6 @@ END
 
 cp -rp "$root"/src/{name.rs,journal,schema} base/src
 sed 's/pub(crate)/pub/' "$root/src/error.rs" >base/src/error.rs
-sed '/^pub mod derive;/d' "$root/src/schema/mod.rs" >base/src/schema/mod.rs
 printf 'pub mod %s;\n' error journal name schema >base/src/lib.rs
 dependencies flate2 hex jiff serde toml | manifest base
 

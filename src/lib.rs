@@ -2,8 +2,10 @@
 
 #[doc(hidden)]
 pub mod cli;
+mod db2;
 #[doc(hidden)]
 pub mod demo;
+mod derive;
 mod embedding;
 mod error;
 mod finding;

@@ -117,6 +117,11 @@ impl ObjectName {
     }
 }
 
+/// Whether a terminal or an editor would act on the character, and not show it.
+pub fn is_unprintable(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 fn split(text: &str) -> Result<(&str, &str), String> {
     // A quoted library may hold a slash of its own.
     let quoted = text.find("\"/").filter(|_| text.starts_with('"')).map(|quote| quote + 1);

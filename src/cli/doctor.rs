@@ -9,7 +9,7 @@ use super::host::HostArgs;
 use super::output::{printable, say, say_json};
 use super::reading::ReadArgs;
 use super::shared::ReplicaArgs;
-use super::status::extract_command;
+use crate::db2::cl;
 use crate::error::{Error, ErrorKind, Result};
 use crate::finding::{Finding, Findings, Severity};
 use crate::name::ObjectName;
@@ -73,7 +73,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let last_entry = stored.as_ref().and_then(|stored| stored.last_entry);
     if !args.files.is_empty() {
         checked.push("extracts");
-        let again = extract_command(args.journal, last_entry, maps.iter().map(|map| &**map)).join(" ");
+        let position = last_entry.map(|last| (last.receiver, last.position.sequence));
+        let again = cl::extract(args.journal, position, maps.iter().map(|map| &**map)).join(" ");
         ExtractCheck { maps: &maps, stored: stored.as_ref(), journal: args.journal, again: &again }.run(
             &args.files,
             &reading,
@@ -83,13 +84,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     if let Some((host, journal)) = live {
         checked.push("host");
         if let Err(error) = check_host(&host, journal, &maps, last_entry, &mut findings).await {
-            let fix = match (error.kind(), journal.is_plain()) {
-                (ErrorKind::Unreachable, _) => "sc start mapepire".to_owned(),
-                _ if host.password_refused() => "CHGUSRPRF USRPRF(PROFILE) STATUS(*ENABLED)".to_owned(),
-                (_, true) => format!(
-                    "GRTOBJAUT OBJ({journal}) OBJTYPE(*JRN) USER(PROFILE) AUT(*OBJOPR *READ *EXECUTE *OBJEXIST)"
-                ),
-                (_, false) => "WRKJRN".to_owned(),
+            let fix = match error.kind() {
+                ErrorKind::Unreachable => "sc start mapepire".to_owned(),
+                _ if host.password_refused() => cl::enable_profile(),
+                _ => cl::grant_journal(journal),
             };
             findings.add(severity(&error), "host", "host", error, fix);
         }

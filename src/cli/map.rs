@@ -7,10 +7,11 @@ use tracing::{info, warn};
 
 use super::host::HostArgs;
 use super::output::{Table, printable, say};
+use crate::db2::quote;
+use crate::derive::{self, CATALOG_COLUMNS, CATALOG_QUERY, Defaults, Draft, Findings, Rows, Saved};
 use crate::error::{Error, ErrorKind, Result};
 use crate::name::Name;
-use crate::schema::derive::{self, CATALOG_COLUMNS, CATALOG_QUERY, Defaults, Draft, Findings, Rows, Saved};
-use crate::source::live::{Host, sql};
+use crate::source::live::Host;
 use crate::source::{CsvFile, PinnedFile};
 
 const DEFAULT_CCSID: u32 = 37;
@@ -81,7 +82,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 async fn read_catalog(host: Option<Host>, defaults: Defaults) -> Result<Findings> {
     let host = host.ok_or_else(|| Error::usage("give a FILE that defines tables, or --host and --library"))?;
     let library = defaults.library.ok_or_else(|| Error::usage("--host needs --library, whose tables are mapped"))?;
-    let found = host.query(&CATALOG_QUERY.trim_end().replace('?', &sql::literal(library))).await?;
+    let found = host.query(&CATALOG_QUERY.trim_end().replace('?', &quote::string(library))).await?;
     if found.is_empty() {
         return Err(Error::refused(format!(
             "the host lists no physical file in {library}. Give the library's system name, and the user *USE \

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use std::sync::OnceLock;
 
 use crate::error::{Error, Result};
+use crate::name::is_unprintable;
 
 /// `println!` that does not panic when stdout is closed or full.
 macro_rules! say {
@@ -46,8 +47,7 @@ pub fn finish() -> Result<()> {
 
 /// The text on one line, with whatever a terminal would act on spelled as in JSON.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let acts = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if !text.contains(acts) {
+    if !text.contains(is_unprintable) {
         return Cow::Borrowed(text);
     }
     let mut escaped = String::with_capacity(text.len());
@@ -56,7 +56,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
             '\n' => escaped.push_str("\\n"),
             '\r' => escaped.push_str("\\r"),
             '\t' => escaped.push_str("\\t"),
-            c if acts(c) => escaped.push_str(&format!("\\u{:04x}", u32::from(c))),
+            c if is_unprintable(c) => escaped.push_str(&format!("\\u{:04x}", u32::from(c))),
             c => escaped.push(c),
         }
     }

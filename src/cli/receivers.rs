@@ -9,6 +9,7 @@ use super::applying::duration;
 use super::host::HostArgs;
 use super::output::{Table, say, say_json};
 use super::shared::ReplicaArgs;
+use crate::db2::cl;
 use crate::error::{Error, Result};
 use crate::name::{Name, ObjectName};
 use crate::pipeline::{ReceiverStatus, Retention};
@@ -106,8 +107,7 @@ fn finished(verdicts: &[ReceiverStatus]) -> impl Iterator<Item = ObjectName> {
 
 fn show(args: &Args, verdicts: &[ReceiverStatus]) {
     // The system deletes only the oldest receiver, so the commands after one that is left out would fail.
-    let plain = finished(verdicts).take_while(ObjectName::is_plain);
-    let commands: Vec<_> = plain.map(|receiver| format!("DLTJRNRCV JRNRCV({receiver})")).collect();
+    let commands: Vec<_> = finished(verdicts).map_while(cl::delete_receiver).collect();
     if let Some(receiver) = finished(verdicts).nth(commands.len()) {
         tracing::warn!("the commands end before {receiver:?}, whose name is not safe in CL: delete it with WRKJRNA");
     }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::output::{Table, printable, say, say_json, thousands};
 use super::shared::{ReplicaArgs, ZoneArgs};
+use crate::db2::cl;
 use crate::error::Result;
 use crate::journal::JournalTime;
 use crate::name::ObjectName;
@@ -166,26 +167,6 @@ impl View<'_> {
         let stored = &self.status.stored;
         let maps: Vec<_> =
             stored.tables.values().filter_map(|table| TableMap::parse(table.map.as_ref()?, "").ok()).collect();
-        extract_command(self.journal, stored.last_entry, maps.iter())
+        cl::extract(self.journal, stored.last_entry.map(|last| (last.receiver, last.position.sequence)), maps.iter())
     }
-}
-
-/// The lines of a DSPJRN command that starts at the position itself, so that the overlap proves that none is missed.
-pub fn extract_command<'a>(
-    journal: Option<ObjectName>,
-    last_entry: Option<LastEntry>,
-    maps: impl Iterator<Item = &'a TableMap>,
-) -> [String; 3] {
-    let maps: Vec<_> = maps.collect();
-    let width = maps.iter().map(|map| map.width()).max().unwrap_or(0).clamp(200, 32_740);
-    let columns = maps.iter().map(|map| map.columns.len()).max().unwrap_or(0).max(50);
-    let journal = journal.filter(ObjectName::is_plain).map_or("LIBRARY/JOURNAL".to_owned(), String::from);
-    let receiver = last_entry.and_then(|last_entry| last_entry.receiver).filter(ObjectName::is_plain);
-    let range = receiver.map_or("*CURCHAIN".to_owned(), |receiver| format!("{receiver} *CURRENT"));
-    let from = last_entry.map_or("*FIRST".to_owned(), |last_entry| last_entry.position.sequence.to_string());
-    [
-        format!("DSPJRN JRN({journal}) RCVRNG({range}) FROMENTLRG({from})"),
-        "JRNCDE((R) (C) (F) (D) (J)) OUTPUT(*OUTFILE) OUTFILFMT(*TYPE5) OUTFILE(XFER/ENTRIES)".to_owned(),
-        format!("ENTDTALEN(*VARLEN {width} 200) NULLINDLEN(*VARLEN {columns} 50)"),
-    ]
 }

@@ -23,7 +23,7 @@ pub struct Column {
     pub skip: bool,
     pub(super) encoding: Encoding,
     /// Its bytes in a record image.
-    pub(super) place: Range<usize>,
+    pub place: Range<usize>,
     pub(super) on_invalid: OnInvalid,
     pub(super) in_key: bool,
 }

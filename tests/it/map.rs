@@ -14,7 +14,7 @@ const ORDERS: &str = "
      A            DUE             L         DATFMT(*MDY) COLHDG('Due' 'on')
      A          K ORDNO
 ";
-const CATALOG: &str = include_str!("../../src/schema/derive/tests/catalog.csv");
+const CATALOG: &str = include_str!("../../src/derive/tests/catalog.csv");
 
 fn map(folder: &Folder, input: &str) -> Jrnsync {
     jrnsync(["map", input, "--library", "lib", "--out", &folder.join("maps")])

@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 use super::Report;
 use super::outcomes::Outcome;
 use super::survey::{FileSurvey, Place, Survey, table_of};
-use super::values::{Change, Row};
+use super::values::Change;
 use crate::cli::output::printable;
 use crate::journal::Entry;
 use crate::name::Name;
-use crate::schema::Cell;
+use crate::schema::{Cell, SourceRow};
 
 #[derive(Default)]
 pub struct Json {
@@ -77,6 +77,6 @@ fn file(file: &FileSurvey<'_>) -> Value {
     })
 }
 
-fn row(row: &Row<'_>) -> Value {
+fn row(row: &SourceRow<'_>) -> Value {
     row.values().filter(|value| value.cell != Cell::Absent).map(|value| (value.name, value.text())).collect()
 }

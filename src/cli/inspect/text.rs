@@ -3,10 +3,10 @@
 use super::Report;
 use super::outcomes::Outcome;
 use super::survey::{FileSurvey, Place, Survey, table_of};
-use super::values::{Change, Row, Value};
+use super::values::Change;
 use crate::cli::output::{Table, printable, thousands};
 use crate::journal::{Entry, EntryType};
-use crate::schema::{Cell, ValueType};
+use crate::schema::{Cell, ColumnValue, SourceRow, ValueType};
 
 const SHOWN_CYCLES: usize = 10;
 
@@ -86,7 +86,7 @@ fn detail(entry: &Entry) -> Option<String> {
 }
 
 fn describe_change(change: &Change<'_>, out: &mut String) {
-    let list = |row: &Row<'_>| {
+    let list = |row: &SourceRow<'_>| {
         let recorded = row.values().filter(|value| value.cell != Cell::Absent);
         recorded.map(|value| format!("{}={}", value.name, show(value))).collect::<Vec<_>>().join(", ")
     };
@@ -96,14 +96,17 @@ fn describe_change(change: &Change<'_>, out: &mut String) {
         (None, None) => {}
     }
     if let (Some(before), Some(after)) = (&change.before, &change.after) {
-        let step = |(old, new): (Value<'_>, Value<'_>)| format!("{} {} -> {}", old.name, show(old), show(new));
-        let steps: Vec<_> = after.changed_since(before).map(step).collect();
+        let step =
+            |(old, new): (ColumnValue<'_>, ColumnValue<'_>)| format!("{} {} -> {}", old.name, show(old), show(new));
+        let pairs = before.values().zip(after.values());
+        let steps: Vec<_> =
+            pairs.filter(|(old, new)| old.cell != new.cell && new.cell != Cell::Absent).map(step).collect();
         line(out, &format!("    changed: {}", if steps.is_empty() { "nothing".to_owned() } else { steps.join(", ") }));
     }
     change.problems.iter().for_each(|problem| line(out, &format!("    problem: {problem}")));
 }
 
-fn show(value: Value<'_>) -> String {
+fn show(value: ColumnValue<'_>) -> String {
     match value.text() {
         Some(text) if value.field.value_type == ValueType::Text => format!("'{}'", text.replace('\'', "''")),
         Some(text) => text,

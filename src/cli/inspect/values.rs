@@ -4,70 +4,27 @@ use hashbrown::HashMap;
 
 use crate::journal::{Entry, EntryType, Minimized};
 use crate::name::{Name, ObjectName};
-use crate::schema::{Cell, Field, Image, InvalidValue, Maps, TableMap, row};
+use crate::schema::{Image, InvalidValue, Maps, SourceRow, TableMap};
 
 /// Before-images that wait for their after-image. More than this are ones whose after-image was filtered out.
 const MAX_WAITING: usize = 1000;
 
-/// A decoded record image.
-#[derive(Clone)]
-pub struct Row<'a> {
-    pub map: &'a TableMap,
-    cells: Vec<u8>,
-    /// Values whose bytes are invalid, and that were replaced as the map says.
-    pub invalid_values: Vec<InvalidValue>,
-}
-
-/// One column's value in a row.
-#[derive(Clone, Copy)]
-pub struct Value<'a> {
-    /// The column's name at the source.
-    pub name: &'a str,
-    pub field: &'a Field,
-    pub cell: Cell<'a>,
-}
-
-impl<'a> Row<'a> {
-    /// The error says why the entry has no row to show.
-    pub fn decode(map: &'a TableMap, entry: &Entry) -> Result<Self, String> {
-        let length = entry.data.len();
-        if !entry.has_image() {
-            return Err("the entry has no image; journal the file with IMAGES(*BOTH)".to_owned());
-        } else if entry.minimized == Minimized::File {
-            return Err("the entry is minimized by MINENTDTA(*FILE), which cannot be decoded".to_owned());
-        } else if !map.fits(length, entry.padded) {
-            let width = map.width();
-            return Err(format!("the image has {length} bytes and the map {width}; check the map and ENTDTALEN"));
-        } else if entry.nulls.len() < map.needed_indicators() {
-            let (found, needed) = (entry.nulls.len(), map.needed_indicators());
-            return Err(format!("the entry has {found} null indicators and the map needs {needed}; check NULLINDLEN"));
-        }
-        let (mut cells, mut invalid_values) = (Vec::new(), Vec::new());
-        let image = Image { data: &entry.data, nulls: &entry.nulls, member: entry.member, rrn: entry.rrn };
-        map.decode_row(&image, &mut cells, &mut invalid_values).map_err(|invalid| invalid.to_string())?;
-        Ok(Self { map, cells, invalid_values })
+/// The error says why the entry has no row to show.
+pub fn decode<'a>(map: &'a TableMap, entry: &Entry) -> Result<SourceRow<'a>, String> {
+    let length = entry.data.len();
+    if !entry.has_image() {
+        return Err("the entry has no image; journal the file with IMAGES(*BOTH)".to_owned());
+    } else if entry.minimized == Minimized::File {
+        return Err("the entry is minimized by MINENTDTA(*FILE), which cannot be decoded".to_owned());
+    } else if !map.fits(length, entry.padded) {
+        let width = map.width();
+        return Err(format!("the image has {length} bytes and the map {width}; check the map and ENTDTALEN"));
+    } else if entry.nulls.len() < map.needed_indicators() {
+        let (found, needed) = (entry.nulls.len(), map.needed_indicators());
+        return Err(format!("the entry has {found} null indicators and the map needs {needed}; check NULLINDLEN"));
     }
-
-    /// The source's columns, less those that the map skips.
-    pub fn values(&self) -> impl Iterator<Item = Value<'_>> {
-        let cells = self.map.fields.iter().zip(row::cells(&self.cells));
-        cells.filter_map(|(field, cell)| Some(Value { name: &self.map.columns[field.column?].name, field, cell }))
-    }
-
-    /// The columns that differ from `before`, each as it was and as it is.
-    pub fn changed_since<'b>(&'b self, before: &'b Row<'_>) -> impl Iterator<Item = (Value<'b>, Value<'b>)> {
-        before.values().zip(self.values()).filter(|(old, new)| old.cell != new.cell && new.cell != Cell::Absent)
-    }
-}
-
-impl Value<'_> {
-    /// As PostgreSQL prints it, unless it is null or was not recorded.
-    pub fn text(&self) -> Option<String> {
-        match self.cell {
-            Cell::Value(value) => Some(self.field.value_type.render(value)),
-            Cell::Null | Cell::Absent => None,
-        }
-    }
+    let image = Image { data: &entry.data, nulls: &entry.nulls, member: entry.member, rrn: entry.rrn };
+    SourceRow::decode(map, &image).map_err(|invalid| invalid.to_string())
 }
 
 /// Which state of a row an entry shows.
@@ -103,14 +60,14 @@ pub fn row_id(entry: &Entry) -> RowId {
 /// What one entry shows of a row. The second half of an update has both rows.
 #[derive(Default)]
 pub struct Change<'a> {
-    pub before: Option<Row<'a>>,
-    pub after: Option<Row<'a>>,
+    pub before: Option<SourceRow<'a>>,
+    pub after: Option<SourceRow<'a>>,
     pub problems: Vec<String>,
 }
 
 pub struct Changes<'a> {
     maps: &'a Maps,
-    waiting: HashMap<RowId, Row<'a>>,
+    waiting: HashMap<RowId, SourceRow<'a>>,
 }
 
 impl<'a> Changes<'a> {
@@ -122,7 +79,7 @@ impl<'a> Changes<'a> {
     pub fn decode(&mut self, entry: &Entry) -> Option<Change<'a>> {
         let (side, map) = (Side::of(entry.kind)?, self.maps.get(&entry.table)?);
         let first_half = self.waiting.remove(&row_id(entry)).filter(|_| side == Side::Updated);
-        let row = match Row::decode(map, entry) {
+        let row = match decode(map, entry) {
             Ok(row) => row,
             Err(problem) => return Some(Change { problems: vec![problem], ..Change::default() }),
         };

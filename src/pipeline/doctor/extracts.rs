@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use super::{journal_both_images, stop_minimizing, write_map};
+use super::write_map;
+use crate::db2::cl::{journal_both_images, stop_minimizing};
 use crate::error::{Error, Result};
 use crate::finding::Severity::{Advice, Problem};
 use crate::finding::{Findings, load_command};

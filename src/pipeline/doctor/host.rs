@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{change_journal, in_cl, journal_both_images, stop_minimizing};
+use crate::db2::cl;
 use crate::error::{ErrorKind, Result};
 use crate::finding::Severity::{Advice, Problem};
 use crate::finding::{Findings, shell_word};
@@ -11,7 +11,7 @@ use crate::reader::LastEntry;
 use crate::schema::Maps;
 use crate::source::live::{Host, Minimizing, TableCopy};
 
-/// `head` is the replica's position, if it has one.
+/// `last_entry` is the replica's position, if it has one.
 pub async fn check_host(
     host: &Host,
     journal: ObjectName,
@@ -25,16 +25,16 @@ pub async fn check_host(
         Minimizing::None => {}
         Minimizing::FieldBoundaries => {
             let message = "MINENTDTA(*FLDBDY) leaves fields out, so updates are written one by one, and stop if the key is among them";
-            add(Advice, "minimized", message, stop_minimizing(Some(journal)));
+            add(Advice, "minimized", message, cl::stop_minimizing(Some(journal)));
         }
         Minimizing::File => {
-            add(Problem, "minimized", "MINENTDTA(*FILE) makes images unreadable", stop_minimizing(Some(journal)))
+            add(Problem, "minimized", "MINENTDTA(*FILE) makes images unreadable", cl::stop_minimizing(Some(journal)))
         }
     }
     // DLTRCV has no effect on receivers that the user manages.
     if settings.deletes_receivers && settings.system_managed {
         let message = "DLTRCV(*YES) deletes receivers whether or not they have been read";
-        add(Problem, "deletes-receivers", message, change_journal(Some(journal), "DLTRCV(*NO)"));
+        add(Problem, "deletes-receivers", message, cl::keep_receivers(journal));
     }
     if let Some(receiver) = last_entry.and_then(|last_entry| last_entry.next_receiver.or(last_entry.receiver)) {
         let chain = host.receivers(journal).await?;
@@ -47,14 +47,7 @@ pub async fn check_host(
         if let Some(lost) = lost {
             let message =
                 format!("the replica has yet to read in {lost}, which is gone, unreadable or of another journal");
-            let name = in_cl(Some(lost), "LIBRARY/RECEIVER");
-            let (library, name) = name.split_once('/').unwrap_or_default();
-            add(
-                Problem,
-                "receiver-lost",
-                &message,
-                format!("RSTOBJ OBJ({name}) SAVLIB({library}) DEV(DEVICE) OBJTYPE(*JRNRCV)"),
-            );
+            add(Problem, "receiver-lost", &message, cl::restore_receiver(lost));
         }
     }
     check_files(host, journal, maps, findings).await
@@ -69,8 +62,7 @@ async fn check_files(host: &Host, journal: ObjectName, maps: &Maps, findings: &m
         let table = map.source;
         match journaled.get(&table) {
             None => {
-                let (file, journal) = (in_cl(Some(table), "LIBRARY/FILE"), in_cl(Some(journal), "LIBRARY/JOURNAL"));
-                let fix = format!("STRJRNPF FILE({file}) JRN({journal}) IMAGES(*BOTH) OMTJRNE(*OPNCLO)");
+                let fix = cl::start_journaling(table, journal);
                 findings.add(Problem, "not-journaled", table, "it is not journaled, or the user may not see it", fix);
             }
             Some(file) if file.journal != journal => {
@@ -86,7 +78,7 @@ async fn check_files(host: &Host, journal: ObjectName, maps: &Maps, findings: &m
             }
             Some(file) if !file.both_images && !map.by_rrn() => {
                 let message = "with IMAGES(*AFTER), a changed key leaves the old row behind, and a delete stops";
-                findings.add(Problem, "before-images", table, message, journal_both_images(table));
+                findings.add(Problem, "before-images", table, message, cl::journal_both_images(table));
             }
             Some(_) => {}
         }

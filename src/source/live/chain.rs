@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::host::Host;
 use super::reply::{Row, printable};
-use super::sql::literal;
+use crate::db2::quote::string;
 use crate::error::{Error, Result};
 use crate::journal::JournalTime;
 use crate::name::ObjectName;
@@ -82,8 +82,8 @@ impl Chain {
              VARCHAR(DETACH_TIMESTAMP) AS DETACH_TIMESTAMP, PREVIOUS_JOURNAL_RECEIVER_LIBRARY, \
              PREVIOUS_JOURNAL_RECEIVER, NEXT_JOURNAL_RECEIVER_LIBRARY, NEXT_JOURNAL_RECEIVER, PENDING_TRANSACTIONS \
              FROM QSYS2.JOURNAL_RECEIVER_INFO WHERE JOURNAL_LIBRARY = {} AND JOURNAL_NAME = {}",
-            literal(journal.library),
-            literal(journal.name)
+            string(journal.library),
+            string(journal.name)
         );
         let listed: Vec<_> = host.query(&sql).await?.iter().map(Receiver::from_row).collect::<Result<_>>()?;
         if listed.is_empty() {

@@ -2,7 +2,7 @@
 
 use super::host::Host;
 use super::reply::{Row, garbled};
-use super::sql::literal;
+use crate::db2::quote::string;
 use crate::error::Result;
 use crate::journal::{Entry, EntryType, Job, JournalTime, Minimized};
 use crate::name::{Name, ObjectName};
@@ -79,7 +79,7 @@ impl Span {
 
     /// The number of the first entry at or after a time.
     pub async fn first_since(self, host: &Host, time: JournalTime) -> Result<Option<u64>> {
-        let since = format!(", STARTING_TIMESTAMP => TIMESTAMP({})", literal(time));
+        let since = format!(", STARTING_TIMESTAMP => TIMESTAMP({})", string(time));
         let sql = format!(
             "SELECT VARCHAR(SEQUENCE_NUMBER) AS SEQUENCE_NUMBER FROM {} FETCH FIRST 1 ROWS ONLY",
             self.table_function(&since)
@@ -121,15 +121,15 @@ impl Span {
 
     /// The receiver is always named: the default is the attached one, whatever the numbers say.
     fn table_function(self, more: &str) -> String {
-        let (library, receiver) = (literal(self.receiver.library), literal(self.receiver.name));
+        let (library, receiver) = (string(self.receiver.library), string(self.receiver.name));
         let bound =
             |name, number: Option<u64>| number.map(|number| format!(", {name} => {number}")).unwrap_or_default();
         format!(
             "TABLE(QSYS2.DISPLAY_JOURNAL({}, {}, STARTING_RECEIVER_LIBRARY => {library}, \
              STARTING_RECEIVER_NAME => {receiver}, ENDING_RECEIVER_LIBRARY => {library}, \
              ENDING_RECEIVER_NAME => {receiver}{}{}{more})) J",
-            literal(self.journal.library),
-            literal(self.journal.name),
+            string(self.journal.library),
+            string(self.journal.name),
             bound("STARTING_SEQUENCE", self.from),
             bound("ENDING_SEQUENCE", self.to),
         )

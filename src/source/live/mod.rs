@@ -10,7 +10,6 @@ mod publish;
 mod record;
 mod reply;
 mod settings;
-pub mod sql;
 mod start;
 mod table;
 #[cfg(test)]

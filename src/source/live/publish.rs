@@ -2,7 +2,7 @@
 
 use super::chain::Receiver;
 use super::host::Host;
-use super::sql::{literal, qualified};
+use crate::db2::quote::{qualified, string};
 use crate::error::Result;
 use crate::name::{Name, ObjectName};
 
@@ -19,7 +19,7 @@ impl Host {
         finished: &[Receiver],
     ) -> Result<()> {
         let (table, [publisher, library, name]) =
-            (qualified(table), [publisher, journal.library, journal.name].map(literal));
+            (qualified(table), [publisher, journal.library, journal.name].map(string));
         let insert = format!(
             "INSERT INTO {table} (PUBLISHER, JOURNAL_LIBRARY, JOURNAL_NAME, RECEIVER_LIBRARY, RECEIVER_NAME, DETACHED)"
         );
@@ -35,8 +35,8 @@ impl Host {
             // CYYMMDDHHMMSS, as the exit point gives it.
             let time = receiver.detached_at.map(|time| time.civil());
             let detached = time.map(|time| format!("{}{}", time.year() / 100 - 19, time.strftime("%y%m%d%H%M%S")));
-            let [receiver_library, receiver_name] = [receiver.name.library, receiver.name.name].map(literal);
-            let detached = literal(detached.unwrap_or_default());
+            let [receiver_library, receiver_name] = [receiver.name.library, receiver.name.name].map(string);
+            let detached = string(detached.unwrap_or_default());
             format!("({publisher}, {library}, {name}, {receiver_library}, {receiver_name}, {detached})")
         };
         for receivers in finished.chunks(ROWS_PER_INSERT) {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::reply::{Row, garbled};
-use super::sql::identifier;
+use crate::db2::quote::identifier;
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::schema::{TableMap, ValueType};

@@ -2,7 +2,7 @@
 
 use super::host::Host;
 use super::reply::Row;
-use super::sql::literal;
+use crate::db2::quote::string;
 use crate::error::{Error, Result};
 use crate::name::{Name, ObjectName};
 
@@ -36,8 +36,8 @@ impl Host {
         let sql = format!(
             "SELECT MINIMIZE_ESD_FOR_FILES, DELETE_RECEIVER_OPTION, MANAGE_RECEIVER_OPTION FROM QSYS2.JOURNAL_INFO \
              WHERE JOURNAL_LIBRARY = {} AND JOURNAL_NAME = {}",
-            literal(journal.library),
-            literal(journal.name)
+            string(journal.library),
+            string(journal.name)
         );
         let rows = self.query(&sql).await?;
         let row = rows.first().ok_or_else(|| {
@@ -60,7 +60,7 @@ impl Host {
         let sql = format!(
             "SELECT OBJECT_NAME, JOURNAL_LIBRARY, JOURNAL_NAME, JOURNAL_IMAGES FROM QSYS2.JOURNALED_OBJECTS \
              WHERE OBJECT_LIBRARY = {} AND OBJECT_TYPE = '*FILE'",
-            literal(library)
+            string(library)
         );
         let file = |row: &Row| {
             Ok(JournaledFile {

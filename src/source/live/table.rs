@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::host::{Cursor, Host};
 use super::record::Record;
 use super::reply::{Row, garbled};
-use super::sql::{identifier, literal, qualified};
+use crate::db2::quote::{identifier, qualified, string};
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::schema::row::{self, Cell};
@@ -55,7 +55,7 @@ impl TableCopy {
     }
 
     async fn prepare(host: Host, map: Arc<TableMap>) -> Result<Self> {
-        let (library, file) = (literal(map.source.library), literal(map.source.name));
+        let (library, file) = (string(map.source.library), string(map.source.name));
         let table = format!("WHERE SYSTEM_TABLE_SCHEMA = {library} AND SYSTEM_TABLE_NAME = {file}");
         let columns = Record::CATALOG_COLUMNS;
         let catalog =

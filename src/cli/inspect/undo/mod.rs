@@ -1,7 +1,6 @@
 //! `jrnsync inspect --undo`: the SQL that reverses committed cycles at the source.
 
 mod cycles;
-mod literal;
 mod statement;
 
 use self::cycles::{Cycle, Cycles};

@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crate::derive::table::{is_name_char, plain_name};
 use crate::name::Name;
-use crate::schema::derive::table::{is_name_char, plain_name};
 
 /// The system name that an SQL name is by itself: plain if it can be, otherwise in quotes. `None` if it is too long.
 pub fn as_system_name(sql_name: &str) -> Option<Name> {

@@ -6,9 +6,9 @@ use super::column::{self, Column, UniqueKey};
 use super::cursor::{Cursor, Qualified};
 use super::data_type;
 use super::names::{Generator, as_system_name};
+use crate::derive::table::{Key, MAX_FIELDS, Table, label};
 use crate::error::{Error, Result};
 use crate::name::Name;
-use crate::schema::derive::table::{Key, MAX_FIELDS, Table, label};
 
 /// Options of a table that change neither its layout nor its members.
 const HARMLESS: [&str; 13] = [

@@ -7,8 +7,7 @@ use super::render::Plan;
 use super::table::{Field, Key, Literal, NO_CCSID, Storage, Table};
 use crate::error::{Error, Result};
 use crate::name::{Name, ObjectName};
-use crate::schema::TableMap;
-use crate::schema::map_file::names::{MAX_NAME_BYTES, SYSTEM_COLUMNS};
+use crate::schema::{MAX_NAME_BYTES, SYSTEM_COLUMNS, TableMap};
 
 /// What PostgreSQL allows in a table and in an index, less room for `_member` and `_rrn`.
 const MAX_COLUMNS: usize = 1598;

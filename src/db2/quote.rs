@@ -1,11 +1,11 @@
-//! Names as Db2 for i SQL.
+//! Quoting, so that names and text stay text in SQL.
 
 use std::fmt::Display;
 
 use crate::name::ObjectName;
 
 /// A string constant.
-pub fn literal(text: impl Display) -> String {
+pub fn string(text: impl Display) -> String {
     format!("'{}'", text.to_string().replace('\'', "''"))
 }
 
@@ -26,7 +26,7 @@ mod tests {
 
     #[test]
     fn quotes_in_names_stay_text() {
-        assert_eq!(literal("A'; --"), "'A''; --'");
+        assert_eq!(string("A'; --"), "'A''; --'");
         assert_eq!(identifier("A\"; --"), "\"A\"\"; --\"");
         assert_eq!(identifier("\""), "\"\"\"\"");
         assert_eq!(qualified("LIB#/\"Mixed\"".parse().unwrap()), "\"LIB#\".\"Mixed\"");

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::{PhysicalFile, Source, unqualified};
+use crate::derive::input;
+use crate::derive::table::{is_name_char, plain_name};
 use crate::error::{Error, Result};
 use crate::name::Name;
-use crate::schema::derive::input;
-use crate::schema::derive::table::{is_name_char, plain_name};
 
 const MAX_DEPTH: usize = 32;
 

@@ -1,9 +1,9 @@
 //! A DDS field: its own columns and keywords, laid over those of the field that it refers to.
 
 use super::specification::{Keyword, Specification, Value, fault};
+use crate::derive::table::{Field, Literal, Storage, label};
 use crate::error::{Error, Result};
 use crate::name::Name;
-use crate::schema::derive::table::{Field, Literal, Storage, label};
 
 /// Keywords that concern screens, reports and checks on entry, and not what is stored.
 const PRESENTATION: [&str; 11] =

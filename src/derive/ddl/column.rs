@@ -3,9 +3,9 @@
 use super::cursor::Cursor;
 use super::data_type;
 use super::lexer::Token;
+use crate::derive::table::{Field, Literal, NO_CCSID, Storage};
 use crate::error::Result;
 use crate::name::Name;
-use crate::schema::derive::table::{Field, Literal, NO_CCSID, Storage};
 
 /// Clauses that change neither the layout nor the values.
 const HARMLESS: [&str; 9] = [

@@ -1,16 +1,14 @@
-//! Names and values in the SQL of Db2 for i. Errors say why there is no exact spelling.
+//! Names and values for a script that people read and run. An error says why there is no exact spelling.
 
-use crate::cli::inspect::values::Value;
-use crate::cli::output::printable;
-use crate::name::Name;
-use crate::schema::{Cell, ValueType};
+use super::quote;
+use crate::name::{Name, is_unprintable};
+use crate::schema::{Cell, ColumnValue, ValueType};
 
 /// A constant has at most 32,740 characters or hex digits.
 const PIECE: usize = 4000;
 
 pub fn system_name(name: Name) -> Result<String, String> {
-    let name = name.to_string();
-    delimited(name.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(&name))
+    delimited(&name.to_string())
 }
 
 /// A map may spell an ordinary name in lower case.
@@ -20,13 +18,13 @@ pub fn column_name(name: &str) -> Result<String, String> {
 }
 
 fn delimited(name: &str) -> Result<String, String> {
-    if printable(name) != name {
+    if name.contains(is_unprintable) {
         return Err(format!("the name {name} has a control character"));
     }
-    Ok(format!("\"{}\"", name.replace('"', "\"\"")))
+    Ok(quote::identifier(name))
 }
 
-pub fn literal(value: Value<'_>) -> Result<String, String> {
+pub fn literal(value: ColumnValue<'_>) -> Result<String, String> {
     let Cell::Value(bytes) = value.cell else { return Ok("NULL".to_owned()) };
     let text = value.field.value_type.render(bytes);
     let float = || match text.parse::<f64>() {
@@ -51,9 +49,9 @@ pub fn literal(value: Value<'_>) -> Result<String, String> {
 /// Anything but plain ASCII is written as UTF-16 in hex, which no transfer or job CCSID can change.
 fn string(text: &str) -> String {
     if text.len() <= PIECE && text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
-        return format!("'{}'", text.replace('\'', "''"));
+        return quote::string(text);
     }
-    // The replica's stand-in for NUL.
+    // PostgreSQL's text cannot hold NUL, so it was decoded as U+2400.
     let characters: Vec<_> = text.replace('\u{2400}', "\0").chars().collect();
     joined(characters.chunks(PIECE).map(|piece| {
         let bytes: Vec<_> = String::from_iter(piece).encode_utf16().flat_map(u16::to_be_bytes).collect();

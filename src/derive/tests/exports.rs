@@ -85,7 +85,7 @@ fn a_catalog_that_contradicts_itself_costs_only_that_table_its_map() {
 
 #[test]
 fn the_manual_and_the_sample_follow_the_query() {
-    assert!(include_str!("../../../../docs/map-command.md").contains(&CATALOG_QUERY.replace('?', "'PRODLIB'")));
+    assert!(include_str!("../../../docs/map-command.md").contains(&CATALOG_QUERY.replace('?', "'PRODLIB'")));
     let selected = CATALOG_QUERY.split("\nSELECT").nth(1).unwrap().split("FROM").next().unwrap();
     let names: Vec<_> = selected.split(',').map(|item| item.trim().rsplit([' ', '.']).next().unwrap()).collect();
     assert_eq!(CATALOG.lines().next().unwrap(), names.join(","));

@@ -4,8 +4,8 @@ use std::fmt;
 use std::iter::Peekable;
 use std::str::Chars;
 
+use crate::derive::table::is_name_char;
 use crate::error::{Error, Result};
-use crate::schema::derive::table::is_name_char;
 
 /// Far more than a table of 8,000 columns needs. Tokens past it are dropped, so that a long INSERT costs no memory.
 const MAX_TOKENS: usize = 1_000_000;

@@ -1,8 +1,8 @@
 //! The data types of Db2 for i, with their defaults and other spellings.
 
 use super::cursor::Cursor;
+use crate::derive::table::Storage;
 use crate::error::Result;
-use crate::schema::derive::table::Storage;
 
 const UTF_16: u32 = 1200;
 

@@ -24,9 +24,9 @@ pub use self::folder::{Saved, save};
 use self::input::Input;
 pub use self::rows::Rows;
 use self::table::Table;
-use super::CodePage;
 use crate::error::{Error, Result};
 use crate::name::Name;
+use crate::schema::CodePage;
 
 /// What definitions may leave unsaid.
 #[derive(Clone, Copy)]

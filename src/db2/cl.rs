@@ -1,0 +1,72 @@
+//! CL commands for an operator to run. A name that is unknown, or not safe in CL, becomes words to replace.
+
+use crate::name::ObjectName;
+use crate::schema::TableMap;
+
+const JOURNAL: &str = "LIBRARY/JOURNAL";
+const FILE: &str = "LIBRARY/FILE";
+
+fn name_or(name: impl Into<Option<ObjectName>>, placeholder: &str) -> String {
+    name.into().filter(ObjectName::is_plain).map_or(placeholder.to_owned(), String::from)
+}
+
+/// The lines of a DSPJRN command with room for the maps' rows.
+///
+/// `position` is the receiver and the number of the last entry that was read. The extract starts at that very entry,
+/// so that the overlap proves that none is missed.
+pub fn extract<'a>(
+    journal: Option<ObjectName>,
+    position: Option<(Option<ObjectName>, u64)>,
+    maps: impl Iterator<Item = &'a TableMap>,
+) -> [String; 3] {
+    let maps: Vec<_> = maps.collect();
+    let width = maps.iter().map(|map| map.width()).max().unwrap_or(0).clamp(200, 32_740);
+    let columns = maps.iter().map(|map| map.columns.len()).max().unwrap_or(0).max(50);
+    let receiver = position.and_then(|(receiver, _)| receiver).filter(ObjectName::is_plain);
+    let range = receiver.map_or("*CURCHAIN".to_owned(), |receiver| format!("{receiver} *CURRENT"));
+    let from = position.map_or("*FIRST".to_owned(), |(_, sequence)| sequence.to_string());
+    [
+        format!("DSPJRN JRN({}) RCVRNG({range}) FROMENTLRG({from})", name_or(journal, JOURNAL)),
+        "JRNCDE((R) (C) (F) (D) (J)) OUTPUT(*OUTFILE) OUTFILFMT(*TYPE5) OUTFILE(XFER/ENTRIES)".to_owned(),
+        format!("ENTDTALEN(*VARLEN {width} 200) NULLINDLEN(*VARLEN {columns} 50)"),
+    ]
+}
+
+pub fn stop_minimizing(journal: Option<ObjectName>) -> String {
+    format!("CHGJRN JRN({}) JRNRCV(*GEN) MINENTDTA(*NONE)", name_or(journal, JOURNAL))
+}
+
+pub fn keep_receivers(journal: ObjectName) -> String {
+    format!("CHGJRN JRN({}) DLTRCV(*NO)", name_or(journal, JOURNAL))
+}
+
+pub fn start_journaling(table: ObjectName, journal: ObjectName) -> String {
+    format!("STRJRNPF FILE({}) JRN({}) IMAGES(*BOTH) OMTJRNE(*OPNCLO)", name_or(table, FILE), name_or(journal, JOURNAL))
+}
+
+pub fn journal_both_images(table: ObjectName) -> String {
+    format!("CHGJRNOBJ OBJ(({} *FILE)) ATR(*IMAGES) IMAGES(*BOTH)", name_or(table, FILE))
+}
+
+pub fn restore_receiver(receiver: ObjectName) -> String {
+    let receiver = name_or(receiver, "LIBRARY/RECEIVER");
+    let (library, name) = receiver.split_once('/').unwrap_or_default();
+    format!("RSTOBJ OBJ({name}) SAVLIB({library}) DEV(DEVICE) OBJTYPE(*JRNRCV)")
+}
+
+/// `None` if the name is not safe in CL: these commands are run as printed, so none may hold a placeholder.
+pub fn delete_receiver(receiver: ObjectName) -> Option<String> {
+    receiver.is_plain().then(|| format!("DLTJRNRCV JRNRCV({receiver})"))
+}
+
+pub fn enable_profile() -> String {
+    "CHGUSRPRF USRPRF(PROFILE) STATUS(*ENABLED)".to_owned()
+}
+
+/// Lets a profile read the journal. If its name is not safe in CL, the operator picks it from a list instead.
+pub fn grant_journal(journal: ObjectName) -> String {
+    if !journal.is_plain() {
+        return "WRKJRN".to_owned();
+    }
+    format!("GRTOBJAUT OBJ({journal}) OBJTYPE(*JRN) USER(PROFILE) AUT(*OBJOPR *READ *EXECUTE *OBJEXIST)")
+}

@@ -1,0 +1,130 @@
+//! INSERT, UPDATE and DELETE of one row at the source. An error says why no statement can do it exactly.
+//!
+//! UPDATE and DELETE name the values that they replace, so they leave alone a row that has changed since. In a table
+//! without a key they find the row by `rrn` or, where that is not known, as the last row with all the same values.
+
+use hashbrown::{HashMap, HashSet};
+
+use super::literal::{column_name, literal, system_name};
+use crate::name::{Name, ObjectName};
+use crate::schema::{Capacity, Cell, ColumnValue, Members, SourceRow, TableMap, ValueType};
+
+/// The aliases that a script has created. SQL reaches only a file's first member, unless an alias names another.
+pub struct Aliases {
+    prefix: &'static str,
+    created: HashMap<(ObjectName, Name), String>,
+}
+
+impl Aliases {
+    pub fn new(prefix: &'static str) -> Self {
+        Self { prefix, created: HashMap::new() }
+    }
+
+    /// What `write` makes of the member's name in SQL, after the CREATE ALIAS if it is the first to need that.
+    pub fn on_member(
+        &mut self,
+        map: &TableMap,
+        member: Name,
+        write: impl FnOnce(&str) -> Result<String, String>,
+    ) -> Result<String, String> {
+        let table = format!("{}.{}", system_name(map.source.library)?, system_name(map.source.name)?);
+        if map.members == Members::Own && member == map.source.name {
+            return write(&table);
+        } else if let Some(alias) = self.created.get(&(map.source, member)) {
+            return write(alias);
+        }
+        let alias = format!("QTEMP.{}{}", self.prefix, self.created.len() + 1);
+        let both =
+            format!("CREATE OR REPLACE ALIAS {alias} FOR {table} ({});\n{}", system_name(member)?, write(&alias)?);
+        self.created.insert((map.source, member), alias);
+        Ok(both)
+    }
+}
+
+pub fn insert(table: &str, row: &SourceRow<'_>) -> Result<String, String> {
+    if let Some(invalid) = row.invalid_values.first() {
+        return Err(format!("SQL cannot write the deleted row's bytes: {invalid}"));
+    } else if let Some(column) = row.map.columns.iter().find(|column| column.skip) {
+        return Err(format!("the map skips the column {}, so its deleted value is not known", column.name));
+    }
+    let names = list(row.values().map(|value| column_name(value.name)), ", ")?;
+    let values = list(row.values().map(|value| exact(row.map, value)), ", ")?;
+    let overriding = if row.values().any(|value| value.field.identity) { " OVERRIDING SYSTEM VALUE" } else { "" };
+    Ok(format!("INSERT INTO {table} ({names}){overriding} VALUES ({values});"))
+}
+
+pub fn delete(table: &str, row: &SourceRow<'_>, rrn: Option<u64>) -> Result<String, String> {
+    Ok(format!("DELETE FROM {table} T WHERE {};", condition(table, row, rrn, |_| true)?))
+}
+
+/// Turns `current` into `wanted`. `None` if no value differs.
+pub fn update(
+    table: &str,
+    current: &SourceRow<'_>,
+    wanted: &SourceRow<'_>,
+    rrn: Option<u64>,
+) -> Result<Option<String>, String> {
+    if let Some(invalid) = wanted.invalid_values.iter().find(|invalid| !current.invalid_values.contains(invalid)) {
+        return Err(format!("SQL cannot write the row's old bytes: {invalid}"));
+    }
+    // Invalid bytes are decoded as NULL or zero, which can look equal to the wanted value.
+    let is_invalid = |name| {
+        current.invalid_values.iter().any(|invalid| invalid.column == name && !wanted.invalid_values.contains(invalid))
+    };
+    let pairs = wanted.values().zip(current.values());
+    let changed: Vec<_> =
+        pairs.filter(|(new, old)| new.cell != old.cell || is_invalid(new.name)).map(|(new, _)| new).collect();
+    if changed.is_empty() {
+        return Ok(None);
+    }
+    let set = |new: &ColumnValue<'_>| Ok(format!("{} = {}", column_name(new.name)?, exact(wanted.map, *new)?));
+    let columns: HashSet<_> = changed.iter().map(|new| new.field.column).collect();
+    let condition = condition(table, current, rrn, |value| columns.contains(&value.field.column))?;
+    Ok(Some(format!("UPDATE {table} T SET {} WHERE {condition};", list(changed.iter().map(set), ", ")?)))
+}
+
+/// The names of the columns that the map skips, which no UPDATE sets. Empty if there are none.
+pub fn skipped_columns(map: &TableMap) -> Result<String, String> {
+    list(map.columns.iter().filter(|column| column.skip).map(|column| column_name(&column.name)), ", ")
+}
+
+/// Finds the row, but only while its `guarded` columns have these values.
+fn condition(
+    table: &str,
+    row: &SourceRow<'_>,
+    rrn: Option<u64>,
+    guarded: impl Fn(&ColumnValue<'_>) -> bool,
+) -> Result<String, String> {
+    let by_values = row.map.by_rrn() && rrn.is_none();
+    let key: HashSet<_> = row.map.key.iter().map(|&field| row.map.fields[field].column).collect();
+    let comparable = |value: &ColumnValue<'_>| {
+        // An invalid value was decoded as something else, and floats do not compare reliably.
+        let float = matches!(value.field.value_type, ValueType::Real | ValueType::Double);
+        !float
+            && !row.invalid_values.iter().any(|invalid| invalid.column == value.name)
+            && exact(row.map, *value).is_ok()
+    };
+    let tested = row.values().filter(|v| key.contains(&v.field.column) || (by_values || guarded(v)) && comparable(v));
+    let test = |value: ColumnValue<'_>| match value.cell {
+        Cell::Null => Ok(format!("{} IS NULL", column_name(value.name)?)),
+        _ => Ok(format!("{} = {}", column_name(value.name)?, exact(row.map, value)?)),
+    };
+    let number = rrn.filter(|_| row.map.by_rrn()).map(|rrn| Ok(format!("RRN(T) = {rrn}")));
+    let tests = list(number.into_iter().chain(tested.map(test)), " AND ")?;
+    match tests.as_str() {
+        "" => Err("the row has no key, and no value to find it by".to_owned()),
+        tests if by_values => Ok(format!("RRN(T) = (SELECT MAX(RRN(X)) FROM {table} X WHERE {tests})")),
+        _ => Ok(tests),
+    }
+}
+
+fn exact(map: &TableMap, value: ColumnValue<'_>) -> Result<String, String> {
+    if value.cell != Cell::Null && matches!(map.capacity(value.field), Capacity::Fraction(7..)) {
+        return Err(format!("{} has digits past microseconds, which jrnsync does not decode", value.name));
+    }
+    literal(value)
+}
+
+fn list(items: impl Iterator<Item = Result<String, String>>, separator: &str) -> Result<String, String> {
+    Ok(items.collect::<Result<Vec<_>, _>>()?.join(separator))
+}

@@ -1,0 +1,45 @@
+//! A row by the source's column names, for people and for Db2 SQL.
+
+use super::image::{Image, InvalidValue};
+use super::row::{self, Cell};
+use super::table_map::{Field, TableMap};
+
+#[derive(Clone)]
+pub struct SourceRow<'a> {
+    pub map: &'a TableMap,
+    cells: Vec<u8>,
+    /// Values whose bytes are invalid, and that were replaced as the map says.
+    pub invalid_values: Vec<InvalidValue>,
+}
+
+#[derive(Clone, Copy)]
+pub struct ColumnValue<'a> {
+    /// The column's name at the source.
+    pub name: &'a str,
+    pub field: &'a Field,
+    pub cell: Cell<'a>,
+}
+
+impl<'a> SourceRow<'a> {
+    pub fn decode(map: &'a TableMap, image: &Image) -> Result<Self, InvalidValue> {
+        let (mut cells, mut invalid_values) = (Vec::new(), Vec::new());
+        map.decode_row(image, &mut cells, &mut invalid_values)?;
+        Ok(Self { map, cells, invalid_values })
+    }
+
+    /// The source's columns, less those that the map skips.
+    pub fn values(&self) -> impl Iterator<Item = ColumnValue<'_>> {
+        let cells = self.map.fields.iter().zip(row::cells(&self.cells));
+        cells.filter_map(|(field, cell)| Some(ColumnValue { name: &self.map.columns[field.column?].name, field, cell }))
+    }
+}
+
+impl ColumnValue<'_> {
+    /// As PostgreSQL prints it, unless it is null or was not recorded.
+    pub fn text(&self) -> Option<String> {
+        match self.cell {
+            Cell::Value(value) => Some(self.field.value_type.render(value)),
+            Cell::Null | Cell::Absent => None,
+        }
+    }
+}
