@@ -8,9 +8,11 @@ use serde_json::Value;
 
 use super::procedure::audited;
 use super::{Site, parse};
-use crate::support::{Background, Signal, wait_until};
+use crate::support::{Background, Outcome, Signal, wait_until};
 
 const KILLS: usize = 8;
+/// The later kills can find the work done.
+const FEWEST_STRUCK: usize = 2;
 
 pub fn random() -> fastrand::Rng {
     let seed = std::env::var("SEED").map_or_else(|_| fastrand::u64(..), |seed| seed.parse().unwrap());
@@ -42,17 +44,18 @@ pub fn traffic(site: &mut Site, transactions: usize, random: &mut fastrand::Rng)
 }
 
 /// Waits for a sign of life, and then for a random time, which picks the moment and proves nothing.
+/// The outcome has no exit code if the kill struck.
 pub fn kill_soon(
     mut process: Background,
     random: &mut fastrand::Rng,
     mut at_work: impl FnMut(&Background) -> bool,
-) -> String {
+) -> Outcome {
     wait_until("it is at work", || !process.is_running() || at_work(&process));
-    std::thread::sleep(Duration::from_micros(random.u64(..30_000)));
+    std::thread::sleep(Duration::from_micros(random.u64(..10_000)));
     if process.is_running() {
         process.signal(Signal::KILL);
     }
-    process.wait().stdout
+    process.wait()
 }
 
 /// The ids in the order of their first deliveries.
@@ -69,10 +72,14 @@ fn killing_the_applier_loses_and_repeats_no_change() {
     site.command("feed add a").run().exits(0);
     let follower = site.command("changes --subscriber a --follow").spawn();
     let logged = || site.replica.sql("SELECT count(*) FROM audit.log");
+    let mut struck = 0;
     for _ in 0..KILLS {
         let before = logged();
-        kill_soon(site.applying(&extract).args(["--batch-size", "20"]).spawn(), &mut random, |_| logged() != before);
+        let applier = site.applying(&extract).args(["--batch-size", "5"]).spawn();
+        let killed = kill_soon(applier, &mut random, |_| logged() != before).code.is_none();
+        struck += usize::from(killed && logged() != ids.len().to_string());
     }
+    assert!(struck >= FEWEST_STRUCK, "only {struck} kills struck while changes were left to apply");
     site.applying(&extract).run().exits(0);
 
     assert_eq!(site.replica.rows("SELECT id FROM audit.log ORDER BY position"), ids);
@@ -85,12 +92,14 @@ fn killing_a_subscriber_loses_no_change() {
     let (mut site, mut random) = (Site::feeding(""), random());
     let ids = traffic(&mut site, 6000, &mut random);
     site.catch_up().run().exits(0);
-    let mut changes = Vec::new();
+    let (mut changes, mut struck) = (Vec::new(), 0);
     for _ in 0..KILLS {
         let reader = site.command("changes --subscriber a").spawn();
-        let printed = kill_soon(reader, &mut random, |reader| !reader.stdout().is_empty());
-        changes.extend(parse(printed.rsplit_once('\n').unwrap_or_default().0));
+        let outcome = kill_soon(reader, &mut random, |reader| !reader.stdout().is_empty());
+        changes.extend(parse(outcome.stdout.rsplit_once('\n').unwrap_or_default().0));
+        struck += usize::from(outcome.code.is_none() && deduplicated(&changes).len() < ids.len());
     }
+    assert!(struck >= FEWEST_STRUCK, "only {struck} kills struck while changes were left to read");
     changes.extend(site.changes("--subscriber a"));
     assert_eq!(deduplicated(&changes), ids);
 }
