@@ -11,6 +11,7 @@ mod doctor;
 mod embedding;
 mod faults;
 mod feed;
+mod format1;
 mod inspect;
 mod map;
 mod monitoring;
