@@ -1,5 +1,6 @@
 # Prometheus alert rules. They expect `jrnsync sync` to be scraped by a job named jrnsync.
-# A standby reports on a subscription that it does not apply, so rules about the replica's state leave it out.
+# A standby shows the same replica as the writer, so rules about the replica's state leave it out, and alert once.
+# JrnsyncNoWriter fires if only standbys are left.
 groups:
   - name: jrnsync
     rules:

@@ -19,7 +19,7 @@ pub use csv_file::CsvFile;
 pub use data_names::read_data_names;
 pub use date_format::JobDateFormat;
 pub use extract::Extract;
-pub use folder::{Arrival, Change, Folder, Nudge};
+pub use folder::{Arrival, Change, Folder};
 pub use options::{OutfileType, ReadOptions};
 pub use pinned::PinnedFile;
 pub use table_file::{TableFile, files_of_tables};

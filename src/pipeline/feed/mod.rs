@@ -4,6 +4,7 @@ mod broker;
 
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 pub use broker::{Address, Broker};
 
 use crate::error::{Error, ErrorKind, Result};
@@ -11,8 +12,11 @@ use crate::replica::{Failure, Feed, Target};
 
 /// How often a follower that has read everything looks for more.
 const POLL: Duration = Duration::from_millis(200);
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(250))
+    .with_max_delay(LONGEST_PAUSE)
+    .without_max_times();
 
 pub enum Reading {
     /// A subscriber's unread changes, which are then read.
@@ -39,13 +43,12 @@ pub struct Delivery {
 
 impl Delivery {
     pub async fn run(&self, sink: &mut impl Sink) -> Result<()> {
-        let mut pause = FIRST_PAUSE;
+        let mut pauses = PAUSES.build();
         loop {
-            match self.attempt(sink, &mut pause).await {
+            match self.attempt(sink, &mut pauses).await {
                 Err(error) if self.follow && error.kind() == ErrorKind::Unreachable => {
                     tracing::warn!("trying again: {error}");
-                    tokio::time::sleep(pause).await;
-                    pause = LONGEST_PAUSE.min(pause * 2);
+                    tokio::time::sleep(pauses.next().unwrap_or(LONGEST_PAUSE)).await;
                 }
                 outcome => return outcome,
             }
@@ -53,7 +56,7 @@ impl Delivery {
     }
 
     /// The cursor is read anew for each connection, since after a failover both it and the changes may have moved back.
-    async fn attempt(&self, sink: &mut impl Sink, pause: &mut Duration) -> Result<()> {
+    async fn attempt(&self, sink: &mut impl Sink, pauses: &mut ExponentialBackoff) -> Result<()> {
         let failed = |failure: Failure| failure.into_error(&self.target);
         let feed = Feed::connect(&self.target, &self.subscription).await.map_err(failed)?;
         let end = feed.end().await.map_err(failed)?;
@@ -72,7 +75,7 @@ impl Delivery {
                 None if self.follow => tokio::time::sleep(POLL).await,
                 None => break,
             }
-            *pause = FIRST_PAUSE;
+            *pauses = PAUSES.build();
         }
         Ok(())
     }

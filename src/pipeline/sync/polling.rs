@@ -1,12 +1,15 @@
-//! Fills the inbox from a live host, a little ahead of the writer.
+//! Reads a live host, a little ahead of the writer. Each poll becomes an extract in memory.
 
-use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep, timeout_at};
 
-use super::board::{Backoff, Board};
-use crate::error::{Error, ErrorKind, Result};
+use super::backoff;
+use super::messages::{Message, SourceEvent, SourceProgress, SourceReply, StateHandle};
+use crate::error::{ErrorKind, Result};
 use crate::pipeline::input::Input;
 use crate::pipeline::metrics::HaltReason;
 use crate::source::Extract;
@@ -14,102 +17,96 @@ use crate::source::live::{Bookmark, Limit, LiveJournal, Start};
 
 /// One poll is being applied while the next is fetched.
 const MAX_WAITING: usize = 2;
-const POLL: Limit = Limit { entries: 20_000, bytes: 8 << 20 };
-/// Enough to learn that the host is alive, and how much it has.
-const GLANCE: Limit = Limit { entries: 1, bytes: 1 };
-const LONGEST_BACKOFF: Duration = Duration::from_secs(10);
+const FULL_POLL: Limit = Limit { entries: 20_000, bytes: 8 << 20 };
+/// With no room for entries, this is enough to learn that the host is alive, and how many it has.
+const COUNT_ONLY: Limit = Limit { entries: 1, bytes: 1 };
+const LONGEST_RETRY_WAIT: Duration = Duration::from_secs(10);
 
-struct Poller<'a> {
+struct Poller {
     journal: LiveJournal,
     first_start: Start,
-    board: &'a Board,
-    /// The last entry delivered since the position last jumped.
-    delivered: Option<Bookmark>,
-    jumps: u64,
+    state: StateHandle,
+    progress: SourceProgress,
+    /// The end of the last poll.
+    fetched: Option<Bookmark>,
     polls: u64,
 }
 
 /// Ends only for a wrong set-up, before the host has ever answered.
-pub async fn poll(journal: LiveJournal, first_start: Start, board: &Board) -> Error {
-    let mut poller = Poller { journal, first_start, board, delivered: None, jumps: 0, polls: 0 };
-    let (mut backoff, mut has_answered) = (Backoff::up_to(LONGEST_BACKOFF), false);
+pub async fn poll(
+    journal: LiveJournal,
+    first_start: Start,
+    interval: Duration,
+    woken: Arc<Notify>,
+    state: StateHandle,
+) -> Result<()> {
+    let mut poller =
+        Poller { journal, first_start, state, progress: SourceProgress::default(), fetched: None, polls: 0 };
+    let (mut waits, mut has_answered) = (backoff(LONGEST_RETRY_WAIT), false);
     loop {
-        let outcome = poller.turn().await;
-        let failure = outcome.as_ref().err();
-        if let Some(error) = failure.filter(|error| error.kind() == ErrorKind::Usage && !has_answered) {
-            return error.clone();
-        }
-        {
-            let mut state = board.state();
-            let unreachable = failure.filter(|error| error.kind() == ErrorKind::Unreachable);
-            state.halt(HaltReason::Source, failure.filter(|_| unreachable.is_none()));
-            state.source.report("the source", unreachable);
-        }
-        match outcome {
-            Ok(more) => {
-                has_answered = true;
-                backoff.reset();
-                if !more {
-                    _ = tokio::time::timeout(board.interval, poller.room()).await;
-                }
-            }
-            Err(_) => tokio::time::sleep(backoff.next()).await,
+        let (reply, polls_before) = (poller.report(Vec::new()).await?, poller.polls);
+        let outcome = poller.fetch(&reply).await;
+        let (connection, halt) = match outcome.as_ref().err().cloned() {
+            Some(error) if error.kind() == ErrorKind::Usage && !has_answered => return Err(error),
+            Some(error) if error.kind() == ErrorKind::Unreachable => (Err(error), None),
+            halt => (Ok(()), halt),
+        };
+        poller.state.send(Message::Halt(HaltReason::Source, halt));
+        poller.state.send(Message::SourceConnection(connection));
+        let Ok(events) = outcome else {
+            sleep(waits.next().unwrap_or(LONGEST_RETRY_WAIT)).await;
+            continue;
+        };
+        (waits, has_answered) = (backoff(LONGEST_RETRY_WAIT), true);
+        let (reply, next_poll) = (poller.report(events).await?, Instant::now() + interval);
+        let mut has_work = poller.polls > polls_before && poller.has_work(&reply);
+        while !has_work && timeout_at(next_poll, woken.notified()).await.is_ok() {
+            let reply = poller.report(Vec::new()).await?;
+            has_work = poller.has_work(&reply);
         }
     }
 }
 
-impl Poller<'_> {
-    /// Says whether there is more to fetch at once.
-    async fn turn(&mut self) -> Result<bool> {
-        let (last_entry, has_room) = {
-            let mut state = self.board.state();
-            let (standby, inbox) = (state.standby, &mut state.inbox);
-            if std::mem::replace(&mut self.jumps, inbox.jumps) != inbox.jumps {
-                inbox.withdraw_all();
-                self.delivered = None;
-            }
-            inbox.done.clear();
-            (inbox.last_entry().filter(|_| !standby), inbox.waiting() < MAX_WAITING)
-        };
-        let asked = Timestamp::now();
-        let Some(last_entry) = last_entry else {
-            self.journal.head().await?;
-            self.board.state().proved_alive(asked);
-            return Ok(false);
-        };
+impl Poller {
+    async fn report(&mut self, events: Vec<SourceEvent>) -> Result<SourceReply> {
+        let mut reply = self.state.report(events, self.progress).await?;
+        while reply.start_over {
+            (self.fetched, self.progress.is_complete) = (None, false);
+            reply = self.state.report(vec![SourceEvent::AllGone], self.progress).await?;
+        }
+        Ok(reply)
+    }
+
+    /// Whether there is reason to poll before the interval is over.
+    fn has_work(&self, reply: &SourceReply) -> bool {
+        let has_more = self.progress.unfetched > 0 || !self.progress.is_complete;
+        has_more && reply.last_entry.is_some() && reply.waiting < MAX_WAITING
+    }
+
+    async fn fetch(&mut self, reply: &SourceReply) -> Result<Vec<SourceEvent>> {
+        let mut events = vec![SourceEvent::Alive(Timestamp::now())];
+        // Without the position there is no place to start, but the host can still prove to be alive.
+        let Some(last_entry) = reply.last_entry else { return self.journal.head().await.map(|_| events) };
         let applied = last_entry.map(|last_entry| Bookmark {
             receiver: last_entry.receiver,
             sequence: last_entry.position.sequence,
             time: last_entry.time,
         });
-        let start = self.delivered.or(applied).map_or(self.first_start, Start::After);
-        let polled = self.journal.poll(start, if has_room { POLL } else { GLANCE }).await?;
-        let mut state = self.board.state();
-        state.proved_alive(asked);
-        state.inbox.undelivered =
-            polled.behind + if has_room { 0 } else { polled.entries.len().saturating_sub(1) as u64 };
-        let Some(last) = polled.entries.last().filter(|_| has_room && state.inbox.jumps == self.jumps) else {
-            return Ok(false);
-        };
-        let bookmark = Bookmark { receiver: last.receiver.known(), sequence: last.sequence, time: last.time };
-        let name =
-            bookmark.receiver.map_or_else(|| "the journal".to_owned(), |receiver| format!("receiver {receiver}"));
-        let input = Input::survey(Extract::in_memory(name, polled.entries))?;
-        self.polls += 1;
-        state.inbox.deliver(PathBuf::from(self.polls.to_string()), input, Timestamp::now());
-        self.delivered = Some(bookmark);
-        self.board.delivered.notify_one();
-        Ok(polled.behind > 0 && state.inbox.waiting() < MAX_WAITING)
-    }
-
-    /// Waits until the writer has made room for entries that are known, or has found the position elsewhere.
-    async fn room(&self) {
-        loop {
-            self.board.taken.notified().await;
-            let inbox = &self.board.state().inbox;
-            if inbox.jumps != self.jumps || (inbox.undelivered > 0 && inbox.waiting() < MAX_WAITING) {
-                return;
-            }
+        // With no poll waiting, the position is at the end of the last one, or another process has moved it further.
+        let start = self.fetched.filter(|_| reply.waiting > 0).or(applied).map_or(self.first_start, Start::After);
+        let has_room = reply.waiting < MAX_WAITING;
+        let polled = self.journal.poll(start, if has_room { FULL_POLL } else { COUNT_ONLY }).await?;
+        // The first entry of a poll is the one that it started after.
+        let dropped = if has_room { 0 } else { polled.entries.len().saturating_sub(1) as u64 };
+        let unfetched = polled.behind.saturating_add(dropped);
+        if let Some(last) = polled.entries.last().filter(|_| has_room) {
+            let end = Bookmark { receiver: last.receiver.known(), sequence: last.sequence, time: last.time };
+            let name = end.receiver.map_or_else(|| "the journal".to_owned(), |receiver| format!("receiver {receiver}"));
+            let input = Input::survey(Extract::in_memory(name, polled.entries))?;
+            (self.fetched, self.polls) = (Some(end), self.polls + 1);
+            events.push(SourceEvent::Read(self.polls.to_string().into(), input, Timestamp::now()));
         }
+        self.progress = SourceProgress { has_started: true, is_complete: true, is_receiving: false, unfetched };
+        Ok(events)
     }
 }

@@ -29,22 +29,22 @@ impl MapsFolder {
         &self.maps
     }
 
-    /// Why those in the folder cannot.
+    /// Why the maps that are in the folder now cannot be loaded.
     pub fn fault(&self) -> Option<&Error> {
         self.fault.as_ref()
     }
 
-    /// Says whether the current maps have changed.
-    pub async fn refresh(&mut self) -> bool {
+    /// Returns whether the current maps have changed. It blocks while the folder changes.
+    pub fn refresh(&mut self) -> bool {
         let mut touched = false;
-        // A folder that never comes to rest must not hold up the journal.
+        // The wait is limited, so that a folder that keeps changing does not hold up the journal.
         for _ in 0..25 {
             let listing = list(&self.path);
             if listing == self.listing {
                 break;
             }
             (self.listing, touched) = (listing, true);
-            tokio::time::sleep(QUIET).await;
+            std::thread::sleep(QUIET);
         }
         if !touched {
             return false;

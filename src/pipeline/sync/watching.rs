@@ -1,26 +1,23 @@
-//! Fills the inbox from a watched folder, on a thread of its own, and removes what has been applied for long enough.
+//! Reads the extracts of a watched folder, and removes those that have been applied for long enough.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use hashbrown::HashMap;
 use jiff::Timestamp;
 
-use super::board::{Board, Link};
+use super::messages::{Message, SourceEvent, SourceProgress, StateHandle};
 use crate::error::{Error, Result};
-use crate::journal::Position;
 use crate::pipeline::input::Input;
-use crate::reader::Span;
 use crate::source::{Arrival, Change, Extract, Folder, ReadOptions};
 
-/// The inbox holds each extract's survey. Beyond this many, only their paths are kept, until there is room.
-const MAX_WAITING: usize = 500;
-/// Extracts that arrive together are delivered together, unless reading them takes longer than this.
-const READING_TURN: Duration = Duration::from_millis(200);
-/// A file older than the replica's last commit by this much was most likely applied, so it is read last.
+/// Extracts that arrive together are reported together, unless reading them takes longer than this.
+const READING_TIME: Duration = Duration::from_millis(200);
+/// Or unless their surveys would take too much memory.
+const MAX_EVENTS: usize = 1000;
+/// A file older than the replica's last commit by this much was most likely applied, so readiness does not wait for it.
 const PROBABLY_APPLIED: Duration = Duration::from_secs(60);
 /// How long an upload that has stalled is waited for, before its file is judged as it is.
 const STALL_WAIT: Duration = Duration::from_secs(30);
@@ -31,202 +28,170 @@ struct Watch {
     folder: Folder,
     reading: ReadOptions,
     remove_after: Option<Duration>,
-    board: Arc<Board>,
+    state: StateHandle,
     files: HashMap<PathBuf, File>,
-    unread: BTreeSet<(SystemTime, PathBuf)>,
-    /// Read while the inbox was full, in order of arrival.
-    deferred: VecDeque<Deferred>,
+    /// By the turn in which they arrived, and then by their time. The last is read first, so that a new extract waits
+    /// neither for the applied ones nor for junk. The queue puts them into journal order.
+    unread: BTreeSet<(u64, SystemTime, PathBuf)>,
     /// To be read again at a time.
     postponed: HashMap<PathBuf, Instant>,
+    /// To be removed, each with the time at which it was found applied.
     applied: VecDeque<(Instant, PathBuf)>,
-    jumps: u64,
-    /// Files from this time on are read first.
-    horizon: Option<SystemTime>,
+    turn: u64,
     started: Timestamp,
-}
-
-struct Deferred {
-    path: PathBuf,
-    start: Span,
-    entries: u64,
+    has_started: bool,
+    applied_at: Option<Timestamp>,
 }
 
 struct File {
     modified: SystemTime,
     arrival: Arrival,
-    /// The inbox has had it as it is now, so that its word counts for this content.
-    delivered: bool,
-    /// When it was found applied, and the position then.
-    applied: Option<(Instant, Option<Position>)>,
+    stage: Stage,
 }
 
-/// Ends only if the folder is not there at the start.
-pub async fn watch(path: &Path, reading: ReadOptions, remove_after: Option<Duration>, board: &Arc<Board>) -> Error {
-    if let Err(cause) = std::fs::read_dir(path) {
-        return Error::usage(format!("--watch {}: {cause}", path.display()));
-    }
-    let folder = Folder::new(path, board.interval);
-    board.state().nudge = Some(folder.nudge());
-    board.state().starting = true;
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    /// With its turn in `unread`.
+    Unread(u64),
+    /// Incomplete or unreadable.
+    Failed,
+    Reported,
+    Applied(Instant),
+}
+
+pub fn check(path: &Path) -> Result<()> {
+    std::fs::read_dir(path).map(drop).map_err(|cause| Error::usage(format!("--watch {}: {cause}", path.display())))
+}
+
+/// Blocks, and ends only with `sync`.
+pub async fn watch(
+    folder: Folder,
+    reading: ReadOptions,
+    remove_after: Option<Duration>,
+    state: StateHandle,
+) -> Result<()> {
+    check(folder.path())?;
     let mut watch = Watch {
         folder,
         reading,
         remove_after,
-        board: board.clone(),
+        state,
         files: HashMap::new(),
         unread: BTreeSet::new(),
-        deferred: VecDeque::new(),
         postponed: HashMap::new(),
         applied: VecDeque::new(),
-        jumps: 0,
-        horizon: None,
+        turn: 0,
         started: Timestamp::now(),
+        has_started: false,
+        applied_at: None,
     };
-    // The thread ends with the last other holder of the board.
-    let turns = move || {
-        let mut busy = false;
-        while Arc::strong_count(&watch.board) > 1 {
-            busy = watch.turn(!busy);
+    loop {
+        let changes = watch.folder.changes(watch.unread.is_empty());
+        watch.state.send(Message::SourceConnection(changes.as_ref().map(drop).map_err(Error::clone)));
+        let Ok(changes) = changes else { continue };
+        // Reading can take long, and until it ends `sync` must not pass for caught up.
+        let gone = changes.into_iter().filter_map(|change| watch.note(change)).collect();
+        watch.report(gone).await?;
+        if !watch.unread.is_empty() {
+            let events = watch.read();
+            watch.report(events).await?;
         }
-    };
-    let ended = tokio::task::spawn_blocking(turns).await;
-    Error::halted(format!("the folder is no longer watched: {ended:?}"))
+        watch.turn += 1;
+    }
 }
 
 impl Watch {
-    /// Says whether there is more to read at once.
-    fn turn(&mut self, wait: bool) -> bool {
-        let changes = self.folder.changes(wait);
-        self.board.state().source.report("the folder", changes.as_ref().err());
-        let Ok(changes) = changes else { return false };
-        self.take_news();
-        for change in changes {
-            self.note(change);
-        }
-        self.remove_applied();
-        self.read()
-    }
-
-    fn note(&mut self, change: Change) {
+    fn note(&mut self, change: Change) -> Option<SourceEvent> {
         let (Change::Ready { path, .. } | Change::Gone(path)) = &change;
-        if let Some(file) = self.files.remove(path) {
-            self.unread.remove(&(file.modified, path.clone()));
+        if let Some(File { modified, stage: Stage::Unread(turn), .. }) = self.files.remove(path) {
+            self.unread.remove(&(turn, modified, path.clone()));
         }
         self.postponed.remove(path);
         match change {
             Change::Ready { path, modified, arrival } => {
-                // With the inbox full and the position unknown it is not read, but it is a sign of life.
-                if self.horizon.is_none() && self.board.state().inbox.waiting() >= MAX_WAITING {
-                    self.arrived(&path).into_iter().for_each(|at| self.board.state().proved_alive(at));
-                }
-                self.unread.insert((modified, path.clone()));
-                self.files.insert(path, File { modified, arrival, delivered: false, applied: None });
+                self.unread.insert((self.turn, modified, path.clone()));
+                self.files.insert(path, File { modified, arrival, stage: Stage::Unread(self.turn) });
+                None
             }
-            Change::Gone(path) => self.board.state().inbox.withdraw(&path),
+            Change::Gone(path) => Some(SourceEvent::Gone(path)),
         }
     }
 
-    fn take_news(&mut self) {
-        let board = self.board.clone();
-        let inbox = &mut board.state().inbox;
-        let (now, position) = (Instant::now(), inbox.position());
-        let jumped = std::mem::replace(&mut self.jumps, inbox.jumps) != inbox.jumps;
-        for path in std::mem::take(&mut inbox.done) {
-            // What was applied may be an earlier state of the file, or lie beyond where the position now is.
-            match self.files.get_mut(&path).filter(|file| file.delivered) {
-                Some(_) if jumped => self.read_again(path),
-                Some(file) => {
-                    file.applied = Some((now, position));
+    /// Tells the state what was found, and does what its reply asks.
+    async fn report(&mut self, mut events: Vec<SourceEvent>) -> Result<()> {
+        let now = Instant::now();
+        loop {
+            let progress = self.progress();
+            let reply = self.state.report(std::mem::take(&mut events), progress).await?;
+            self.applied_at = reply.applied_at;
+            for path in reply.applied {
+                // In any other stage, what was applied is an earlier content of the file.
+                if let Some(file) = self.files.get_mut(&path).filter(|file| file.stage == Stage::Reported) {
+                    file.stage = Stage::Applied(now);
                     self.applied.extend(self.remove_after.map(|_| (now, path)));
                 }
-                None => {}
+            }
+            let mut again = reply.read_again;
+            if reply.start_over {
+                let applied = self.files.iter().filter(|(_, file)| matches!(file.stage, Stage::Applied(_)));
+                again.extend(applied.map(|(path, _)| path.clone()));
+                self.applied.clear();
+            }
+            let is_last = !reply.start_over && again.is_empty();
+            again.extend(self.postponed.extract_if(|_, until| *until <= now).map(|(path, _)| path));
+            again.into_iter().for_each(|path| self.read_again(path));
+            if reply.is_writer {
+                self.remove_applied();
+            }
+            if is_last || !self.unread.is_empty() {
+                return Ok(());
             }
         }
-        if jumped {
-            // What was read for the lag alone is the newest, and would fill the room that the oldest needs.
-            if self.horizon.is_none() && !self.unread.is_empty() {
-                inbox.withdraw_all();
-                self.unread.extend(self.files.iter().map(|(path, file)| (file.modified, path.clone())));
-            }
-            let last_commit = inbox.applied_at().and_then(|at| at.try_into().ok()).unwrap_or(SystemTime::UNIX_EPOCH);
-            self.horizon = Some(last_commit.checked_sub(PROBABLY_APPLIED).unwrap_or(last_commit));
-            // After a failover, the replica may no longer have what these files hold.
-            let undone = self.files.iter().filter(|(_, file)| file.applied.is_some_and(|(_, then)| then > position));
-            undone.map(|(path, _)| path.clone()).collect::<Vec<_>>().into_iter().for_each(|path| self.read_again(path));
+    }
+
+    fn progress(&mut self) -> SourceProgress {
+        let last_commit = self.applied_at.and_then(|at| SystemTime::try_from(at).ok()?.checked_sub(PROBABLY_APPLIED));
+        let may_be_new = |&(turn, modified, _): &(u64, SystemTime, _)| turn > 0 || Some(modified) >= last_commit;
+        self.has_started |= !self.unread.last().is_some_and(may_be_new) && !self.folder.is_starting();
+        SourceProgress {
+            has_started: self.has_started,
+            is_complete: self.unread.is_empty() && !self.folder.is_starting(),
+            is_receiving: !self.postponed.is_empty() || self.folder.has_changing_files(),
+            unfetched: 0,
         }
-        let room = MAX_WAITING.saturating_sub(inbox.waiting() + self.unread.len()).min(self.deferred.len());
-        let due = self.postponed.extract_if(|_, until| *until <= now).map(|(path, _)| path);
-        let mut again: Vec<_> = due.chain(self.deferred.drain(..room).map(|file| file.path)).collect();
-        if again.is_empty() && !self.deferred.is_empty() {
-            let is_wanted = inbox.wanted();
-            let wanted = self.deferred.iter().position(|file| is_wanted(file.start));
-            again.extend(wanted.and_then(|index| self.deferred.remove(index)).map(|file| file.path));
-        }
-        again.into_iter().for_each(|path| self.read_again(path));
-        inbox.undelivered = self.deferred.iter().map(|file| file.entries).sum();
     }
 
     fn read_again(&mut self, path: PathBuf) {
-        if let Some(file) = self.files.get_mut(&path) {
-            (file.delivered, file.applied) = (false, None);
-            self.unread.insert((file.modified, path));
+        if let Some(file) = self.files.get_mut(&path).filter(|file| !matches!(file.stage, Stage::Unread(_))) {
+            file.stage = Stage::Unread(0);
+            self.unread.insert((0, file.modified, path));
         }
     }
 
-    fn read(&mut self) -> bool {
-        let (started, mut read) = (Instant::now(), Vec::new());
-        // Until the position is known nothing can be found applied, so only the newest files are read, for the lag.
-        let room = if self.horizon.is_some() {
-            MAX_WAITING
-        } else {
-            MAX_WAITING.saturating_sub(self.board.state().inbox.waiting())
-        };
-        while started.elapsed() < READING_TURN && read.len() < room {
-            let fresh = self.horizon.and_then(|horizon| self.unread.range((horizon, PathBuf::new())..).next());
-            // A new file does not wait for the old ones.
-            if fresh.is_none()
-                && self.horizon.is_some()
-                && read.first().is_some_and(|&(_, modified, _, _)| Some(modified) >= self.horizon)
-            {
-                break;
+    fn read(&mut self) -> Vec<SourceEvent> {
+        let (started, mut events) = (Instant::now(), Vec::new());
+        // New arrivals are reported without waiting for older files.
+        let turn = self.unread.last().map_or(0, |&(turn, ..)| turn);
+        while started.elapsed() < READING_TIME
+            && events.len() < MAX_EVENTS
+            && self.unread.last().is_some_and(|file| file.0 == turn)
+            && let Some((_, modified, path)) = self.unread.pop_last()
+        {
+            let opened = self.open(&path);
+            if let Some(file) = self.files.get_mut(&path) {
+                file.stage = if matches!(opened, Ok(Some(_))) { Stage::Reported } else { Stage::Failed };
             }
-            let Some(next) = fresh.or(self.unread.last()).cloned() else { break };
-            self.unread.remove(&next);
-            let (modified, path) = next;
-            let arrived = self.arrived(&path);
-            read.extend(self.open(&path).transpose().map(|input| (path, modified, arrived, input)));
-        }
-        let (any, board) = (!read.is_empty(), self.board.clone());
-        let mut state = board.state();
-        for (path, modified, arrived, input) in read {
-            let seen = Timestamp::try_from(modified).unwrap_or(Timestamp::MAX).min(Timestamp::now());
-            match input {
-                Err(cause) => state.inbox.reject(path, &cause),
-                Ok(input) => {
-                    state.proved_alive(arrived.unwrap_or(seen));
-                    let segments = &input.survey.segments;
-                    let start =
-                        segments.first().map(|first| first.span).filter(|_| state.inbox.waiting() >= MAX_WAITING);
-                    match start.filter(|&start| !state.inbox.wanted()(start)) {
-                        None => {
-                            self.files.get_mut(&path).into_iter().for_each(|file| file.delivered = true);
-                            state.inbox.deliver(path, input, seen);
-                        }
-                        Some(start) => {
-                            let entries = segments.iter().map(|segment| segment.entries).sum();
-                            self.deferred.push_back(Deferred { path, start, entries });
-                        }
-                    }
+            match opened {
+                Ok(Some(input)) => {
+                    let seen = Timestamp::try_from(modified).unwrap_or(Timestamp::MAX).min(Timestamp::now());
+                    events.push(SourceEvent::Alive(self.arrived(&path).unwrap_or(seen)));
+                    events.push(SourceEvent::Read(path, input, seen));
                 }
+                Ok(None) => {}
+                Err(cause) => events.push(SourceEvent::Unreadable(path, cause)),
             }
         }
-        let has_fresh = self.horizon.is_none_or(|horizon| self.unread.last().is_some_and(|file| file.0 >= horizon));
-        state.starting &= has_fresh || self.folder.is_starting();
-        let incomplete = !self.unread.is_empty() || self.folder.is_starting();
-        if std::mem::replace(&mut state.inbox.incomplete, incomplete) != incomplete || any {
-            board.delivered.notify_one();
-        }
-        !self.unread.is_empty() && room > 0
+        events
     }
 
     /// `None` for a file that is left for later.
@@ -263,14 +228,8 @@ impl Watch {
 
     fn remove_applied(&mut self) {
         let Some(margin) = self.remove_after else { return };
-        // Only the writer learns that a failover has moved the position back.
-        let state = self.board.state();
-        if state.target != Link::Up || state.standby {
-            return;
-        }
-        drop(state);
         while let Some((at, path)) = self.applied.pop_front_if(|(at, _)| at.elapsed() >= margin) {
-            if self.files.get(&path).is_some_and(|file| file.applied.is_some_and(|(applied, _)| applied == at))
+            if self.files.get(&path).is_some_and(|file| file.stage == Stage::Applied(at))
                 && let Err(cause) = self.folder.remove(&path)
             {
                 tracing::warn!("cannot remove {}: {cause}", path.display());

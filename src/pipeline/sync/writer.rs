@@ -1,252 +1,298 @@
-//! Empties the inbox into the replica, through every outage.
+//! Applies the queue to the replica, through every outage. While another process is the writer, follows the replica.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use backon::ExponentialBackoff;
 use jiff::{SignedDuration, Timestamp};
+use tokio::sync::{Notify, watch};
+use tokio::time::{sleep, timeout};
 
-use super::board::{Backoff, Board};
-use super::inbox::{Letter, Next};
+use super::messages::{Message, Outstanding, StateHandle};
+use super::queue::Queued;
 use super::reloading::MapsFolder;
+use super::{SyncOptions, backoff};
 use crate::error::{Error, ErrorKind, Result};
-use crate::pipeline::metrics::{HaltReason, ReplicaFacts};
+use crate::pipeline::metrics::{HaltReason, Metrics, ReplicaFacts};
 use crate::pipeline::session::{Event, Session};
 use crate::pipeline::settings::{Cutoff, Settings};
-use crate::replica::Backlog;
+use crate::replica::{Backlog, Status, Watchdog};
 
 const LONGEST_RECONNECT_WAIT: Duration = Duration::from_secs(5);
-/// A stop waits for a person, and each try at it reads the extract again.
+/// A halt waits for a person, and each try reads the extract again.
 const LONGEST_RETRY_WAIT: Duration = Duration::from_secs(15);
-/// How often the tables are looked over while `load` or `verify` has one: if killed, it leaves no other sign.
-const LOAN_REVIEW: Duration = Duration::from_secs(3);
+/// How often the tables are checked while `load` or `verify` has one, since a command that is killed leaves no sign.
+const COPY_CHECK_INTERVAL: Duration = Duration::from_secs(3);
+/// A standby reads the replica's whole status, which is too much for a short `--interval`.
+const STANDBY_INTERVAL: Duration = Duration::from_secs(1);
+/// The most that entries are late, beyond `--delay`, to save reading a large extract again.
+const LONGEST_DELAY_PAUSE: Duration = Duration::from_secs(30);
 /// Clocks differ by less than this, and time zones by more.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(10);
 
-/// The extract that fills a gap may be in the folder already, and only be waiting its turn to be read.
-const GAP_GRACE: Duration = Duration::from_secs(1);
-
-struct Writer<'a> {
-    settings: &'a Settings,
+struct Writer {
+    settings: Settings,
+    options: SyncOptions,
     maps: MapsFolder,
-    board: &'a Board,
+    metrics: Metrics,
+    state: StateHandle,
+    facts: ReplicaFacts,
+    /// Of the last connection, whose server process the next one ends.
+    predecessor: Option<Watchdog>,
     /// Whether anything has worked yet. Until then, a wrong set-up ends the process.
     has_worked: bool,
     /// When the tables are next checked against the maps, even with nothing to apply.
-    review: Option<Instant>,
-    /// Until when a stop is not tried again.
-    stopped: Option<Instant>,
-    retries: Backoff,
+    check_tables_at: Option<Instant>,
+    /// After a halt, or a run under `--delay`, no run starts before this.
+    paused_until: Option<Instant>,
+    retry_waits: ExponentialBackoff,
+    reconnect_waits: ExponentialBackoff,
     warned_of_clock: bool,
-    gap_since: Option<Instant>,
 }
 
-/// Ends only for a wrong set-up, before anything has worked.
-pub async fn write(settings: &Settings, maps: MapsFolder, board: &Board) -> Error {
-    let retries = Backoff::up_to(LONGEST_RETRY_WAIT);
+/// Ends when the sender of `stop` is dropped, or for a wrong set-up before anything has worked.
+pub async fn write(
+    settings: Settings,
+    options: SyncOptions,
+    maps: MapsFolder,
+    metrics: Metrics,
+    state: StateHandle,
+    woken: Arc<Notify>,
+    mut stop: watch::Receiver<()>,
+) -> Result<()> {
+    state.send(Message::Maps(maps.current().clone()));
     let mut writer = Writer {
         settings,
+        options,
         maps,
-        board,
+        metrics,
+        state,
+        facts: ReplicaFacts::default(),
+        predecessor: None,
         has_worked: false,
-        review: None,
-        stopped: None,
-        retries,
+        check_tables_at: None,
+        paused_until: None,
+        retry_waits: backoff(LONGEST_RETRY_WAIT),
+        reconnect_waits: backoff(LONGEST_RECONNECT_WAIT),
         warned_of_clock: false,
-        gap_since: None,
     };
-    let (mut backoff, mut predecessor) = (Backoff::up_to(LONGEST_RECONNECT_WAIT), None);
     loop {
-        let error = match Session::connect(settings, predecessor.as_ref()).await {
-            Ok(mut session) => {
-                predecessor = Some(session.watchdog.clone());
-                writer.serve(&mut session, &mut backoff).await
-            }
-            Err(error) => error,
+        let connected = tokio::select! {
+            connected = Box::pin(writer.connect()) => connected,
+            _ = stop.changed() => return Ok(()),
         };
-        if error.kind() == ErrorKind::Usage && !writer.has_worked {
-            return error;
+        let error = match async { Box::pin(writer.serve(connected?, &woken, &mut stop)).await }.await {
+            Err(error) if error.kind() != ErrorKind::Usage || writer.has_worked => error,
+            ended => return ended,
+        };
+        writer.state.send(Message::TargetConnection(Err(error)));
+        writer.state.send(Message::Standby(false));
+        if timeout(writer.reconnect_waits.next().unwrap_or(LONGEST_RECONNECT_WAIT), stop.changed()).await.is_ok() {
+            return Ok(());
         }
-        {
-            let mut state = board.state();
-            state.target.report("the replica", Some(&error));
-            state.standby = false;
-        }
-        tokio::time::sleep(backoff.next()).await;
     }
 }
 
-impl Writer<'_> {
-    /// Works for as long as the connection does.
-    async fn serve(&mut self, session: &mut Session, backoff: &mut Backoff) -> Error {
-        if let Err(error) = self.stand_by(session).await {
-            return error;
+impl Writer {
+    /// Returns once no other process is the writer.
+    async fn connect(&mut self) -> Result<Session> {
+        let mut session = Session::connect(&self.settings, self.predecessor.as_ref()).await?;
+        self.predecessor = Some(session.watchdog.clone());
+        if !session.become_writer(Duration::from_secs(1)).await? {
+            tracing::info!("another process is the writer of {:?}: standing by", self.settings.subscription);
+            self.state.send(Message::Standby(true));
+            self.state.send(Message::Halt(HaltReason::Stopped, None));
+            let take_over = async {
+                // A long wait, since PostgreSQL logs each one that runs out.
+                while !session.become_writer(Duration::from_secs(600)).await? {}
+                Ok::<_, Error>(())
+            };
+            let follow = async {
+                loop {
+                    let Err(error) = self.follow().await;
+                    self.state.send(Message::TargetConnection(Err(error)));
+                    sleep(STANDBY_INTERVAL).await;
+                }
+            };
+            tokio::select! { taken = take_over => taken?, () = follow => {} }
+            self.state.send(Message::Standby(false));
         }
-        (self.review, self.stopped) = (Some(Instant::now()), None);
+        tracing::info!("this process is the writer of {:?} in {}", self.settings.subscription, self.settings.target);
+        Ok(session)
+    }
+
+    /// Reports what the writer has stored. It has a connection of its own, since the session's waits for the lock.
+    async fn follow(&mut self) -> Result<Infallible> {
+        let Settings { target, subscription, patience, .. } = self.settings.clone();
+        let client = target.connect().await?;
         loop {
-            let outcome = match self.turn(session).await {
-                Err(error) if error.kind() == ErrorKind::Unreachable => return error,
-                Err(error) if error.kind() == ErrorKind::Usage && !self.has_worked => return error,
+            self.reload_maps();
+            let status = timeout(patience.max(STANDBY_INTERVAL), Status::read(&client, &subscription)).await;
+            let silent = |_| Error::unreachable(format!("replica {target}: no answer in time (--target-timeout)"));
+            let stored = status.map_err(silent)?.map_err(|failure| failure.into_error(&target))?.stored;
+            let state = |table| stored.tables.get(&table).map(|table| table.state.clone()).unwrap_or_default();
+            let facts = ReplicaFacts {
+                position_time: stored.last_entry.map(|last_entry| last_entry.time),
+                open_cycles: stored.open_cycles.len(),
+                oldest_open_cycle: stored.open_cycles.first().map(|cycle| cycle.time),
+                tables: self.maps.current().iter().map(|map| (map.source, state(map.source).verdict().0)).collect(),
+            };
+            self.state.send(Message::Replica { history: stored.history(), applied_at: stored.applied_at, facts });
+            self.state.send(Message::TargetConnection(Ok(())));
+            sleep(self.options.interval.max(STANDBY_INTERVAL)).await;
+        }
+    }
+
+    /// Works until the connection fails, or `sync` is told to stop.
+    async fn serve(&mut self, mut session: Session, woken: &Notify, stop: &mut watch::Receiver<()>) -> Result<()> {
+        self.start_afresh();
+        while stop.has_changed().is_ok() {
+            let outcome = match self.turn(&mut session).await {
+                Err(error) if error.kind() == ErrorKind::Unreachable => return Err(error),
+                Err(error) if error.kind() == ErrorKind::Usage && !self.has_worked => return Err(error),
                 outcome => outcome,
             };
-            backoff.reset();
-            self.board.state().target.report("the replica", None);
+            self.reconnect_waits = backoff(LONGEST_RECONNECT_WAIT);
             match &outcome {
-                Ok(_) if self.stopped.is_some() => {}
-                Ok(_) => self.board.state().halt(HaltReason::Stopped, None),
+                Ok(_) if self.paused_until.is_some() => {}
+                Ok(_) => self.state.send(Message::Halt(HaltReason::Stopped, None)),
                 Err(error) => {
-                    self.board.state().halt(HaltReason::Stopped, Some(error));
-                    self.stopped = Some(Instant::now() + self.retries.next());
+                    self.state.send(Message::Halt(HaltReason::Stopped, Some(error.clone())));
+                    self.paused_until = Some(Instant::now() + self.retry_waits.next().unwrap_or(LONGEST_RETRY_WAIT));
                 }
             }
+            self.state.send(Message::TargetConnection(Ok(())));
             if outcome != Ok(true) {
-                if let Err(error) = session.set_backlog(self.backlog()).await {
-                    return error;
+                self.store_outstanding(&mut session).await?;
+                tokio::select! {
+                    _ = timeout(self.options.interval, woken.notified()) => {}
+                    _ = stop.changed() => {}
                 }
-                _ = tokio::time::timeout(self.board.interval, self.board.delivered.notified()).await;
             }
         }
+        // The last statement before the process ends.
+        self.store_outstanding(&mut session).await
     }
 
-    /// Waits until no other process is the writer.
-    async fn stand_by(&mut self, session: &mut Session) -> Result<()> {
-        let mut wait = Duration::from_secs(1);
-        while !session.become_writer(wait).await? {
-            let mut state = self.board.state();
-            state.target.report("the replica", None);
-            if !std::mem::replace(&mut state.standby, true) {
-                tracing::info!("another process is the writer of {:?}: standing by", self.settings.subscription);
-            }
-            // PostgreSQL logs each wait that runs out.
-            wait = Duration::from_secs(600);
-        }
-        self.board.state().standby = false;
-        tracing::info!("this process is the writer of {:?} in {}", self.settings.subscription, self.settings.target);
-        Ok(())
-    }
-
-    /// Says whether it applied anything, and so may have more to do.
+    /// Returns whether there may be more to apply at once.
     async fn turn(&mut self, session: &mut Session) -> Result<bool> {
-        if self.maps.refresh().await {
-            self.board.state().inbox.use_maps(self.maps.current().clone());
-            (self.review, self.stopped) = (Some(Instant::now()), None);
-        }
-        self.board.state().halt(HaltReason::Maps, self.maps.fault());
+        self.reload_maps();
         if session.was_fenced().await? {
-            (self.review, self.stopped) = (Some(Instant::now()), None);
+            self.start_afresh();
         }
-        if self.stopped.is_some_and(|until| Instant::now() < until) {
+        self.paused_until.take_if(|until| *until <= Instant::now());
+        if self.paused_until.is_some() {
             return Ok(false);
         }
-        self.stopped = None;
-        if self.review.is_some_and(|at| at <= Instant::now()) {
+        if self.check_tables_at.is_some_and(|at| at <= Instant::now()) {
             self.apply(session, &[]).await?;
             self.has_worked = true;
         }
-        let next = self.board.state().inbox.next(self.settings.rules);
-        self.report_gap(if let Next::Gap(gap) = &next { Some(gap) } else { None });
-        let (Next::Apply(letters), true) = (next, self.is_due()) else { return Ok(false) };
-        let before = self.board.state().inbox.position();
-        match self.apply(session, &letters).await {
-            // Alone, each is either applied or shown to be the one at fault.
-            Err(error) if error.kind() == ErrorKind::Refused && letters.len() > 1 => {
-                self.apply_apart(session, &letters).await?
+        let (extracts, started) = (self.state.ask(Message::NextRun).await?, Instant::now());
+        if extracts.is_empty() {
+            return Ok(false);
+        }
+        let before = session.standing().await?.history.position();
+        let is_refusal = |error: &Error| error.kind() == ErrorKind::Refused;
+        match self.apply(session, &extracts).await {
+            // One at a time, each is either applied or shown to be the one at fault.
+            Err(error) if is_refusal(&error) => {
+                for extract in extracts.chunks(1) {
+                    let outcome =
+                        if extracts.len() > 1 { self.apply(session, extract).await } else { Err(error.clone()) };
+                    match outcome {
+                        Err(error) if is_refusal(&error) => {
+                            self.state.send(Message::RunEnded(extract.to_vec(), Some(error)));
+                            break;
+                        }
+                        outcome => outcome?,
+                    }
+                }
             }
-            Err(error) if error.kind() == ErrorKind::Refused => self.board.state().inbox.settle(&letters, Some(&error)),
             outcome => outcome?,
         }
-        self.retries.reset();
-        // With a delay, more falls due all the time, and is taken an interval at a time.
-        Ok(self.board.delay.is_zero() && self.board.state().inbox.position() != before)
-    }
-
-    fn report_gap(&mut self, gap: Option<&Error>) {
-        self.gap_since = gap.map(|_| self.gap_since.unwrap_or_else(Instant::now));
-        let has_lasted = self.gap_since.is_some_and(|since| since.elapsed() >= GAP_GRACE);
-        self.board.state().halt(HaltReason::Gap, gap.filter(|_| has_lasted));
-    }
-
-    async fn apply_apart(&mut self, session: &mut Session, letters: &[Letter]) -> Result<()> {
-        for letter in letters.chunks(1) {
-            match self.apply(session, letter).await {
-                Err(error) if error.kind() == ErrorKind::Refused => {
-                    self.board.state().inbox.settle(letter, Some(&error));
-                    // Those after it may be sound, and merely have to wait for it.
-                    self.board.delivered.notify_one();
-                    break;
-                }
-                outcome => outcome?,
-            }
+        self.retry_waits = backoff(LONGEST_RETRY_WAIT);
+        if self.options.delay.is_zero() {
+            return Ok(session.standing().await?.history.position() != before);
         }
-        Ok(())
+        // More falls due all the time, and each run reads its extracts from their start. This keeps runs to a tenth
+        // of the time.
+        let pause = (started.elapsed() * 9).min(self.options.delay / 10).min(LONGEST_DELAY_PAUSE);
+        self.state.send(Message::Halt(HaltReason::Stopped, None));
+        self.paused_until = Some(Instant::now() + pause);
+        Ok(false)
     }
 
-    async fn apply(&mut self, session: &mut Session, letters: &[Letter]) -> Result<()> {
-        let (board, inputs) = (self.board, letters.iter().map(|letter| letter.input.clone()).collect::<Vec<_>>());
+    /// For when the maps, the connection or the subscription have changed, which may also have ended a halt.
+    fn start_afresh(&mut self) {
+        (self.check_tables_at, self.paused_until) = (Some(Instant::now()), None);
+    }
+
+    fn reload_maps(&mut self) {
+        if self.maps.refresh() {
+            self.state.send(Message::Maps(self.maps.current().clone()));
+            self.start_afresh();
+        }
+        self.state.send(Message::Halt(HaltReason::Maps, self.maps.fault().cloned()));
+    }
+
+    /// Makes one run, and reports where it leaves the replica.
+    async fn apply(&mut self, session: &mut Session, extracts: &[Queued]) -> Result<()> {
+        let (maps, cutoff) = (self.maps.current(), self.cutoff());
+        let inputs: Vec<_> = extracts.iter().map(|extract| extract.input.clone()).collect();
         let observe = |event: Event| {
             if let Event::Committed { counters, last_entry, took } = event {
-                board.metrics.committed(counters, took);
-                let mut state = board.state();
-                state.inbox.advance(last_entry);
-                state.replica.position_time = last_entry.map(|last_entry| last_entry.time);
+                self.metrics.committed(counters, took);
+                self.facts.position_time = last_entry.map(|last_entry| last_entry.time);
+                self.state.send(Message::Committed(last_entry, self.facts.clone()));
                 tracing::debug!(entries = counters.entries, transactions = counters.committed, "committed");
             }
         };
-        let outcome = session.apply(self.maps.current(), &inputs, &self.cutoff(), observe).await;
+        let outcome = session.apply(maps, &inputs, &cutoff, observe).await;
         if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unreachable) {
             return outcome;
         }
-        let maps = self.maps.current();
-        let facts = session.facts(maps).await?;
-        let has_loan = maps.iter().any(|map| session.applier.state(map.source).is_borrowed());
-        self.review = if outcome.is_err() { self.review } else { has_loan.then(|| Instant::now() + LOAN_REVIEW) };
-        self.publish(session, facts).await?;
+        self.facts = session.facts(maps).await?;
+        let history = session.standing().await?.history.clone();
+        self.state.send(Message::Replica { history, applied_at: session.applied_at, facts: self.facts.clone() });
         if outcome.is_ok() {
-            board.state().inbox.settle(letters, None);
+            let is_being_copied = maps.iter().any(|map| session.applier.state(map.source).is_borrowed());
+            self.check_tables_at = is_being_copied.then(|| Instant::now() + COPY_CHECK_INTERVAL);
+            self.state.send(Message::RunEnded(extracts.to_vec(), None));
         }
-        board.wake_source();
+        self.check_clock();
         outcome
     }
 
-    async fn publish(&mut self, session: &mut Session, facts: ReplicaFacts) -> Result<()> {
+    /// Tells the replica what a promotion now would lose.
+    async fn store_outstanding(&self, session: &mut Session) -> Result<()> {
+        let Outstanding { entries, halts, is_caught_up, .. } = self.state.ask(Message::Outstanding).await?;
+        let halt = halts.into_iter().find(|&(reason, _)| reason != HaltReason::Maps);
+        let reason = match halt {
+            Some((_, cause)) => cause,
+            None if entries == 0 => "sync has not read all of its source".to_owned(),
+            None if self.options.delay.is_zero() => "sync is catching up".to_owned(),
+            None => "--delay holds them back".to_owned(),
+        };
+        session.set_backlog((!is_caught_up).then_some(Backlog { entries, reason, first: None, through: None })).await
+    }
+
+    fn check_clock(&mut self) {
         let now = Timestamp::now();
-        let ahead =
-            facts.position_time.filter(|time| time.instant(&self.board.zone, now).duration_since(now) > CLOCK_SKEW);
-        if let Some(time) = ahead.filter(|_| !std::mem::replace(&mut self.warned_of_clock, true)) {
+        if let Some(time) = self.facts.position_time
+            && time.instant(&self.options.zone, now).duration_since(now) > CLOCK_SKEW
+            && !std::mem::replace(&mut self.warned_of_clock, true)
+        {
             tracing::warn!(
                 "the journal's time {time} is still to come here, so ages are wrong. Check --source-timezone"
             );
         }
-        let applied_at = session.applied_at;
-        let history = &session.standing().await?.history;
-        let mut state = self.board.state();
-        state.inbox.stand(history, applied_at);
-        state.replica = facts;
-        Ok(())
-    }
-
-    /// What a promotion now would lose.
-    fn backlog(&self) -> Option<Backlog> {
-        let state = self.board.state();
-        let pending = state.inbox.pending(&self.board.zone);
-        let halt = state.halts().find(|&(reason, _)| reason != HaltReason::Maps).map(|(_, cause)| cause.to_owned());
-        let waits = pending.waiting_since.map(|_| match self.board.delay.is_zero() {
-            true => "sync is catching up".to_owned(),
-            false => "--delay holds them back".to_owned(),
-        });
-        halt.or(waits).map(|reason| Backlog { entries: pending.entries, reason, first: None, through: None })
-    }
-
-    fn is_due(&self) -> bool {
-        self.board.delay.is_zero() || self.board.state().inbox.is_due(&self.board.zone, self.due())
-    }
-
-    fn due(&self) -> Timestamp {
-        Timestamp::now().checked_sub(self.board.delay).unwrap_or(Timestamp::MIN)
     }
 
     fn cutoff(&self) -> Cutoff {
-        let (zone, now, due) = (self.board.zone.clone(), Timestamp::now(), self.due());
-        if self.board.delay.is_zero() {
+        let (zone, now, due) = (self.options.zone.clone(), Timestamp::now(), self.options.due());
+        if self.options.delay.is_zero() {
             Cutoff::None
         } else {
             Cutoff::Due(Arc::new(move |time| time.instant(&zone, now) <= due))

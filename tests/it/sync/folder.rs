@@ -179,6 +179,20 @@ fn a_backlog_larger_than_the_inbox_is_applied_in_journal_order_whatever_its_name
 }
 
 #[test]
+fn an_extract_does_not_wait_for_the_junk_that_came_before_it() {
+    const JUNK: usize = 5000;
+    let (mut shop, replica) = (Shop::new(), Replica::new());
+    let sync = shop.watch(&replica.url(), &[]);
+    shop.upload_adding("A");
+    wait_for_items(&sync, &replica, "A");
+    let junk = "not an extract\n".repeat(100);
+    (0..JUNK).for_each(|number| fs::write(shop.path(&format!("junk{number}")), &junk).unwrap());
+    shop.upload_adding("B");
+    wait_for_items(&sync, &replica, "A B");
+    assert!(sync.process.stderr().matches("not a journal extract").count() < JUNK / 2);
+}
+
+#[test]
 fn only_applied_files_are_removed() {
     let (mut shop, replica) = (Shop::new(), Replica::new());
     shop.upload_adding("A");

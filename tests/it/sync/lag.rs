@@ -123,3 +123,31 @@ fn a_source_whose_clock_is_ahead_cannot_hide_the_lag() {
     sync.wait_until("the lag rises", || sync.metric("lag_seconds") > 0.0);
     shop.watch(&replica.url(), &["--source-timezone", "UTC"]).process.wait_for("Check --source-timezone");
 }
+
+#[test]
+fn lag_is_not_0_while_the_position_is_unknown() {
+    let (shop, replica) = (Shop::new(), Replica::new());
+    let sync = shop.watch(&format!("{}_absent", replica.url()), &[]);
+    sync.wait_for_metric("source_up", 1.0);
+    sync.wait_until("the lag rises", || sync.metric("lag_seconds") > 0.5);
+}
+
+#[test]
+fn a_standby_shows_the_lag_of_its_own_source_and_the_states_of_the_tables() {
+    let (mut shop, replica) = (Shop::new(), Replica::new());
+    let writers_folder = Folder::new();
+    let writer = Sync::start(shop.command(&replica.url()).args(["--watch", writers_folder.path()]));
+    writer.wait_until_ready();
+    let standby = shop.watch(&replica.url(), &["--source-timezone", "UTC"]);
+    standby.wait_for_metric("standby", 1.0);
+    shop.journal.set_clock(minutes_ago(20, "UTC"));
+    shop.journal.clear_member(&stock());
+    shop.upload_adding("A");
+    standby.wait_for_metric("lag_entries", 4.0);
+    assert_minutes(standby.metric("lag_seconds"), 20.0);
+
+    fs::copy(shop.path("A.bin"), writers_folder.join("A.bin")).unwrap();
+    standby.wait_for_metric("lag_seconds", 0.0);
+    assert_eq!((items(&replica).as_str(), standby.metric("lag_entries")), ("A", 0.0));
+    assert_eq!(standby.metric("table_state SHOP/STOCK state=\"proven\""), 1.0);
+}

@@ -121,3 +121,30 @@ fn lag_rises_for_a_commit_that_there_is_no_room_to_fetch() {
     host.system().append(&shop.journal.take());
     sync.wait_until("the lag rises", || sync.metric("lag_seconds") > 0.0);
 }
+
+#[test]
+fn lag_is_not_0_while_the_host_has_never_been_read() {
+    let (shop, host, replica) = (Shop::new(), StandIn::start(), Replica::new());
+    let sync = poll(&shop, &host, &replica, "wrong");
+    sync.wait_for_metric("target_up", 1.0);
+    sync.wait_until("the lag rises", || sync.metric("lag_seconds") > 0.5);
+}
+
+#[test]
+fn a_standby_follows_the_host_and_takes_over() {
+    let (mut shop, host, replica) = (Shop::new(), StandIn::start(), Replica::new());
+    commit(&mut shop, &host, "A");
+    let writer = poll(&shop, &host, &replica, PASSWORD);
+    wait_for_items(&writer, &replica, "A");
+    let standby = poll(&shop, &host, &replica, PASSWORD);
+    standby.wait_for_metric("lag_seconds", 0.0);
+    writer.process.signal(Signal::STOP);
+    commit(&mut shop, &host, "B");
+    standby.wait_for_metric("lag_entries", 3.0);
+    writer.process.signal(Signal::CONT);
+    standby.wait_for_metric("lag_entries", 0.0);
+    writer.process.signal(Signal::KILL);
+    commit(&mut shop, &host, "C");
+    wait_for_items(&standby, &replica, "A B C");
+    assert_no_repairs(&replica);
+}

@@ -83,6 +83,56 @@ fn after_a_failover_to_a_standby_that_was_behind_no_row_is_lost_or_repeated() {
 }
 
 #[test]
+fn a_position_that_went_back_is_lag_and_a_gap_until_its_extracts_are_delivered_again() {
+    let primary = Server::launch(&ServerOptions::default()).unwrap();
+    let (mut shop, replica) = (Shop::new(), Replica::on(&primary));
+    let standby = primary.standby().unwrap();
+    let restored = Replica { server: &standby, name: replica.name.clone() };
+    let both = replica
+        .url()
+        .replace(&format!(":{}/", primary.port()), &format!(":{},127.0.0.1:{}/", primary.port(), standby.port()));
+    let sync = shop.watch(&format!("{both}?target_session_attrs=read-write"), &["--remove-after", "0s"]);
+    shop.upload_adding("A");
+    wait_for_items(&sync, &restored, "A");
+    standby.stop().unwrap();
+    let lost = shop.extract_adding("B");
+    shop.upload("B.bin", &lost);
+    sync.wait_until("B.bin is applied and removed", || !std::path::Path::new(&shop.path("B.bin")).exists());
+
+    primary.crash().unwrap();
+    standby.start().unwrap();
+    standby.promote().unwrap();
+    sync.process.wait_for("went back from entry 1005 to entry 1002");
+    sync.wait_for_metric("halt_reason gap", 1.0);
+    assert_eq!(sync.metric("lag_entries"), 3.0);
+    assert!(sync.metric("lag_seconds") > 0.0);
+
+    shop.upload("again.bin", &lost);
+    wait_for_items(&sync, &restored, "A B");
+    sync.wait_until_ready();
+    sync.wait_for_metric("lag_seconds", 0.0);
+}
+
+/// The writer reads the root certificate when it connects, and a pipe that nothing is written to blocks that read.
+#[test]
+fn http_and_signals_are_answered_and_lag_is_counted_while_the_writers_thread_is_blocked() {
+    use rustix::fs::{CWD, Mode, OFlags};
+    let (mut shop, replica) = (Shop::new(), Replica::new());
+    let (pipe, mut write_end) = (shop.folder.join("root.crt"), None);
+    rustix::fs::mkfifoat(CWD, &pipe, Mode::RWXU).unwrap();
+    let sync = shop.watch(&format!("{}?sslmode=verify-full&sslrootcert={pipe}", replica.url()), &[]);
+    sync.wait_until("the writer reads the pipe", || {
+        write_end = rustix::fs::open(&pipe, OFlags::WRONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty()).ok();
+        write_end.is_some()
+    });
+    assert_eq!([sync.get("/healthz").0, sync.get("/readyz").0], [200, 503]);
+    shop.upload_adding("A");
+    sync.wait_for_metric("lag_entries", 3.0);
+    sync.process.signal(Signal::TERM);
+    sync.process.wait().exits(0);
+}
+
+#[test]
 fn a_second_sync_stands_by_and_takes_over() {
     let (mut shop, replica) = (Shop::new(), Replica::new());
     let first = shop.watch(&replica.url(), &[]);
@@ -91,7 +141,7 @@ fn a_second_sync_stands_by_and_takes_over() {
     second.wait_for_metric("standby", 1.0);
     shop.upload_adding("A");
     wait_for_items(&first, &replica, "A");
-    assert_eq!((second.metric("lag_entries"), second.get("/readyz").0), (0.0, 503));
+    assert_eq!(second.get("/readyz").0, 503);
     let catch_up = ["catch-up", &shop.path("A.bin"), "--maps", &shop.folder.join("maps"), "--target", &replica.url()];
     jrnsync(catch_up).run().exits(4).says("in use");
 
