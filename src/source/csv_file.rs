@@ -33,11 +33,16 @@ impl CsvFile {
             return Err(Error::refused("the file is in UTF-16; save it as CSV in UTF-8"));
         }
         let wanted: HashSet<_> = wanted.iter().map(|name| plain_name(name)).collect();
+        let between_words = |character: char| !character.is_ascii_alphanumeric();
+        let words: HashSet<_> = wanted.iter().flat_map(|name| name.split(between_words)).collect();
         let (mut best, mut most, mut offset) = (None, 0, 0);
         // Excel for Mac has ended lines with a lone CR.
         let line_end = if head.contains(&b'\n') { b'\n' } else { b'\r' };
         for (above, line) in head.split_inclusive(|&byte| byte == line_end).take(MAX_TITLE_LINES).enumerate() {
-            for separator in SEPARATORS {
+            // Making a parser is slow, so none is made for a line without a word of any name.
+            let may_match =
+                String::from_utf8_lossy(line).to_uppercase().split(between_words).any(|word| words.contains(word));
+            for separator in SEPARATORS.into_iter().filter(|_| may_match) {
                 let mut record = ByteRecord::new();
                 reader(separator, line).read_byte_record(&mut record).map_err(csv_error)?;
                 let names: Vec<_> = record.iter().map(|name| plain_name(&String::from_utf8_lossy(name))).collect();

@@ -55,7 +55,7 @@ pub struct Folder {
 }
 
 pub enum Change {
-    Ready { path: PathBuf, modified: SystemTime, arrival: Arrival },
+    Ready { path: PathBuf, modified: SystemTime, arrived: SystemTime, arrival: Arrival },
     Gone(PathBuf),
 }
 
@@ -203,7 +203,13 @@ impl Folder {
                 && let (Some((_, arrival)), Some(stamp)) = (self.changing.remove(&name), self.files.get(&name))
             {
                 let arrival = if self.open.contains(&name) { Arrival::Stalled } else { arrival };
-                changes.push(Change::Ready { path: self.path.join(&name), modified: stamp.modified, arrival });
+                let (path, modified) = (self.path.join(&name), stamp.modified);
+                changes.push(Change::Ready {
+                    arrived: arrival_time(&path).unwrap_or(modified),
+                    path,
+                    modified,
+                    arrival,
+                });
             }
         }
         self.changing.shrink_to(64);
@@ -292,6 +298,13 @@ impl Folder {
         watcher.watch(&self.path, RecursiveMode::NonRecursive)?;
         Ok(watcher)
     }
+}
+
+/// When a file came. An upload can keep an earlier time of modification, but not an earlier ctime.
+fn arrival_time(path: &Path) -> Option<SystemTime> {
+    let metadata = fs::metadata(path).ok()?;
+    let since_epoch = Duration::new(metadata.ctime().try_into().ok()?, metadata.ctime_nsec().try_into().ok()?);
+    SystemTime::UNIX_EPOCH.checked_add(since_epoch)
 }
 
 fn is_ignored(name: &OsStr) -> bool {

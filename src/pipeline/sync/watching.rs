@@ -1,7 +1,6 @@
 //! Reads the extracts of a watched folder, and removes those that have been applied for long enough.
 
 use std::collections::{BTreeSet, VecDeque};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -16,7 +15,7 @@ use crate::source::{Arrival, Change, Extract, Folder, ReadOptions};
 /// Extracts that arrive together are reported together, unless reading them takes longer than this.
 const READING_TIME: Duration = Duration::from_millis(200);
 /// Or unless their surveys would take too much memory.
-const MAX_EVENTS: usize = 1000;
+const MAX_FILES_A_REPORT: usize = 500;
 /// A file older than the replica's last commit by this much was most likely applied, so readiness does not wait for it.
 const PROBABLY_APPLIED: Duration = Duration::from_secs(60);
 /// How long an upload that has stalled is waited for, before its file is judged as it is.
@@ -30,29 +29,28 @@ struct Watch {
     remove_after: Option<Duration>,
     state: StateHandle,
     files: HashMap<PathBuf, File>,
-    /// By the turn in which they arrived, and then by their time. The last is read first, so that a new extract waits
-    /// neither for the applied ones nor for junk. The queue puts them into journal order.
-    unread: BTreeSet<(u64, SystemTime, PathBuf)>,
+    /// By the time of arrival. The last is read first, so that a new extract waits neither for the applied ones nor for
+    /// junk. The queue puts them into journal order.
+    unread: BTreeSet<(SystemTime, PathBuf)>,
     /// To be read again at a time.
     postponed: HashMap<PathBuf, Instant>,
     /// To be removed, each with the time at which it was found applied.
     applied: VecDeque<(Instant, PathBuf)>,
-    turn: u64,
-    started: Timestamp,
+    started: SystemTime,
     has_started: bool,
     applied_at: Option<Timestamp>,
 }
 
 struct File {
     modified: SystemTime,
+    arrived: SystemTime,
     arrival: Arrival,
     stage: Stage,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Stage {
-    /// With its turn in `unread`.
-    Unread(u64),
+    Unread,
     /// Incomplete or unreadable.
     Failed,
     Reported,
@@ -80,8 +78,7 @@ pub async fn watch(
         unread: BTreeSet::new(),
         postponed: HashMap::new(),
         applied: VecDeque::new(),
-        turn: 0,
-        started: Timestamp::now(),
+        started: SystemTime::now(),
         has_started: false,
         applied_at: None,
     };
@@ -89,28 +86,29 @@ pub async fn watch(
         let changes = watch.folder.changes(watch.unread.is_empty());
         watch.state.send(Message::SourceConnection(changes.as_ref().map(drop).map_err(Error::clone)));
         let Ok(changes) = changes else { continue };
+        // New arrivals are reported without waiting for older files.
+        let most = if changes.is_empty() { MAX_FILES_A_REPORT } else { changes.len().min(MAX_FILES_A_REPORT) };
         // Reading can take long, and until it ends `sync` must not pass for caught up.
         let gone = changes.into_iter().filter_map(|change| watch.note(change)).collect();
         watch.report(gone).await?;
         if !watch.unread.is_empty() {
-            let events = watch.read();
+            let events = watch.read(most);
             watch.report(events).await?;
         }
-        watch.turn += 1;
     }
 }
 
 impl Watch {
     fn note(&mut self, change: Change) -> Option<SourceEvent> {
         let (Change::Ready { path, .. } | Change::Gone(path)) = &change;
-        if let Some(File { modified, stage: Stage::Unread(turn), .. }) = self.files.remove(path) {
-            self.unread.remove(&(turn, modified, path.clone()));
+        if let Some(file) = self.files.remove(path) {
+            self.unread.remove(&(file.arrived, path.clone()));
         }
         self.postponed.remove(path);
         match change {
-            Change::Ready { path, modified, arrival } => {
-                self.unread.insert((self.turn, modified, path.clone()));
-                self.files.insert(path, File { modified, arrival, stage: Stage::Unread(self.turn) });
+            Change::Ready { path, modified, arrived, arrival } => {
+                self.unread.insert((arrived, path.clone()));
+                self.files.insert(path, File { modified, arrived, arrival, stage: Stage::Unread });
                 None
             }
             Change::Gone(path) => Some(SourceEvent::Gone(path)),
@@ -151,7 +149,7 @@ impl Watch {
 
     fn progress(&mut self) -> SourceProgress {
         let last_commit = self.applied_at.and_then(|at| SystemTime::try_from(at).ok()?.checked_sub(PROBABLY_APPLIED));
-        let may_be_new = |&(turn, modified, _): &(u64, SystemTime, _)| turn > 0 || Some(modified) >= last_commit;
+        let may_be_new = |&(arrived, _): &(SystemTime, _)| Some(arrived) >= last_commit;
         self.has_started |= !self.unread.last().is_some_and(may_be_new) && !self.folder.is_starting();
         SourceProgress {
             has_started: self.has_started,
@@ -162,30 +160,26 @@ impl Watch {
     }
 
     fn read_again(&mut self, path: PathBuf) {
-        if let Some(file) = self.files.get_mut(&path).filter(|file| !matches!(file.stage, Stage::Unread(_))) {
-            file.stage = Stage::Unread(0);
-            self.unread.insert((0, file.modified, path));
+        if let Some(file) = self.files.get_mut(&path) {
+            file.stage = Stage::Unread;
+            self.unread.insert((file.arrived, path));
         }
     }
 
-    fn read(&mut self) -> Vec<SourceEvent> {
+    fn read(&mut self, most: usize) -> Vec<SourceEvent> {
         let (started, mut events) = (Instant::now(), Vec::new());
-        // New arrivals are reported without waiting for older files.
-        let turn = self.unread.last().map_or(0, |&(turn, ..)| turn);
-        while started.elapsed() < READING_TIME
-            && events.len() < MAX_EVENTS
-            && self.unread.last().is_some_and(|file| file.0 == turn)
-            && let Some((_, modified, path)) = self.unread.pop_last()
-        {
+        let timestamp = |time| Timestamp::try_from(time).unwrap_or(Timestamp::MAX).min(Timestamp::now());
+        for _ in (0..most).take_while(|_| started.elapsed() < READING_TIME) {
+            let Some((arrived, path)) = self.unread.pop_last() else { break };
             let opened = self.open(&path);
-            if let Some(file) = self.files.get_mut(&path) {
-                file.stage = if matches!(opened, Ok(Some(_))) { Stage::Reported } else { Stage::Failed };
-            }
+            let Some(file) = self.files.get_mut(&path) else { continue };
+            file.stage = if matches!(opened, Ok(Some(_))) { Stage::Reported } else { Stage::Failed };
             match opened {
                 Ok(Some(input)) => {
-                    let seen = Timestamp::try_from(modified).unwrap_or(Timestamp::MAX).min(Timestamp::now());
-                    events.push(SourceEvent::Alive(self.arrived(&path).unwrap_or(seen)));
-                    events.push(SourceEvent::Read(path, input, seen));
+                    // A file from before the start may have been copied or restored, which says nothing of the source.
+                    let alive = if arrived > self.started { arrived } else { file.modified };
+                    events.push(SourceEvent::Alive(timestamp(alive)));
+                    events.push(SourceEvent::Read(path, input, timestamp(file.modified)));
                 }
                 Ok(None) => {}
                 Err(cause) => events.push(SourceEvent::Unreadable(path, cause)),
@@ -217,13 +211,6 @@ impl Watch {
                 Ok(None)
             }
         }
-    }
-
-    /// When a file came, if that was since the start: an upload can keep an earlier time of modification.
-    fn arrived(&self, path: &Path) -> Option<Timestamp> {
-        let metadata = path.metadata().ok()?;
-        let changed = Timestamp::new(metadata.ctime(), metadata.ctime_nsec().try_into().ok()?).ok()?;
-        Some(changed.min(Timestamp::now())).filter(|&changed| changed > self.started)
     }
 
     fn remove_applied(&mut self) {

@@ -159,7 +159,7 @@ fn a_refused_file_is_reported_once_and_holds_up_nothing_else() {
 }
 
 #[test]
-fn a_backlog_larger_than_the_inbox_is_applied_in_journal_order_whatever_its_names_and_times() {
+fn a_backlog_larger_than_the_queue_is_applied_in_journal_order_whatever_its_names_and_times() {
     let (mut shop, replica) = (Shop::new(), Replica::new());
     let mut extracts: Vec<_> = (0..620).map(|number| shop.extract_adding(&format!("I{number}"))).collect();
     fastrand::Rng::with_seed(5).shuffle(&mut extracts);

@@ -113,14 +113,14 @@ fn a_position_that_went_back_is_lag_and_a_gap_until_its_extracts_are_delivered_a
     sync.wait_for_metric("lag_seconds", 0.0);
 }
 
-/// The writer reads the root certificate when it connects, and a pipe that nothing is written to blocks that read.
+/// The writer reads the password file when it connects, and a pipe that nothing is written to blocks that read.
 #[test]
 fn http_and_signals_are_answered_and_lag_is_counted_while_the_writers_thread_is_blocked() {
     use rustix::fs::{CWD, Mode, OFlags};
     let (mut shop, replica) = (Shop::new(), Replica::new());
-    let (pipe, mut write_end) = (shop.folder.join("root.crt"), None);
+    let (pipe, mut write_end) = (shop.folder.join("pgpass"), None);
     rustix::fs::mkfifoat(CWD, &pipe, Mode::RWXU).unwrap();
-    let sync = shop.watch(&format!("{}?sslmode=verify-full&sslrootcert={pipe}", replica.url()), &[]);
+    let sync = shop.watch(&format!("{}?passfile={pipe}", replica.url()), &[]);
     sync.wait_until("the writer reads the pipe", || {
         write_end = rustix::fs::open(&pipe, OFlags::WRONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty()).ok();
         write_end.is_some()
