@@ -8,6 +8,7 @@ mod discard;
 mod doctor;
 pub mod feed;
 mod input;
+pub mod inspect;
 mod metrics;
 mod producer;
 pub mod promote;

@@ -76,7 +76,7 @@ impl Spill {
     fn failure(&self, cause: &io::Error) -> Error {
         Error::halted(format!(
             "cannot spill large open cycles to {}: {cause}. Nothing is lost: make room there, or name another \
-             folder with --spill-dir, and run again",
+             folder with --spill-dir (for `inspect`, with TMPDIR), and run again",
             self.folder.display()
         ))
     }

@@ -116,6 +116,48 @@ fn each_change_has_its_outcome_across_files_in_any_order() {
 }
 
 #[test]
+fn a_cycle_that_two_files_hold_counts_once_and_has_one_outcome() {
+    let mut journal = Journal::new();
+    let cycle = journal.begin();
+    journal.insert(cycle, &log(), row!["a"]);
+    journal.commit(cycle);
+    let entries = journal.take();
+    let files = Files::new(&[&log()], &[&entries, &entries, &entries[1..2]]);
+    files.inspect(&[]).run().exits(0).says("Cycles: 1 committed, 0 rolled back, 0 open");
+    assert_eq!(files.listed(&["--table", "SHOP/LOG"], "outcome"), json!(["committed", "committed", "committed"]));
+}
+
+#[test]
+fn cycles_with_one_id_in_two_numberings_have_their_own_outcomes() {
+    let mut journal = Journal::new();
+    for commits in [false, true] {
+        journal.restart_numbers();
+        journal.step_clock(60);
+        let cycle = journal.begin();
+        journal.insert(cycle, &log(), row!["a"]);
+        if commits {
+            journal.commit(cycle);
+        }
+    }
+    let files = Files::new(&[&log()], &[&journal.take()]);
+    assert_eq!(files.listed(&["--table", "SHOP/LOG"], "outcome"), json!(["open", "committed"]));
+}
+
+#[test]
+fn a_file_that_the_reader_refuses_is_listed_with_unknown_outcomes() {
+    let mut journal = Journal::new();
+    let cycle = journal.begin();
+    for _ in 0..100 {
+        journal.insert(cycle, &log(), row!["a"]);
+    }
+    journal.commit(cycle);
+    let backwards: Vec<_> = journal.take().into_iter().rev().collect();
+    let files = Files::new(&[&log()], &[&backwards]);
+    files.inspect(&[]).run().exits(0).says("not in journal order");
+    assert_eq!(files.listed(&["--table", "SHOP/LOG"], "outcome"), json!(vec!["unknown"; 100]));
+}
+
+#[test]
 fn an_image_that_does_not_fit_is_named_and_control_characters_are_spelled_out() {
     let mut journal = Journal::new();
     journal.insert(NO_CYCLE, &log(), row![Value::hex("27 C1")]);

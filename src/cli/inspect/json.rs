@@ -4,13 +4,11 @@
 
 use serde_json::{Value, json};
 
-use super::Report;
-use super::outcomes::Outcome;
-use super::survey::{FileSurvey, Place, Survey, table_of};
-use super::values::Change;
+use super::{Report, outcome_words};
 use crate::cli::output::printable;
 use crate::journal::Entry;
 use crate::name::Name;
+use crate::pipeline::inspect::{Change, CycleOutcome, FileSummary, Listing, Place, table_of};
 use crate::schema::{Cell, SourceRow};
 
 #[derive(Default)]
@@ -19,12 +17,12 @@ pub struct Json {
 }
 
 impl Report for Json {
-    fn summary(&mut self, survey: &Survey<'_>, entries_follow: bool, out: &mut String) {
-        let files: Value = survey.files.iter().map(file).collect();
-        let outcomes = &survey.outcomes;
+    fn summary(&mut self, listing: &Listing, entries_follow: bool, out: &mut String) {
+        let files: Value = listing.files.iter().map(file).collect();
+        let outcomes = &listing.outcomes;
         let open: Value = outcomes.open().iter().map(u64::to_string).collect();
         let cycles = json!({"committed": outcomes.committed, "rolled_back": outcomes.rolled_back(), "open": open});
-        let counts = survey.counts.iter();
+        let counts = listing.counts.iter();
         let counts: Value = counts
             .map(|((table, kind), count)| json!({"table": table, "type": kind.to_string(), "entries": count}))
             .collect();
@@ -32,7 +30,7 @@ impl Report for Json {
         out.push_str(if entries_follow { r#","entries":["# } else { "}\n" });
     }
 
-    fn entry(&mut self, entry: &Entry, outcome: Option<Outcome>, change: Option<&Change<'_>>, out: &mut String) {
+    fn entry(&mut self, entry: &Entry, outcome: Option<CycleOutcome>, change: Option<&Change<'_>>, out: &mut String) {
         let name = |name: Name| (!name.is_blank()).then_some(name);
         let mut object = json!({
             "sequence": entry.sequence.to_string(),
@@ -42,7 +40,7 @@ impl Report for Json {
             "member": table_of(entry).and(name(entry.member)),
             "record": (entry.kind.code() == b'R').then_some(entry.rrn),
             "cycle": (entry.cycle != 0).then(|| entry.cycle.to_string()),
-            "outcome": outcome.map(Outcome::words),
+            "outcome": outcome.map(outcome_words),
             "receiver": entry.receiver.known(),
             "related": entry.related.known(),
             "job_number": entry.job.number,
@@ -65,7 +63,7 @@ impl Report for Json {
     }
 }
 
-fn file(file: &FileSurvey<'_>) -> Value {
+fn file(file: &FileSummary) -> Value {
     let place = |Place { sequence, time, receiver }| json!({"sequence": sequence.to_string(), "time": time.to_string(), "receiver": receiver});
     json!({
         "name": file.extract.name(),

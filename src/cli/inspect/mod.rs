@@ -1,23 +1,18 @@
 //! `jrnsync inspect`
 
 mod json;
-mod outcomes;
-mod survey;
 mod text;
 mod undo;
-mod values;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use self::outcomes::Outcome;
-use self::survey::{Filter, Survey};
-use self::values::{Change, Changes};
 use super::output;
 use super::reading::ReadArgs;
 use crate::error::Result;
 use crate::journal::{Entry, Point};
 use crate::name::ObjectName;
+use crate::pipeline::inspect::{Change, CycleOutcome, Filter, Listing};
 use crate::schema::Maps;
 use crate::source::Extract;
 
@@ -70,24 +65,19 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let options = args.reading.options()?;
     let maps = args.maps.as_deref().map(Maps::load).transpose()?.unwrap_or_default();
     let extracts = args.files.iter().map(|path| Extract::open(path, &options)).collect::<Result<_>>()?;
-    let extracts = oldest_first(extracts)?;
     if args.undo {
-        return undo::run(&extracts, &maps, &args.cycle).map(|()| ExitCode::SUCCESS);
+        return undo::run(extracts, &maps, &args.cycle).map(|()| ExitCode::SUCCESS);
     }
     let filter = Filter { tables: args.table, cycles: args.cycle, from: args.from, to: args.to };
-    let survey = Survey::take(&extracts, &filter)?;
+    let listing = Listing::new(extracts, filter)?;
     let report: &mut dyn Report = if args.json { &mut json::Json::default() } else { &mut text::Text };
     let mut out = String::new();
-    report.summary(&survey, !args.summary, &mut out);
+    report.summary(&listing, !args.summary, &mut out);
     if !args.summary {
-        let (mut cycles, mut changes) = (survey.outcomes.reread(), Changes::new(&maps));
-        each_entry(&extracts, |_, entry| {
-            let outcome = cycles.outcome(entry);
-            if filter.admits(entry) {
-                report.entry(entry, outcome, changes.decode(entry).as_ref(), &mut out);
-                write_piece(&mut out);
-            }
-            Ok(())
+        listing.entries(&maps, |entry, outcome, change| {
+            report.entry(entry, outcome, change, &mut out);
+            write_piece(&mut out);
+            !output::is_closed()
         })?;
         report.end(&mut out);
     }
@@ -97,8 +87,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 
 /// The words, for people or for programs.
 trait Report {
-    fn summary(&mut self, survey: &Survey<'_>, entries_follow: bool, out: &mut String);
-    fn entry(&mut self, entry: &Entry, outcome: Option<Outcome>, change: Option<&Change<'_>>, out: &mut String);
+    fn summary(&mut self, listing: &Listing, entries_follow: bool, out: &mut String);
+    fn entry(&mut self, entry: &Entry, outcome: Option<CycleOutcome>, change: Option<&Change<'_>>, out: &mut String);
     fn end(&mut self, _out: &mut String) {}
 }
 
@@ -109,25 +99,13 @@ fn write_piece(out: &mut String) {
     }
 }
 
-fn oldest_first(extracts: Vec<Extract>) -> Result<Vec<Extract>> {
-    let start = |extract: Extract| {
-        let mut first = Entry::default();
-        extract.entries()?.read(&mut first)?;
-        Ok(((first.time.at_latest().0 / 1_000_000, first.sequence), extract))
-    };
-    let mut starts = extracts.into_iter().map(start).collect::<Result<Vec<_>>>()?;
-    starts.sort_by_key(|(start, _)| *start);
-    Ok(starts.into_iter().map(|(_, extract)| extract).collect())
-}
-
-/// Visits each entry with the index of its extract, until nobody reads the output.
-fn each_entry(extracts: &[Extract], mut visit: impl FnMut(usize, &Entry) -> Result<()>) -> Result<()> {
-    let mut entry = Entry::default();
-    for (index, extract) in extracts.iter().enumerate() {
-        let mut entries = extract.entries()?;
-        while !output::is_closed() && entries.read(&mut entry)? {
-            visit(index, &entry)?;
-        }
+fn outcome_words(outcome: CycleOutcome) -> &'static str {
+    match outcome {
+        CycleOutcome::Committed => "committed",
+        CycleOutcome::RolledBack => "rolled back",
+        CycleOutcome::PartlyRolledBack => "partly rolled back",
+        CycleOutcome::Undone => "undone to a savepoint",
+        CycleOutcome::Open => "open",
+        CycleOutcome::Unknown => "unknown",
     }
-    Ok(())
 }

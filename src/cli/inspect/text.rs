@@ -1,11 +1,9 @@
 //! The report for people.
 
-use super::Report;
-use super::outcomes::Outcome;
-use super::survey::{FileSurvey, Place, Survey, table_of};
-use super::values::Change;
+use super::{Report, outcome_words};
 use crate::cli::output::{Table, printable, thousands};
 use crate::journal::{Entry, EntryType};
+use crate::pipeline::inspect::{Change, CycleOutcome, FileSummary, Listing, Place, table_of};
 use crate::schema::{Cell, ColumnValue, SourceRow, ValueType};
 
 const SHOWN_CYCLES: usize = 10;
@@ -13,9 +11,9 @@ const SHOWN_CYCLES: usize = 10;
 pub struct Text;
 
 impl Report for Text {
-    fn summary(&mut self, survey: &Survey<'_>, entries_follow: bool, out: &mut String) {
-        survey.files.iter().for_each(|file| describe_file(file, out));
-        let (outcomes, open) = (&survey.outcomes, survey.outcomes.open());
+    fn summary(&mut self, listing: &Listing, entries_follow: bool, out: &mut String) {
+        listing.files.iter().for_each(|file| describe_file(file, out));
+        let (outcomes, open) = (&listing.outcomes, listing.outcomes.open());
         let mut ids: Vec<_> = open.iter().take(SHOWN_CYCLES).map(u64::to_string).collect();
         ids.extend((open.len() > SHOWN_CYCLES).then(|| "…".to_owned()));
         let ids = if open.is_empty() { String::new() } else { format!(" ({})", ids.join(", ")) };
@@ -24,24 +22,24 @@ impl Report for Text {
             out,
             &format!("Cycles: {committed} committed, {rolled_back} rolled back, {} open{ids}", thousands(open.len())),
         );
-        if survey.counts.is_empty() {
+        if listing.counts.is_empty() {
             return line(out, "No entries to list.");
         }
         let mut table = Table::new(["Table", "Type", "Entries"]);
-        for ((name, kind), count) in &survey.counts {
+        for ((name, kind), count) in &listing.counts {
             table.row([name.map_or_else(|| "(none)".to_owned(), String::from), kind.to_string(), thousands(count)]);
         }
         out.push_str(&format!("\n{table}\n{}", if entries_follow { "\n" } else { "" }));
     }
 
-    fn entry(&mut self, entry: &Entry, outcome: Option<Outcome>, change: Option<&Change<'_>>, out: &mut String) {
+    fn entry(&mut self, entry: &Entry, outcome: Option<CycleOutcome>, change: Option<&Change<'_>>, out: &mut String) {
         let mut parts = vec![entry.sequence.to_string(), entry.time.to_string(), entry.kind.to_string()];
         if let Some(table) = table_of(entry) {
             let own_member = entry.member.is_blank() || entry.member == table.name;
             parts.push(if own_member { table.to_string() } else { format!("{table}({})", entry.member) });
         }
         parts.extend(detail(entry));
-        parts.extend(outcome.map(|outcome| format!("cycle {} {}", entry.cycle, outcome.words())));
+        parts.extend(outcome.map(|outcome| format!("cycle {} {}", entry.cycle, outcome_words(outcome))));
         let job = &entry.job;
         parts.push(if job.name.is_blank() { format!("job {:06}", job.number) } else { format!("job {job}") });
         parts.extend((!job.program.is_blank()).then(|| format!("program {}", job.program)));
@@ -57,7 +55,7 @@ fn line(out: &mut String, text: &str) {
     out.push('\n');
 }
 
-fn describe_file(file: &FileSurvey<'_>, out: &mut String) {
+fn describe_file(file: &FileSummary, out: &mut String) {
     line(out, &format!("{}: {}", file.extract.name(), file.extract.format()));
     line(out, &format!("  Entries: {}", thousands(file.entries)));
     if let Some((first, last)) = file.span {

@@ -2,7 +2,7 @@
 
 use hashbrown::HashSet;
 
-use crate::cli::inspect::values::{RowId, Side, decode, row_id};
+use super::changes::{RowId, Side, decode, row_id};
 use crate::db2::statement::{self, Aliases};
 use crate::journal::{Entry, EntryType, Minimized};
 use crate::schema::Maps;
@@ -20,7 +20,7 @@ impl<'a> Reverser<'a> {
         Self { maps, aliases: Aliases::new("UNDO"), moved: HashSet::new() }
     }
 
-    pub fn reverse(&mut self, entry: &Entry, first_half: Option<&Entry>) -> Result<String, String> {
+    pub fn reverse(&mut self, entry: &Entry, before: Option<&Entry>) -> Result<String, String> {
         let Some(side) = Side::of(entry.kind) else {
             return Err(if entry.is_fast_clear() || entry.kind == EntryType::CR {
                 "the table was cleared, and a clear journals no rows; restore them from a save or a delayed replica"
@@ -36,7 +36,7 @@ impl<'a> Reverser<'a> {
         };
         let row = whole_row(entry)?;
         let rrn = (!self.moved.contains(&row_id(entry))).then_some(entry.rrn);
-        let sql = self.aliases.on_member(map, entry.member, |table| match (side, first_half) {
+        let sql = self.aliases.on_member(map, entry.member, |table| match (side, before) {
             (Side::Deleted, _) => statement::insert(table, &row),
             (_, Some(before)) => {
                 let update = statement::update(table, &row, &whole_row(before)?, rrn)?;

@@ -1,10 +1,10 @@
-//! Record images as values that people and SQL can read.
+//! Row entries as changes: which state of a row each shows, and its values.
 
 use hashbrown::HashMap;
 
 use crate::journal::{Entry, EntryType, Minimized};
 use crate::name::{Name, ObjectName};
-use crate::schema::{Image, InvalidValue, Maps, SourceRow, TableMap};
+use crate::schema::{Image, InvalidValue, SourceRow, TableMap};
 
 /// Before-images that wait for their after-image. More than this are ones whose after-image was filtered out.
 const MAX_WAITING: usize = 1000;
@@ -57,6 +57,25 @@ pub fn row_id(entry: &Entry) -> RowId {
     (entry.table, entry.member, entry.rrn)
 }
 
+/// The first halves of updates, each until its second half comes.
+#[derive(Default)]
+pub struct BeforeImages(HashMap<RowId, Entry>);
+
+impl BeforeImages {
+    /// Takes the next entry. Returns its before-image, if it is the second half of an update.
+    pub fn pair(&mut self, entry: &Entry) -> Option<Entry> {
+        let side = Side::of(entry.kind)?;
+        let before = self.0.remove(&row_id(entry));
+        if side == Side::Updating {
+            if self.0.len() >= MAX_WAITING {
+                self.0.clear();
+            }
+            self.0.insert(row_id(entry), entry.clone());
+        }
+        before.filter(|_| side == Side::Updated)
+    }
+}
+
 /// What one entry shows of a row. The second half of an update has both rows.
 #[derive(Default)]
 pub struct Change<'a> {
@@ -65,34 +84,19 @@ pub struct Change<'a> {
     pub problems: Vec<String>,
 }
 
-pub struct Changes<'a> {
-    maps: &'a Maps,
-    waiting: HashMap<RowId, SourceRow<'a>>,
-}
-
-impl<'a> Changes<'a> {
-    pub fn new(maps: &'a Maps) -> Self {
-        Self { maps, waiting: HashMap::new() }
-    }
-
-    /// `None` unless the entry changes a row of a mapped table.
-    pub fn decode(&mut self, entry: &Entry) -> Option<Change<'a>> {
-        let (side, map) = (Side::of(entry.kind)?, self.maps.get(&entry.table)?);
-        let first_half = self.waiting.remove(&row_id(entry)).filter(|_| side == Side::Updated);
+impl<'a> Change<'a> {
+    /// `None` unless the entry changes a row.
+    pub(super) fn of(map: &'a TableMap, entry: &Entry, before: Option<Entry>) -> Option<Self> {
+        let side = Side::of(entry.kind)?;
         let row = match decode(map, entry) {
             Ok(row) => row,
-            Err(problem) => return Some(Change { problems: vec![problem], ..Change::default() }),
+            Err(problem) => return Some(Self { problems: vec![problem], ..Self::default() }),
         };
         let problems = row.invalid_values.iter().map(InvalidValue::to_string).collect();
-        if side == Side::Updating {
-            if self.waiting.len() >= MAX_WAITING {
-                self.waiting.clear();
-            }
-            self.waiting.insert(row_id(entry), row.clone());
-        }
-        Some(match side {
-            Side::Updating | Side::Deleted => Change { before: Some(row), after: None, problems },
-            Side::Updated | Side::Inserted => Change { before: first_half, after: Some(row), problems },
-        })
+        let (before, after) = match side {
+            Side::Updating | Side::Deleted => (Some(row), None),
+            Side::Updated | Side::Inserted => (before.and_then(|before| decode(map, &before).ok()), Some(row)),
+        };
+        Some(Self { before, after, problems })
     }
 }
