@@ -1,5 +1,6 @@
 //! No bytes and no text make a decoder or the map reader panic, and what they accept holds together.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use proptest::prelude::*;
@@ -27,6 +28,28 @@ fn text_of(pieces: &'static str, most: usize) -> impl Strategy<Value = String> {
     prop::collection::vec(select(pieces.split('|').collect::<Vec<_>>()), 0..most).prop_map(|pieces| pieces.concat())
 }
 
+/// What the other stages rely on, whatever the map's text was.
+fn assert_is_usable(map: &TableMap) {
+    let mut end = 0;
+    for column in &map.columns {
+        assert_eq!(column.place.start, end, "{} does not follow the column before it", column.name);
+        end = column.place.end;
+    }
+    let names: HashSet<_> = map.fields.iter().map(|field| &field.name).collect();
+    assert_eq!(names.len(), map.fields.len());
+    for name in names.into_iter().chain([&map.target.schema, &map.target.table]) {
+        assert!((1..=63).contains(&name.len()) && !name.contains('\0'), "PostgreSQL cannot take the name {name:?}");
+    }
+    assert!(!map.key.is_empty() && map.key.iter().chain(map.indexes.iter().flatten()).all(|&at| at < map.fields.len()));
+    assert!(map.key_fields().filter_map(|field| field.column).all(|column| !map.columns[column].nullable));
+
+    // The key is the first column, a packed number. Zeros are a value of each of the others.
+    let (mut record, mut out) = (vec![0; map.width()], Vec::new());
+    record[map.columns[0].place.end - 1] = 0x0F;
+    assert_eq!(map.decode_row(&image(&record, ""), &mut out, &mut Vec::new()), Ok(()));
+    assert_eq!(row::cells(&out).count(), map.fields.len());
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 1000,
@@ -36,7 +59,7 @@ proptest! {
     })]
 
     #[test]
-    fn any_bytes_give_a_whole_row_or_a_flaw(data in data()) {
+    fn any_bytes_give_a_whole_row_or_an_error(data in data()) {
         for map in MAPS.iter() {
             let (mut out, value_type) = (Vec::new(), map.fields[0].value_type);
             let decoded = map.decode_row(&image(&data, ""), &mut out, &mut Vec::new());
@@ -47,8 +70,14 @@ proptest! {
                 prop_assert_eq!(value_type.parse(&value_type.render(value), &mut again), Ok(()));
                 prop_assert_eq!(again, value);
             }
-            let is_text = value_type == ValueType::Text;
-            prop_assert!(is_text || !value_type.render(&data).is_empty());
+            let width = match value_type {
+                ValueType::SmallInt => Some(2),
+                ValueType::Integer | ValueType::Real | ValueType::Date => Some(4),
+                ValueType::BigInt | ValueType::Double | ValueType::Time | ValueType::Timestamp => Some(8),
+                _ => None,
+            };
+            let is_hex = value_type.render(&data) == format!("\\x{}", hex::encode(&data));
+            prop_assert!(width.is_none_or(|width| is_hex == (data.len() != width)), "{value_type:?}");
             prop_assert!(!map.describe_key(&data).contains('\n'));
         }
     }
@@ -84,7 +113,7 @@ proptest! {
         let start = at.index(text.len());
         text.replace_range(start..(start + cut).min(text.len()), &piece);
         match TableMap::parse(&text, "t.toml") {
-            Ok(map) => prop_assert!(map.same_layout(&map) && map.fits(map.width(), false)),
+            Ok(map) => assert_is_usable(&map),
             Err(error) => prop_assert!(error.to_string().starts_with("t.toml")),
         }
     }

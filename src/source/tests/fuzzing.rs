@@ -48,8 +48,34 @@ fn random_slot(random: &mut Rng, sizes: &[usize]) -> (Slot, usize, bool) {
     (if prefixed { Slot::Varying(size) } else { Slot::Fixed(size) }, size, prefixed)
 }
 
-fn starts_with_its_length(entry: &writer::Entry) -> bool {
-    entry.data.starts_with(&(entry.data.len() as u16).to_be_bytes())
+/// The entries that give the same bytes in a slot with a length prefix, if there are any: each row must start with its
+/// own length, which then counts the rest of the row and two bytes of padding.
+fn prefixed_twins(written: &[writer::Entry]) -> Option<Vec<writer::Entry>> {
+    let twin = |entry: &writer::Entry| {
+        let rest = entry.data.strip_prefix(&(entry.data.len() as u16).to_be_bytes())?;
+        Some(writer::Entry { data: [rest, &[0x40; 2]].concat(), ..entry.clone() })
+    };
+    written.iter().map(twin).collect()
+}
+
+/// No reader can tell these two files apart, and the one with `*VARLEN` is what the manual asks for.
+#[test]
+fn rows_that_start_with_their_own_length_are_a_varlen_file_unless_the_flag_says_no() {
+    let table = Table::new("LIB/ONE", [Column::smallint("LENGTH"), Column::char("ITEM", 8)]);
+    let mut journal = Journal::new();
+    journal.insert(NO_CYCLE, &table, row![10, "WASHER 8"]);
+    let mut written = journal.take();
+    let (bytes, twins) = (bytes_of(type5().data(Slot::Fixed(130)), &written), prefixed_twins(&written).unwrap());
+    assert_eq!(bytes, bytes_of(type5().data(Slot::Varying(128)), &twins));
+    assert_reads_as(&bytes, &twins);
+    let told = ReadOptions { data_prefix: Some(false), ..ReadOptions::default() };
+    assert!(same_entries(&read_with(&bytes, &told).unwrap().1, &written));
+
+    // One entry without data shows that there is no prefix.
+    let cycle = journal.begin();
+    journal.commit(cycle);
+    written.extend(journal.take());
+    assert_reads_as(&bytes_of(type5().data(Slot::Fixed(130)), &written), &written);
 }
 
 /// What JOENTL counts in these types is not documented, so each likely meaning is tried.
@@ -60,35 +86,39 @@ fn random_layouts_are_recovered_or_refused_and_never_misread() {
         let random = &mut Rng::with_seed(seed);
         let written = random_journal(random);
         let (nulls, indicators, indicator_prefix) = random_slot(random, &[5, 10, 13, 50, 50, 100, 333]);
-        let (data, _, data_prefix) = random_slot(random, &[50, 130, 1000, 17_000]);
-        let mut bytes = bytes_of(Outfile::new(random.u8(3..=5)).nulls(nulls).data(data), &written);
-        let (length, field) = (bytes.len() / written.len(), indicators + 2 * usize::from(indicator_prefix));
+        let (data, room, data_prefix) = random_slot(random, &[50, 130, 1000, 17_000]);
+        let outfile = Outfile::new(random.u8(3..=5)).nulls(nulls);
+        let field = indicators + 2 * usize::from(indicator_prefix);
         let more = [0, 4, field, field + 2][random.usize(..4)] as u32;
-        for record in bytes.chunks_mut(length) {
-            let claimed = record[..5].iter().fold(0, |sum, digit| sum * 10 + u32::from(digit & 0x0F));
-            record[..5].copy_from_slice(&writer::ebcdic(&format!("{:05}", claimed + more)));
-        }
-        match read_with(&bytes, &ReadOptions::default()) {
-            Ok((_, entries)) if same_entries(&entries, &written) => {}
-            // Rows that all start with their own length are, byte for byte, a file with a prefix.
-            Ok(_) if !data_prefix && written.iter().all(starts_with_its_length) => refused += 1,
+        let write = |data, entries: &[writer::Entry]| {
+            let mut bytes = bytes_of(outfile.data(data), entries);
+            let length = bytes.len() / entries.len();
+            for record in bytes.chunks_mut(length) {
+                let claimed = record[..5].iter().fold(0, |sum, digit| sum * 10 + u32::from(digit & 0x0F));
+                record[..5].copy_from_slice(&writer::ebcdic(&format!("{:05}", claimed + more)));
+            }
+            bytes
+        };
+        let bytes = write(data, &written);
+        match (read_with(&bytes, &ReadOptions::default()), prefixed_twins(&written)) {
+            (Ok((_, entries)), _) if same_entries(&entries, &written) => continue,
+            // Another reading is right only if it is that of a *VARLEN file with the very same bytes.
+            (Ok((_, entries)), Some(twins)) if same_entries(&entries, &twins) => {
+                assert!(bytes == write(Slot::Varying(room - 2), &twins), "seed {seed}");
+            }
             // A row that is one full varchar is a prefixed value too. Its length then fits no map, so it is not applied.
-            Ok((extract, entries)) => {
-                refused += 1;
+            (Ok((extract, entries)), _) => {
                 let misfit = |(read, written): (&Entry, &writer::Entry)| {
                     !read.has_image() || !read.padded && read.data.len() != written.data.len()
                 };
-                assert!(!data_prefix && entries.iter().zip(&written).all(misfit), "seed {seed}: {}", extract.format());
+                assert!(entries.iter().zip(&written).all(misfit), "seed {seed}: {}", extract.format());
             }
-            Err(error) => {
-                refused += 1;
-                assert!(!data_prefix, "seed {seed}: {error}");
-                assert_says(&error, "--indicator-length");
-                let told =
-                    ReadOptions { indicator_length: Some(indicators), data_prefix: Some(false), ..Default::default() };
-                assert!(same_entries(&read_with(&bytes, &told).unwrap().1, &written), "seed {seed}");
-            }
+            (Err(error), _) => assert_says(&error, "--indicator-length"),
         }
+        refused += 1;
+        assert!(!data_prefix, "seed {seed}: a file with length prefixes must need no flag");
+        let told = ReadOptions { indicator_length: Some(indicators), data_prefix: Some(false), ..Default::default() };
+        assert!(same_entries(&read_with(&bytes, &told).unwrap().1, &written), "seed {seed}");
     }
     assert!(refused < rounds(400) / 8, "{refused} refused");
 }
