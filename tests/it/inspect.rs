@@ -130,16 +130,16 @@ fn a_cycle_that_two_files_hold_counts_once_and_has_one_outcome() {
 #[test]
 fn cycles_with_one_id_in_two_numberings_have_their_own_outcomes() {
     let mut journal = Journal::new();
-    for commits in [false, true] {
+    let [mut first, second] = [(); 2].map(|()| {
         journal.restart_numbers();
         journal.step_clock(60);
         let cycle = journal.begin();
         journal.insert(cycle, &log(), row!["a"]);
-        if commits {
-            journal.commit(cycle);
-        }
-    }
-    let files = Files::new(&[&log()], &[&journal.take()]);
+        journal.commit(cycle);
+        journal.take()
+    });
+    first.retain(|entry| entry.kind != "C CM");
+    let files = Files::new(&[&log()], &[&first, &second]);
     assert_eq!(files.listed(&["--table", "SHOP/LOG"], "outcome"), json!(["open", "committed"]));
 }
 
