@@ -38,7 +38,7 @@ pub const COLUMNS: [&str; 26] = [
     "CONSTRAINT_POSITION",
     "KEY_POSITION",
 ];
-/// How many of them no export can do without.
+/// How many of them, from the first on, every export must have.
 const REQUIRED: usize = 10;
 
 pub fn read(origin: &str, rows: &Rows, findings: &mut Findings) -> Result<()> {
@@ -98,7 +98,7 @@ fn field(row: &Row) -> Result<Field> {
         identity: row.flag("IS_IDENTITY")?,
         default: row.text("COLUMN_DEFAULT").and_then(literal),
         text: row.text("COLUMN_TEXT").and_then(label),
-        // A column without a heading shows its name as one.
+        // The catalog gives the column's name as its heading when it has none.
         heading: row.text("COLUMN_HEADING").and_then(label).filter(|heading| !is_own_name(row, heading)),
         reported: Some(extent),
         ..Field::new(name, storage)

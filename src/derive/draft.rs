@@ -48,8 +48,8 @@ impl Draft {
         }
         let assumes_ccsid = table.fields.iter().any(|field| field.storage.is_text() && field.ccsid.is_none());
         for field in &mut table.fields {
-            table.remarks.extend(settle_ccsid(field, default_ccsid));
-            table.remarks.extend(settle_target(field));
+            table.remarks.extend(choose_ccsid(field, default_ccsid));
+            table.remarks.extend(choose_target(field));
             field.skip = field.storage.is_outside_the_journal();
             table.remarks.extend(field.skip.then(|| {
                 format!("{} is skipped, since the journal does not carry {} contents", field.name, field.storage)
@@ -64,7 +64,7 @@ impl Draft {
         let ccsid = commonest_ccsid(&table).unwrap_or(default_ccsid);
         let text = Plan { table: &table, source, target, ccsid, key, indexes }.render();
         let map = TableMap::parse(&text, "").map_err(|error| {
-            // Its place is a line of a map that nobody will see.
+            // Drop the file and line from the message: they point into a map that is never saved.
             let message = error.to_string();
             Error::refused(message.split_once(": ").map_or(&*message, |(_, cause)| cause)).at(source)
         })?;
@@ -75,7 +75,7 @@ impl Draft {
 }
 
 /// Gives a text field its CCSID. Double-byte text whose CCSID is unknown stays bytes, which loses nothing.
-fn settle_ccsid(field: &mut Field, default: u32) -> Option<String> {
+fn choose_ccsid(field: &mut Field, default: u32) -> Option<String> {
     let half_of = |ccsid| DOUBLE_BYTE.iter().find(|(mixed, _)| *mixed == ccsid).map(|(_, half)| *half);
     field.ccsid = match (&field.storage, field.ccsid) {
         (Storage::Char { .. } | Storage::Mixed { .. }, Some(own)) => Some(own),
@@ -92,7 +92,7 @@ fn settle_ccsid(field: &mut Field, default: u32) -> Option<String> {
 }
 
 /// Leaves in `long_name` the column's name in PostgreSQL, where that is not the default.
-fn settle_target(field: &mut Field) -> Option<String> {
+fn choose_target(field: &mut Field) -> Option<String> {
     let default = default_target(field.name);
     let wanted = field.long_name.take().map_or_else(|| default.clone(), |name| name.to_lowercase());
     let (target, reason) = if wanted.len() > MAX_NAME_BYTES {

@@ -35,7 +35,7 @@ const LAYOUT: [(&str, usize, usize); 22] = [
     ("WHIDC", 774, 1),
     ("WHALI2", 781, 258),
 ];
-/// From the end of WHNULL to four times the length in IBM i 7.5.
+/// The record lengths that are tried: from the end of WHNULL to four times the length in IBM i 7.5.
 const RECORD_LENGTHS: std::ops::RangeInclusive<usize> = 504..=4264;
 
 /// The columns that are read. The first two tell an export of DSPFFD from other CSV.
@@ -61,7 +61,7 @@ pub fn rows(bytes: &[u8], code_page: CodePage) -> Result<Rows> {
             )));
         }
         let cell = |(name, at, bytes): (&str, usize, usize)| match record.get(at..at + bytes) {
-            // Packed digits are their own hex, before the sign.
+            // The hex of a packed number is its digits, followed by the sign.
             Some(packed) if name == "WHCSID" => hex::encode(packed)[..5].to_owned(),
             Some(text) => {
                 let mut decoded = vec![];

@@ -35,7 +35,7 @@ pub fn save(drafts: &[Draft], folder: &Path, force: bool) -> Result<Vec<(PathBuf
     let mut existing = existing_maps(folder);
     let mut plan = vec![];
     for draft in drafts {
-        // A map that was renamed is still its table's map.
+        // A table's map is found by its `source`, since the user may have renamed the file.
         let path =
             existing.get(&draft.source).map_or_else(|| folder.join(file_name(draft.source)), |(path, _)| path.clone());
         let saved = match fs::read(&path) {
@@ -95,7 +95,7 @@ fn refuse_clashes<'a>(maps: impl Iterator<Item = (&'a PathBuf, &'a TableMap)>) -
     Ok(())
 }
 
-/// A running `sync` never sees half a map.
+/// Writes the file atomically, so that a running `sync` never reads half a map.
 fn write(folder: &Path, path: &Path, text: &str, saved: Saved) -> io::Result<()> {
     fs::create_dir_all(folder)?;
     let open = |path: &Path| fs::File::create_new(path);

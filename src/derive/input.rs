@@ -14,7 +14,7 @@ const MAX_MIB: u64 = 256;
 
 pub struct Input {
     pub path: PathBuf,
-    /// Not named itself, so it need not be a definition.
+    /// It was found in a folder, so it is no error if it holds no definition.
     pub in_folder: bool,
 }
 
@@ -64,7 +64,7 @@ pub fn text(bytes: &[u8]) -> Cow<'_, str> {
     if text.contains('\n') { text } else { text.replace('\r', "\n").into() }
 }
 
-/// What the DDS describes, if not a physical file. A telling extension outranks the content.
+/// What the DDS describes, if not a physical file. An extension such as `.lf` decides it before the content does.
 pub fn other_dds_kind(path: &Path, source: &Source) -> Option<&'static str> {
     match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
         Some("pf" | "pf38") => source.other_kind().filter(|kind| kind.contains("logical")),

@@ -1,6 +1,6 @@
 //! Maps from what a shop has at hand: DDS, DDL, the catalog and DSPFFD.
 //!
-//! Each reader gives neutral [`Table`]s, and one renderer writes those as maps.
+//! Each format has a parser that gives [`Table`]s, and one renderer writes those as maps.
 
 mod catalog;
 mod ddl;
@@ -91,7 +91,8 @@ impl Findings {
 
     fn drafted(mut self, defaults: Defaults) -> Result<Self> {
         let tables = std::mem::take(&mut self.tables);
-        // Among several libraries the flag picks one. Otherwise it says where the tables really are.
+        // If the definitions name the library of `--library`, only its tables are taken. Otherwise the flag overrides
+        // theirs.
         let named: HashSet<_> = tables.iter().filter_map(|table| table.library).collect();
         let picks = defaults.library.is_some_and(|library| named.contains(&library));
         let mut replaced = HashSet::new();

@@ -90,7 +90,8 @@ impl<'a> Row<'a> {
 
     pub fn number(&self, column: &str) -> Result<Option<u32>> {
         let parse = |cell: &str| {
-            // A data frame gives a column with nulls one decimal. More zeros could be a thousand.
+            // Tools such as pandas write 5 as 5.0 in a column that has nulls. 5.000 is refused, since it could be five
+            // thousand.
             let whole = cell.strip_suffix(".0").unwrap_or(cell).parse();
             whole.map_err(|_| self.fault(format!("{column} is {cell:?}: export whole numbers, without separators")))
         };

@@ -29,7 +29,7 @@ pub struct Entry {
     pub nulls: Vec<u8>,
     /// JOESD, raw.
     pub data: Vec<u8>,
-    /// The data came from a slot with no length prefix, so it may end in padding.
+    /// The outfile has no length prefix for the data, so it may end in padding.
     pub padded: bool,
 }
 

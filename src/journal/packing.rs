@@ -1,4 +1,4 @@
-//! Entries as bytes, for open cycles and kept changes. The replica stores this form, so it is part of its format.
+//! Entries as bytes, for open cycles and held changes. The replica stores this form, so it is part of its format.
 //!
 //! Numbers are little-endian. An entry is: sequence, time, cycle and record number (8 bytes each); job number,
 //! indicator count and data length (4 each); type (3); flag (1); switches (1); the names of library, file, member,

@@ -23,8 +23,8 @@ impl JournalTime {
         Timestamp::from_microsecond(self.0).map_or(beyond, |instant| Offset::UTC.to_datetime(instant))
     }
 
-    /// The instant that it stands for. When the clock goes back, an hour's times occur twice; then it is the later
-    /// of the two, unless that lies after `seen`, when the entry was known to exist.
+    /// The instant of this wall-clock time. When summer time ends, an hour occurs twice. The later instant is then
+    /// taken, unless it lies after `seen`, a time at which the entry already existed.
     pub fn instant(self, zone: &TimeZone, seen: Timestamp) -> Timestamp {
         const SKEW: SignedDuration = SignedDuration::from_mins(5);
         let readings = zone.to_ambiguous_timestamp(self.civil());

@@ -20,21 +20,21 @@ pub struct OpenCycle {
     pub job: String,
 }
 
-/// The log holds savepoint entries too, so that noting a stored cycle's entries again rebuilds all the rest.
+/// The log holds the savepoint entries too, so a stored cycle is rebuilt by passing its log to [`Self::record`] again.
 pub(super) struct Cycle {
     pub start: Start,
     pub log: Log,
-    /// How many of the log's chunks the replica has; `None` until it knows of the cycle at all.
+    /// How many of the log's chunks the replica has stored; `None` if it has not stored the cycle at all.
     pub stored_chunks: Option<usize>,
     entries: u64,
-    /// The sequence number of each live `C SB`, and its place in the log.
+    /// The sequence number of each `C SB` that is not yet released, and its index in the log.
     savepoints: BTreeMap<u64, u64>,
-    /// Places in the log, in order and apart.
+    /// The indexes that rollbacks to savepoints have undone, ascending and without overlap.
     undone: Vec<Range<u64>>,
     swaps: Vec<MemberSwap>,
 }
 
-/// Most cycles end before any checkpoint, so their description is put into words only when one needs it.
+/// Most cycles end before any checkpoint, so the job is formatted as text only for those that are stored.
 pub(super) enum Start {
     Seen { position: Position, time: JournalTime, receiver: Option<ObjectName>, job: crate::journal::Job },
     Stored(OpenCycle),
@@ -44,7 +44,7 @@ pub(super) enum Start {
 struct MemberSwap {
     table: ObjectName,
     is_clear: bool,
-    place: u64,
+    index: u64,
     undone_at: Option<u64>,
 }
 
@@ -75,41 +75,42 @@ impl Cycle {
         }
     }
 
-    /// Takes note of the log's next entry. Returns the tables whose clear or ALTER it undoes.
-    pub fn note(&mut self, entry: &Entry) -> Vec<ObjectName> {
-        let place = self.entries;
+    /// Records what the log's next entry does to savepoints and clears. Returns the tables whose clear or ALTER it
+    /// undoes.
+    pub fn record(&mut self, entry: &Entry) -> Vec<ObjectName> {
+        let index = self.entries;
         self.entries += 1;
         match entry.kind {
-            EntryType::SB => drop(self.savepoints.insert(entry.sequence, place)),
+            EntryType::SB => drop(self.savepoints.insert(entry.sequence, index)),
             EntryType::SQ => drop(entry.savepoint().and_then(|released| self.savepoints.remove(&released))),
-            // Without its SB, the undo entries are all there is, and they apply like any change.
+            // If the SB was never seen, nothing is dropped: the undo entries then apply like any other change.
             EntryType::SU => {
                 if let Some(&from) = entry.savepoint().and_then(|savepoint| self.savepoints.get(&savepoint)) {
-                    return self.undo(from..place);
+                    return self.undo(from..index);
                 }
             }
             _ if entry.is_fast_clear() || entry.is_alter() => {
                 let is_clear = entry.is_fast_clear();
-                self.swaps.push(MemberSwap { table: entry.table, is_clear, place, undone_at: None });
+                self.swaps.push(MemberSwap { table: entry.table, is_clear, index, undone_at: None });
             }
             _ => {}
         }
         Vec::new()
     }
 
-    fn undo(&mut self, places: Range<u64>) -> Vec<ObjectName> {
-        while self.savepoints.last_key_value().is_some_and(|(_, &place)| place > places.start) {
+    fn undo(&mut self, indexes: Range<u64>) -> Vec<ObjectName> {
+        while self.savepoints.last_key_value().is_some_and(|(_, &index)| index > indexes.start) {
             self.savepoints.pop_last();
         }
-        self.undone.truncate(self.undone.partition_point(|inner| inner.start < places.start));
+        self.undone.truncate(self.undone.partition_point(|inner| inner.start < indexes.start));
         let mut tables = Vec::new();
-        for swap in self.swaps.iter_mut().rev().take_while(|swap| places.contains(&swap.place)) {
+        for swap in self.swaps.iter_mut().rev().take_while(|swap| indexes.contains(&swap.index)) {
             if swap.undone_at.is_none() {
-                swap.undone_at = Some(places.end);
+                swap.undone_at = Some(indexes.end);
                 tables.push(swap.table);
             }
         }
-        self.undone.push(places);
+        self.undone.push(indexes);
         tables
     }
 
@@ -127,16 +128,16 @@ impl Cycle {
         self.swaps.iter().filter(|swap| swap.undone_at.is_none())
     }
 
-    /// Whether the entry at this place in the log is still in force.
-    pub fn stands(&self, place: u64, entry: &Entry) -> bool {
+    /// Whether the entry at this index in the log is still in force, and not undone.
+    pub fn is_in_force(&self, index: u64, entry: &Entry) -> bool {
         if entry.cycle == 0 {
-            // A write outside commitment control outlives any savepoint, and falls only with the clear before it.
-            let falls_with = |clear: &MemberSwap| {
-                clear.table == entry.table && clear.undone_at.is_some_and(|end| (clear.place..end).contains(&place))
+            // No savepoint undoes a write outside commitment control, except by undoing the clear that it followed.
+            let undone_with = |clear: &MemberSwap| {
+                clear.table == entry.table && clear.undone_at.is_some_and(|end| (clear.index..end).contains(&index))
             };
-            return !self.swaps.iter().filter(|swap| swap.is_clear).any(falls_with);
+            return !self.swaps.iter().filter(|swap| swap.is_clear).any(undone_with);
         }
-        let next = self.undone.partition_point(|undone| undone.end <= place);
-        !self.undone.get(next).is_some_and(|undone| undone.contains(&place))
+        let next = self.undone.partition_point(|undone| undone.end <= index);
+        !self.undone.get(next).is_some_and(|undone| undone.contains(&index))
     }
 }

@@ -30,8 +30,8 @@ impl Swaps {
         self.0.extend(tables.into_iter().map(|table| (table, Swap::Undoing)));
     }
 
-    /// Takes note of an entry, and says whether it is only part of a swap.
-    pub fn is_noise(&mut self, entry: &Entry) -> bool {
+    /// Follows the swaps, and says whether the entry only accompanies one and must be ignored.
+    pub fn is_part_of_swap(&mut self, entry: &Entry) -> bool {
         match entry.kind {
             EntryType::CH => {
                 self.0.insert(entry.table, Swap::Attempted { job: entry.job.number });
@@ -50,7 +50,7 @@ impl Swaps {
             }
             _ if self.0.is_empty() => false,
             EntryType::MD => self.0.get(&entry.table) == Some(&Swap::Undoing),
-            // An attempt that is over with no swap must not hide a later, real end of journaling.
+            // The job's `F CH` led to no swap. Forget it, or a later, real end of journaling would be ignored.
             EntryType::SU | EntryType::RB | EntryType::CM => {
                 self.0.retain(|_, swap| *swap != Swap::Attempted { job: entry.job.number });
                 false

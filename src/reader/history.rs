@@ -1,4 +1,4 @@
-//! What a subscription has seen of its journal: where it stands, and the stretches behind that.
+//! What a subscription has read of its journal: the last entry, and the ranges of entries applied before it.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -9,9 +9,9 @@ use super::survey::ReceiverEntry;
 use crate::journal::{Entry, EntryType, JournalTime, Position};
 use crate::name::ObjectName;
 
-/// Beyond this many, the oldest stretches are joined or forgotten, so that the state stays small for ever.
+/// Beyond this many, the oldest ranges are joined or forgotten, so that the stored state stays small.
 const MAX_RANGES: usize = 500;
-/// Receiver names wrap, so only recent ones can identify a numbering.
+/// Receiver names are used again after 9999, so only recent ones can identify a numbering.
 const MAX_RECEIVERS: usize = 8;
 
 #[derive(Clone, Debug, Default)]
@@ -29,7 +29,7 @@ pub struct LastEntry {
     pub position: Position,
     pub time: JournalTime,
     pub receiver: Option<ObjectName>,
-    /// Known only while the head is the `J NR` that ends its receiver.
+    /// Known only if this entry is the `J NR` that ends its receiver.
     pub next_receiver: Option<ObjectName>,
 }
 
@@ -42,7 +42,7 @@ pub struct Span {
     pub latest: JournalTime,
 }
 
-/// A part of the journal that was applied. An extract may be filtered by file, so it vouches only for `tables`.
+/// A part of the journal that was applied. An extract may be filtered by file, so this holds only for `tables`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AppliedRange {
     pub numbering: i32,
@@ -77,7 +77,7 @@ impl Span {
             first: self.first.min(other.first),
             last: self.last.max(other.last),
             earliest: self.earliest.min(other.earliest),
-            // A time in whole seconds can stand for a later one than any with a fraction in the same second.
+            // Some formats cut the fraction, so 07:00:00 can be later than 07:00:00.5.
             latest: std::cmp::max_by_key(self.latest, other.latest, |time| time.at_latest()),
         }
     }
@@ -99,12 +99,12 @@ impl Span {
 }
 
 impl AppliedRange {
-    /// What stretches are sorted by: of two that start together, the longer comes first.
+    /// What ranges are sorted by: of two that start together, the longer comes first.
     pub fn place(&self) -> (i32, u64, std::cmp::Reverse<u64>) {
         (self.numbering, self.span.first, std::cmp::Reverse(self.span.last))
     }
 
-    fn reaches(&self, later: &Self) -> bool {
+    fn touches(&self, later: &Self) -> bool {
         self.numbering == later.numbering && later.span.first <= self.span.last.saturating_add(1)
     }
 
@@ -128,7 +128,7 @@ impl History {
         self.last_entry.map(|last_entry| last_entry.position)
     }
 
-    /// The stretches that hold all of `span`, in number and in time.
+    /// The ranges that hold all of `span`, in number and in time.
     pub(super) fn holding(&self, numbering: i32, span: Span) -> impl Iterator<Item = &AppliedRange> {
         let after = self.ranges.partition_point(|known| (known.numbering, known.span.first) <= (numbering, span.first));
         let candidates = self.ranges[..after].iter().rev().take_while(move |known| known.numbering == numbering);
@@ -142,19 +142,19 @@ impl History {
         for mut range in all {
             range.forget_old_receivers();
             match self.ranges.last_mut() {
-                Some(known) if known.reaches(&range) && adds_nothing_but_length(known, &range) => known.absorb(range),
+                Some(known) if known.touches(&range) && can_join(known, &range) => known.absorb(range),
                 _ => self.ranges.push(range),
             }
         }
-        self.coarsen();
+        self.keep_to_limit();
         self.ranges.sort_by_key(AppliedRange::place);
     }
 
-    /// Joins the oldest stretches that touch, whatever their tables. Failing that, forgets the oldest.
-    fn coarsen(&mut self) {
+    /// Keeps to `MAX_RANGES`: joins the oldest ranges that touch, whatever their tables, or else forgets the oldest.
+    fn keep_to_limit(&mut self) {
         let mut excess = self.ranges.len().saturating_sub(MAX_RANGES);
         self.ranges.dedup_by(|later, known| {
-            let join = excess > 0 && known.reaches(later);
+            let join = excess > 0 && known.touches(later);
             if join {
                 known.absorb(later.clone());
                 excess -= 1;
@@ -165,6 +165,7 @@ impl History {
     }
 }
 
-fn adds_nothing_but_length(known: &AppliedRange, later: &AppliedRange) -> bool {
+/// Whether one range can stand for both, without claiming a table for entries that were read without it.
+fn can_join(known: &AppliedRange, later: &AppliedRange) -> bool {
     known.tables == later.tables || (later.span.last <= known.span.last && later.tables.is_subset(&known.tables))
 }

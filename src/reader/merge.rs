@@ -1,4 +1,4 @@
-//! Reads the parts of a plan as one stream in journal order, in which an entry that several hold comes once.
+//! Reads the parts of a plan as one stream in journal order. Where extracts overlap, each entry comes once.
 
 use std::collections::VecDeque;
 
@@ -53,7 +53,7 @@ impl Merge {
             self.reading.push(Cursor::open((self.open)(part.extract)?, part)?);
         }
         self.given = lowest;
-        // Of two copies of an entry, the one from the richer format.
+        // Of two copies of an entry, take the one whose format has more fields.
         let copies = self.reading.iter().filter(|cursor| Some(cursor.position()) == lowest);
         let richest = copies
             .clone()
@@ -89,7 +89,8 @@ impl Cursor {
         if sound { Ok(true) } else { Err(self.changed()) }
     }
 
-    /// Times can be too coarse to tell two journals, or two numberings, apart. Dropping a false copy would lose work.
+    /// Checks that two entries with one position are the same entry. Two journals, or two numberings, can agree in
+    /// number and time, and dropping one entry as a copy would then lose work.
     fn confirm(&self, other: &Self) -> Result<()> {
         let identity = |entry: &Entry| (entry.kind, entry.cycle, entry.table);
         if identity(&self.entry) == identity(&other.entry) {

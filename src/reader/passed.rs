@@ -1,4 +1,4 @@
-//! The receivers that a subscription leaves behind.
+//! The receivers that a subscription has read to their end.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,7 +6,8 @@ use super::history::LastEntry;
 use crate::journal::{Entry, EntryType, JournalTime, Position};
 use crate::name::ObjectName;
 
-/// A receiver that the position is past. Names wrap, so the times say which bearer of the name it was.
+/// A receiver that lies before the position. Names are used again, so the times tell which receiver of that name it
+/// was.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PassedReceiver {
     pub receiver: ObjectName,
@@ -18,7 +19,7 @@ pub struct PassedReceiver {
 }
 
 impl PassedReceiver {
-    /// Adds the receivers that end between the head and the entry after it: two, if a `J PR` follows a gap.
+    /// Adds the receivers that end between the last entry and the next one: two, if a `J PR` follows a gap.
     pub fn between(last_entry: Option<&LastEntry>, next: Position, entry: &Entry, passed: &mut Vec<Self>) {
         let opens = entry.kind == EntryType::PR;
         if !opens && last_entry.is_some_and(|last_entry| last_entry.receiver.as_ref() == Some(&entry.receiver)) {

@@ -42,7 +42,7 @@ impl Spill {
         self.in_memory > self.budget
     }
 
-    /// Takes back what an ended cycle held. The file goes once nothing lives in it.
+    /// Frees the memory and file space of an ended cycle. The file is closed once no cycle uses it.
     pub(super) fn release(&mut self, log: &Log) {
         self.in_memory -= log.tail.capacity();
         for chunk in &log.chunks {

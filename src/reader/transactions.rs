@@ -11,7 +11,7 @@ use crate::journal::{Entry, EntryType, Packed, Position};
 use crate::name::{Name, ObjectName};
 
 const MAX_OPEN_CYCLES: usize = 100_000;
-/// A job has at most one update half written, so only a filtered extract comes near this.
+/// A job has at most one `UB` without its `UP`, so only an extract that was filtered by entry type comes near this.
 const MAX_WAITING_BYTES: usize = 16 << 20;
 
 pub struct Reader {
@@ -29,7 +29,7 @@ pub struct Reader {
     scratch: Entry,
 }
 
-/// What an entry brought about.
+/// What reading one entry led to.
 #[expect(clippy::large_enum_variant, reason = "it is never stored, and a box would cost every transaction")]
 pub enum Outcome<'a> {
     Nothing,
@@ -43,7 +43,7 @@ pub enum Outcome<'a> {
 pub struct Transaction<'a>(Work<'a>);
 
 enum Work<'a> {
-    Alone { before: Option<Entry>, entry: &'a Entry },
+    Single { before: Option<Entry>, entry: &'a Entry },
     Cycle { cycle: Cycle, spans_gap: bool, spill: &'a mut Spill, scratch: &'a mut Entry },
 }
 
@@ -78,17 +78,17 @@ impl Reader {
         };
         let (mut packed, mut before) = (Packed(&reader_state.waiting), Entry::default());
         while packed.read(&mut before)? {
-            reader.alone(&before)?;
+            reader.outside_cycle(&before)?;
         }
         Ok(reader)
     }
 
-    /// Takes back the next stored chunk of an open cycle.
+    /// Reloads the next chunk of an open cycle that the replica had stored.
     pub fn restore(&mut self, id: u64, chunk: Vec<u8>) -> Result<()> {
         let Some(cycle) = self.cycles.get_mut(&id) else { return Ok(()) };
         let mut packed = Packed(&chunk);
         while packed.read(&mut self.scratch)? {
-            cycle.note(&self.scratch);
+            cycle.record(&self.scratch);
         }
         cycle.log.restore(chunk, &mut self.spill);
         cycle.stored_chunks = Some(cycle.log.sealed_chunks());
@@ -98,14 +98,14 @@ impl Reader {
 
     /// Takes the journal's next entry.
     pub fn read<'a>(&'a mut self, position: Position, entry: &'a Entry) -> Result<Outcome<'a>> {
-        if self.swaps.is_noise(entry) {
+        if self.swaps.is_part_of_swap(entry) {
             return Ok(Outcome::Nothing);
         }
         let id = entry.cycle;
         match entry.kind {
             kind if id == 0 && kind.concerns_table() => match self.clearing.get(&entry.table) {
                 Some(&id) => self.buffer(id, position, entry),
-                None => self.alone(entry),
+                None => self.outside_cycle(entry),
             },
             _ if id == 0 => Ok(Outcome::Nothing),
             EntryType::SC => {
@@ -133,14 +133,14 @@ impl Reader {
 
     /// Takes the next entry as if there were no commitment control.
     pub fn read_uncommitted<'a>(&mut self, entry: &'a Entry) -> Result<Outcome<'a>> {
-        if self.swaps.is_noise(entry) || !entry.kind.concerns_table() {
+        if self.swaps.is_part_of_swap(entry) || !entry.kind.concerns_table() {
             Ok(Outcome::Nothing)
         } else {
-            self.alone(entry)
+            self.outside_cycle(entry)
         }
     }
 
-    /// Entries may be missing before this one, and so from every cycle that is open.
+    /// Records that entries may be missing before this position, so that every cycle now open may be incomplete.
     pub fn pass_gap(&mut self, before: Position) {
         self.last_gap = Some(before);
     }
@@ -175,21 +175,22 @@ impl Reader {
         self.cycles.values().flat_map(Cycle::altered)
     }
 
-    /// Hands over what has changed since the last checkpoint, ended cycles first, since an id can come again.
+    /// Passes to `store` what has changed since the last checkpoint. Ended cycles come first, since a new cycle can
+    /// reuse an id.
     pub fn checkpoint<E: From<Error>>(
         &mut self,
-        mut tell: impl FnMut(CycleUpdate) -> Result<(), E>,
+        mut store: impl FnMut(CycleUpdate) -> Result<(), E>,
     ) -> Result<ReaderState, E> {
-        self.ended.drain(..).try_for_each(|id| tell(CycleUpdate::Ended(id)))?;
+        self.ended.drain(..).try_for_each(|id| store(CycleUpdate::Ended(id)))?;
         let mut buffer = Vec::new();
         for (&id, cycle) in &mut self.cycles {
             if cycle.stored_chunks.is_none() {
-                tell(CycleUpdate::Opened(cycle.describe(id)))?;
+                store(CycleUpdate::Opened(cycle.describe(id)))?;
             }
             cycle.log.seal(&mut self.spill);
             for chunk in cycle.stored_chunks.unwrap_or(0)..cycle.log.sealed_chunks() {
                 let packed = cycle.log.chunk(chunk, &mut self.spill, &mut buffer)?.to_vec();
-                tell(CycleUpdate::Entries { cycle: id, chunk, packed })?;
+                store(CycleUpdate::Entries { cycle: id, chunk, packed })?;
             }
             cycle.stored_chunks = Some(cycle.log.sealed_chunks());
         }
@@ -198,14 +199,14 @@ impl Reader {
         Ok(ReaderState { waiting, swaps: self.swaps.clone(), last_gap: self.last_gap })
     }
 
-    fn alone<'a>(&mut self, entry: &'a Entry) -> Result<Outcome<'a>> {
+    fn outside_cycle<'a>(&mut self, entry: &'a Entry) -> Result<Outcome<'a>> {
         let weight = |before: &Entry| size_of::<Entry>() + before.data.len() + before.nulls.len();
         let record = (entry.table, entry.member, entry.rrn);
         let before =
             if entry.kind.code() == b'R' && !self.waiting.is_empty() { self.waiting.remove(&record) } else { None };
         self.waiting_bytes -= before.as_ref().map_or(0, weight);
         if !matches!(entry.kind, EntryType::UB | EntryType::BR) {
-            return Ok(Outcome::Committed(Transaction(Work::Alone { before, entry })));
+            return Ok(Outcome::Committed(Transaction(Work::Single { before, entry })));
         }
         self.waiting_bytes += weight(entry);
         self.waiting.insert(record, entry.clone());
@@ -236,7 +237,7 @@ impl Reader {
             return self.buffer(id, position, entry);
         };
         cycle.log.push(entry, &mut self.spill);
-        let restored = cycle.note(entry);
+        let restored = cycle.record(entry);
         if entry.kind == EntryType::CG || !restored.is_empty() {
             self.swaps.undoing(restored);
             self.track_clears(id);
@@ -278,16 +279,16 @@ impl Transaction<'_> {
     /// Visits the entries about tables that are in force: those that a savepoint undid are left out.
     pub fn try_for_each<E: From<Error>>(self, mut visit: impl FnMut(&Entry) -> Result<(), E>) -> Result<(), E> {
         match self.0 {
-            Work::Alone { before, entry } => before.iter().chain([entry]).try_for_each(visit),
+            Work::Single { before, entry } => before.iter().chain([entry]).try_for_each(visit),
             Work::Cycle { cycle, spill, scratch, .. } => {
-                let (mut buffer, mut place) = (Vec::new(), 0);
+                let (mut buffer, mut index) = (Vec::new(), 0);
                 for chunk in 0..=cycle.log.sealed_chunks() {
                     let mut packed = Packed(cycle.log.chunk(chunk, spill, &mut buffer)?);
                     while packed.read(scratch)? {
-                        if scratch.kind.concerns_table() && cycle.stands(place, scratch) {
+                        if scratch.kind.concerns_table() && cycle.is_in_force(index, scratch) {
                             visit(scratch)?;
                         }
-                        place += 1;
+                        index += 1;
                     }
                 }
                 spill.release(&cycle.log);

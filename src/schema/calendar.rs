@@ -80,7 +80,8 @@ pub(super) fn render_time(micros: i64) -> String {
 }
 
 fn render_day(days: i64, time: &str) -> String {
-    // The calendar repeats every 400 years, so any day has a twin from 2000 on that jiff can name.
+    // jiff has a limited range of years. The calendar repeats every 400 years, so the day is moved into the 400 from
+    // 2000 on.
     let twin = jiff::civil::date(2000, 1, 1)
         .saturating_add(jiff::SignedDuration::from_hours(24 * days.rem_euclid(DAYS_IN_400_YEARS)));
     let year = i64::from(twin.year()) + 400 * days.div_euclid(DAYS_IN_400_YEARS);

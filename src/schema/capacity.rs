@@ -13,7 +13,7 @@ pub enum Capacity {
     },
     /// The digits after a timestamp's seconds.
     Fraction(u8),
-    /// Whatever its type can hold.
+    /// No limit but that of its PostgreSQL type.
     Whole,
 }
 

@@ -7,7 +7,7 @@ use super::encoding::Encoding;
 use super::number_text::{self, Number};
 use super::{code_page, datetime_text, value};
 
-/// What becomes of bytes that are no value of their column's type.
+/// What to do with bytes that are not valid for their column's type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum OnInvalid {
     Null,
@@ -48,7 +48,7 @@ impl Column {
         match self.encoding {
             Encoding::Text(slot, page) => {
                 let text = if slot.varying { text } else { page.trim(text) };
-                // No code page makes more characters than bytes.
+                // A column of n bytes holds at most n characters, in any code page.
                 let most = slot.units * slot.unit;
                 if text.len() > most && text.chars().count() > most {
                     return Err(format!("is longer than the column, which holds {}", slot.units));
@@ -70,7 +70,7 @@ impl Column {
             }
             Encoding::Integer { scale, .. } => {
                 let plain = exact(word, scale)?;
-                // PostgreSQL's numeric takes NaN, which no integer is.
+                // PostgreSQL's numeric would accept NaN, but the source's integer cannot hold it.
                 Number::parse(&plain)?;
                 value_type.write_parsed(&plain, out)?;
             }

@@ -13,7 +13,8 @@ fn number(digits: &str) -> Option<u32> {
     (digits.len() <= 8 && digits.bytes().all(|byte| byte.is_ascii_digit())).then(|| digits.parse().ok())?
 }
 
-/// A year of two digits is read only in the column's own `format`, which alone says where it stands.
+/// A date with a two-digit year is read only in the column's own `format`, since nothing else says which number is the
+/// year.
 pub(super) fn date(text: &str, format: DateFormat) -> Result<i32, &'static str> {
     let mut parts = text.split(DATE_SEPARATORS).map(|part| (part.len(), number(part)));
     let day = match [parts.next(), parts.next(), parts.next(), parts.next()] {

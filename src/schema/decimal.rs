@@ -92,16 +92,16 @@ pub(super) fn scaled(bytes: &[u8], scale: u8, out: &mut Vec<u8>) {
 pub(super) fn decfloat(bytes: &[u8], out: &mut Vec<u8>) {
     let (declets, exponent_bits, bias) = if bytes.len() == 8 { (5, 8, 398) } else { (11, 12, 6176) };
     let bits = bytes.iter().fold(0, |sum, &byte| sum << 8 | u128::from(byte));
-    let head = (bits >> (10 * declets)) as u32;
-    let negative = head >> (exponent_bits + 5) & 1 == 1;
-    let (exponent_top, first_digit) = match head >> exponent_bits & 0b11111 {
+    let top_bits = (bits >> (10 * declets)) as u32;
+    let negative = top_bits >> (exponent_bits + 5) & 1 == 1;
+    let (exponent_top, first_digit) = match top_bits >> exponent_bits & 0b11111 {
         0b11111 => return out.extend_from_slice(&numeric::NAN),
         0b11110 if negative => return out.extend_from_slice(&numeric::MINUS_INFINITY),
         0b11110 => return out.extend_from_slice(&numeric::INFINITY),
         large @ 0b11000.. => (large >> 1 & 3, 8 + (large & 1)),
         small => (small >> 3, small & 7),
     };
-    let exponent = (exponent_top << exponent_bits | head & ((1 << exponent_bits) - 1)) as i32 - bias;
+    let exponent = (exponent_top << exponent_bits | top_bits & ((1 << exponent_bits) - 1)) as i32 - bias;
     let mut digits = [0; 34];
     digits[0] = first_digit as u8;
     for (three, declet) in digits[1..].as_chunks_mut().0.iter_mut().zip((0..declets).rev()) {

@@ -5,7 +5,7 @@ use super::datetime::{self, DateFormat, TimeFormat};
 use super::decimal::{self, Precision};
 use super::value::{self, ValueType};
 
-/// The room for a string.
+/// The space that a string column takes in a record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Slot {
     pub(super) units: usize,
@@ -49,7 +49,8 @@ pub(super) enum Encoding {
     Timestamp {
         precision: u8,
     },
-    /// The room of a column whose contents are not in the image, or have no meaning outside the source.
+    /// A column that takes space but is not decoded: its contents are not in the image, or mean nothing outside the
+    /// source.
     Opaque {
         width: usize,
     },

@@ -18,20 +18,25 @@ pub struct Image<'a> {
     pub rrn: u64,
 }
 
-/// Bytes that are no value of their column.
+/// Bytes that are not valid for their column's type, such as blanks in a packed number.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct InvalidValue {
     pub column: String,
     cause: &'static str,
     bytes: Vec<u8>,
-    /// What was stored in their place, or the way out of a stop.
-    sequel: &'static str,
+    /// What was stored in their place or, if they stop the run, what to do.
+    consequence: &'static str,
 }
 
 impl InvalidValue {
     #[cold]
     fn new(column: &Column, cause: &'static str, bytes: &[u8]) -> Self {
-        Self { column: column.name.clone(), cause, bytes: bytes.to_vec(), sequel: "compare the map with the table" }
+        Self {
+            column: column.name.clone(),
+            cause,
+            bytes: bytes.to_vec(),
+            consequence: "compare the map with the table",
+        }
     }
 }
 
@@ -41,12 +46,13 @@ impl fmt::Display for InvalidValue {
         if !self.bytes.is_empty() {
             write!(f, " (hex {})", hex::encode_upper(&self.bytes))?;
         }
-        write!(f, "; {}", self.sequel)
+        write!(f, "; {}", self.consequence)
     }
 }
 
 impl TableMap {
-    /// Appends the row of an image, and to `flaws` each value that was replaced. An error appends no row.
+    /// Appends the image's row to `out`, and each value that had to be replaced to `invalid_values`. An error appends
+    /// no row.
     pub fn decode_row(
         &self,
         image: &Image,
@@ -138,7 +144,7 @@ fn replace(
     invalid: InvalidValue,
     out: &mut Vec<u8>,
 ) -> Result<InvalidValue, InvalidValue> {
-    let with = |sequel| InvalidValue { sequel, ..invalid };
+    let with = |consequence| InvalidValue { consequence, ..invalid };
     match column.on_invalid {
         OnInvalid::Zero => {
             write_cell(out, |out| field.value_type.write_zero(out));

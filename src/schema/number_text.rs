@@ -111,7 +111,7 @@ pub(super) fn plain(text: &str, scale: Option<u8>) -> Result<Cow<'_, str>, Strin
         Some(point) if point > comma => joined(ungrouped(&text[..point], ','), &text[point + 1..]),
         Some(_) => joined(ungrouped(&text[..comma], '.'), &text[comma + 1..]),
         None if text[..comma].contains(',') => ungrouped(text, ','),
-        // Only a column with three decimals is exported with exactly three after a decimal comma.
+        // 1,234 can be a thousand or a fraction. It is surely a fraction only if the column has three decimals.
         None if scale != Some(3) && ungrouped(text, ',').is_some() => {
             return Err("has a comma that may group digits or start the decimals: export without grouping, \
                         and with a decimal point"

@@ -24,7 +24,7 @@ pub enum ValueType {
 }
 
 impl ValueType {
-    /// The value as PostgreSQL prints it. Bytes that are no value of the type are shown in hex.
+    /// The value as PostgreSQL prints it. Bytes that are not valid for the type are shown in hex.
     pub fn render(self, value: &[u8]) -> String {
         let text = || match self {
             Self::Text => Some(String::from_utf8_lossy(value).into_owned()),
@@ -48,7 +48,7 @@ impl ValueType {
         self.write_parsed(text, out).map_err(|cause| quoted(text, &cause))
     }
 
-    /// An error ends a sentence that starts with the text.
+    /// As [`Self::parse`], but an error is only the cause, such as "is neither true nor false".
     pub(super) fn write_parsed(self, text: &str, out: &mut Vec<u8>) -> Result<(), String> {
         let word = text.trim();
         match self {

@@ -86,7 +86,7 @@ impl CsvFile {
     pub fn rows(&self) -> Result<CsvRows> {
         let mut content = self.file.content()?;
         io::copy(&mut content.by_ref().take(self.title.0), &mut io::sink()).map_err(unreadable)?;
-        let reader = reader(self.separator, Rationed { content, left: 0, ended: false });
+        let reader = reader(self.separator, RowLimit { content, left: 0, ended: false });
         let mut rows = CsvRows {
             reader,
             record: ByteRecord::new(),
@@ -116,13 +116,13 @@ fn csv_error(error: csv::Error) -> Error {
 }
 
 /// Stops a row that never ends, as after a lone quote, before it fills the memory.
-struct Rationed {
+struct RowLimit {
     content: Content,
     left: usize,
     ended: bool,
 }
 
-impl Read for Rationed {
+impl Read for RowLimit {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.left == 0 {
             return Err(io::Error::other(format!("a row is longer than {MAX_ROW} bytes; look for an unclosed quote")));
@@ -135,7 +135,7 @@ impl Read for Rationed {
 }
 
 pub struct CsvRows {
-    reader: csv::Reader<Rationed>,
+    reader: csv::Reader<RowLimit>,
     record: ByteRecord,
     width: usize,
     above: u64,
@@ -145,7 +145,7 @@ pub struct CsvRows {
 impl CsvRows {
     /// The line on which the last row ended, or the header.
     pub fn line(&self) -> u64 {
-        // The reader counts line feeds, and has not yet seen the one of a CR LF, or of an unfinished row.
+        // The `csv` crate counts line feeds. It has not yet read that of a CR LF, and a last row may have none.
         let feeds = self.reader.position().line() - 1;
         self.above + feeds + u64::from(self.reader.get_ref().ended || self.crlf)
     }

@@ -20,7 +20,8 @@ impl JobDateFormat {
     /// IBM's default comes first.
     const ALL: [Self; 4] = [Self::Mdy, Self::Dmy, Self::Ymd, Self::Julian];
 
-    /// The format in which `read` can read a sample of the `field`, and a doubt if another would give other dates.
+    /// The format in which `read` can read a sample of the `field`, and a warning if another format would give other
+    /// dates.
     pub(super) fn choose(
         field: &str,
         today: Date,

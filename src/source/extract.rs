@@ -41,7 +41,7 @@ impl Extract {
         &self.name
     }
 
-    /// The framing, for people.
+    /// The format and record layout, in words.
     pub fn format(&self) -> String {
         let (file, format) = match &*self.content {
             Content::Empty(file) => (file, "empty file".to_owned()),
@@ -52,7 +52,7 @@ impl Extract {
         if file.is_gzipped() { format!("gzipped {format}") } else { format }
     }
 
-    /// What had to be assumed without affecting any row, and the flag that settles it.
+    /// A warning of what had to be assumed, with the flag that states it. Such an assumption affects no row.
     pub fn doubt(&self) -> Option<String> {
         let doubt = match &*self.content {
             Content::Outfile(_, outfile) => outfile.doubt(),
@@ -73,12 +73,12 @@ impl Extract {
         let name = self.name.clone();
         let named = |error: Error| error.at(&self.name);
         Ok(match &*self.content {
-            Content::Empty(_) => Box::new(Held { entries: Arc::default(), next: 0 }),
+            Content::Empty(_) => Box::new(InMemory { entries: Arc::default(), next: 0 }),
             Content::Outfile(file, outfile) => {
                 Box::new(Named { name, entries: outfile.entries(file.content().map_err(named)?) })
             }
             Content::Export(_, export) => Box::new(Named { name, entries: export.entries().map_err(named)? }),
-            Content::Memory(entries) => Box::new(Held { entries: entries.clone(), next: 0 }),
+            Content::Memory(entries) => Box::new(InMemory { entries: entries.clone(), next: 0 }),
         })
     }
 
@@ -117,9 +117,9 @@ impl Extract {
 impl Content {
     fn open(path: &Path, options: &ReadOptions) -> Result<Self> {
         let file = PinnedFile::pin(path)?;
-        let head = file.head(outfile::HEAD_LENGTH)?;
+        let head = file.head(outfile::SAMPLE_LENGTH)?;
         let text = head.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&head);
-        if head.len() < outfile::HEAD_LENGTH && text.trim_ascii().is_empty() {
+        if head.len() < outfile::SAMPLE_LENGTH && text.trim_ascii().is_empty() {
             Ok(Self::Empty(file))
         } else if let Some(outfile) = Outfile::recognize(&file, &head, options)? {
             Ok(Self::Outfile(file, outfile))
@@ -145,12 +145,12 @@ impl<E: Entries> Entries for Named<E> {
     }
 }
 
-struct Held {
+struct InMemory {
     entries: Arc<Vec<Entry>>,
     next: usize,
 }
 
-impl Entries for Held {
+impl Entries for InMemory {
     fn read(&mut self, entry: &mut Entry) -> Result<bool> {
         let Some(held) = self.entries.get(self.next) else { return Ok(false) };
         entry.clone_from(held);

@@ -51,7 +51,7 @@ impl PinnedFile {
     }
 
     pub fn content(&self) -> Result<Content> {
-        let stored = Exactly { file: self.reopen()?, left: self.size };
+        let stored = PinnedReader { file: self.reopen()?, left: self.size };
         Ok(if self.gzipped { Box::new(MultiGzDecoder::new(stored)) } else { Box::new(stored) })
     }
 
@@ -103,12 +103,12 @@ fn identity(file: &File, size: u64) -> io::Result<u64> {
 }
 
 /// Gives the pinned number of bytes, and fails rather than end early.
-struct Exactly {
+struct PinnedReader {
     file: File,
     left: u64,
 }
 
-impl Read for Exactly {
+impl Read for PinnedReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let wanted = self.left.min(buffer.len() as u64) as usize;
         let count = self.file.read(&mut buffer[..wanted])?;

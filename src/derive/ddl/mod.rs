@@ -1,4 +1,5 @@
-//! Tables from Db2 for i DDL. All scripts of a run form one, since keys and labels are often kept in a file of their own.
+//! Tables from Db2 for i DDL. All scripts of a run are read as one, since keys and labels often have a file of their
+//! own.
 
 mod column;
 mod cursor;
@@ -18,7 +19,7 @@ use super::table::label;
 use crate::error::Result;
 
 const CREATE_TABLE: [&str; 2] = ["CREATE TABLE", "CREATE OR REPLACE TABLE"];
-/// The first words of statements. One that nothing else reads defines no table.
+/// The words that an SQL statement can start with. A statement that starts with one, and is not handled, is skipped.
 const FIRST_WORDS: [&str; 26] = [
     "ALTER", "BEGIN", "CALL", "CL", "COMMENT", "COMMIT", "CONNECT", "CREATE", "DECLARE", "DELETE", "DROP", "GRANT",
     "INSERT", "LABEL", "MERGE", "REFRESH", "RENAME", "REVOKE", "ROLLBACK", "SELECT", "SET", "STOP", "TRUNCATE",
@@ -87,7 +88,7 @@ impl Script {
                 }
             }
         }
-        // An ALTER above its table's CREATE concerned an older table.
+        // An ALTER that comes before its table's CREATE in one file was meant for an older table, so it is skipped.
         for (file, schema, statement) in self.waiting.split_off(first_waiting) {
             let mut sql = Cursor::new(&statement);
             if !(sql.eat("ALTER TABLE") && sql.qualified().is_ok_and(|name| self.find_in(&file, &name).is_some())) {
@@ -179,7 +180,7 @@ impl Script {
                 false => sql.text().map(str::to_owned).or_else(|_| sql.identifier()).ok(),
             };
         } else if sql.eat_any(&["DROP TABLE IF EXISTS", "DROP TABLE"]) {
-            // A clean-up script beside the definitions does not undo them.
+            // A DROP in another file, such as a clean-up script, does not remove a definition.
             if let Some(place) = self.find_in(file, &sql.qualified()?) {
                 self.tables[place].state = State::Dropped;
             }

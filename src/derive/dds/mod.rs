@@ -15,7 +15,7 @@ use super::table::{Key, MAX_FIELDS, Table, plain_name};
 use crate::error::Result;
 use crate::name::Name;
 
-/// Keywords that order keys. None makes a unique key less so.
+/// Keywords that only change the order of keys. A unique key stays unique with any of them.
 const FILE_ORDER: [&str; 4] = ["ALTSEQ", "FCFO", "FIFO", "LIFO"];
 const KEY_ORDER: [&str; 7] = ["ABSVAL", "DESCEND", "DIGIT", "NOALTSEQ", "SIGNED", "UNSIGNED", "ZONE"];
 
@@ -125,7 +125,7 @@ impl<'a> Reader<'a> {
         attributes.inherit_ccsid(self.ccsid);
         let field = attributes.field(name).map_err(|cause| fault(spec.line, format!("field {name}: {cause}")))?;
         if attributes.null_by_reference {
-            // Wrongly nullable loses no value, while wrongly not nullable would.
+            // In doubt the field is nullable: that loses no value, while the opposite mistake would lose its nulls.
             self.file
                 .table
                 .remarks

@@ -1,6 +1,6 @@
 use super::*;
 
-/// Each stretch as `numbering:first-last tables`.
+/// Each range as `numbering:first-last tables`.
 fn ranges(history: &History) -> Vec<String> {
     let describe = |AppliedRange { numbering, span, tables, .. }: &AppliedRange| {
         let tables: String = tables.iter().map(|table| table.name.to_string()).collect();
@@ -36,20 +36,20 @@ fn replay(runs: &[&str], extract: &str) -> Result<()> {
 }
 
 #[test]
-fn stretches_join_when_they_touch_and_have_the_same_tables() {
+fn ranges_join_when_they_touch_and_have_the_same_tables() {
     assert_eq!(ranges(&after(&["1; 5", "6; 9", "8; 12", "14; 15"])), ["0:1-12 A", "0:14-15 A"]);
     assert_eq!(ranges(&after(&["1; 5 table=B", "6; 9", "10 table=UNMAPPED"])), ["0:1-5 AB", "0:6-9 A", "0:10-10 "]);
     assert_eq!(ranges(&after(&["1; 50", "1 @100; 9"])), ["0:1-50 A", "1:1-9 A"]);
 }
 
 #[test]
-fn a_stretch_inside_another_is_kept_only_for_tables_of_its_own() {
+fn a_range_inside_another_is_kept_only_for_tables_of_its_own() {
     let inside = [range(1, 5, &["A"]), range(1, 9, &["A", "B"]), range(3, 9, &["B"]), range(4, 6, &["C"])];
     assert_eq!(remembered(inside), ["0:1-9 AB", "0:4-6 C"]);
 }
 
 #[test]
-fn beyond_500_stretches_the_oldest_that_touch_are_joined_or_else_forgotten() {
+fn beyond_500_ranges_the_oldest_that_touch_are_joined_or_else_forgotten() {
     let alternating = |number: u64| range(number, number, &[["A", "B"][number as usize % 2]]);
     let joined = remembered([1].into_iter().chain(3..=503).map(alternating));
     assert_eq!((joined.len(), joined[..3].join(", ")), (500, "0:1-1 B, 0:3-5 AB, 0:6-6 A".to_owned()));
@@ -58,7 +58,7 @@ fn beyond_500_stretches_the_oldest_that_touch_are_joined_or_else_forgotten() {
 }
 
 #[test]
-fn a_stretch_remembers_its_last_eight_receivers() {
+fn a_range_remembers_its_last_eight_receivers() {
     let receivers = |runs: &[&str]| after(runs).ranges.remove(0).receivers;
     assert_eq!(receivers(&["1 in=R1; 2 in=R2", "3 in=R2; 4 in=R3"]), ["R1", "R2", "R3"].map(object));
     let ten: Vec<_> = (1..=10).map(|number| format!("{number} in=R{number}")).collect();
@@ -68,7 +68,7 @@ fn a_stretch_remembers_its_last_eight_receivers() {
 }
 
 #[test]
-fn a_checkpoint_remembers_only_what_lies_up_to_its_head() {
+fn a_checkpoint_remembers_only_what_lies_up_to_its_last_entry() {
     let plan = plan(History::default(), &["1; 5; 9", "20 CSC cycle=20"]);
     let up_to = |sequence| plan.history_at(Some(LastEntry { position: at(0, sequence), ..LastEntry::default() }));
     assert_eq!((ranges(&up_to(5)), up_to(5).has_cycle_starts), (vec!["0:1-5 A".to_owned()], false));
@@ -78,7 +78,7 @@ fn a_checkpoint_remembers_only_what_lies_up_to_its_head() {
 }
 
 #[test]
-fn the_head_follows_receivers_even_in_a_format_that_does_not_name_them() {
+fn the_last_entry_follows_receivers_even_in_a_format_that_does_not_name_them() {
     let receivers =
         |script| after(&[script]).last_entry.map(|last_entry| (last_entry.receiver, last_entry.next_receiver)).unwrap();
     let [one, two] = ["R1", "R2"].map(object).map(Some);
@@ -89,7 +89,7 @@ fn the_head_follows_receivers_even_in_a_format_that_does_not_name_them() {
 }
 
 #[test]
-fn an_extract_that_one_stretch_vouches_for_is_not_read_again() {
+fn an_extract_that_one_range_covers_is_not_read_again() {
     let is_read = |extract| !plan(after(&["10; 15 table=B; 20"]), &[extract]).parts().is_empty();
     assert_eq!(["10; 20", "12 table=B; 13 table=UNMAPPED"].map(is_read), [false; 2]);
     let others = ["9 @10; 20 @20", "10; 21 @20", "12 table=C", "10; 11 @9; 20 @20", "10; 11 @21; 20 @20"];
@@ -123,7 +123,7 @@ fn entries_behind_the_position_that_were_never_applied_are_refused() {
 }
 
 #[test]
-fn only_the_tables_that_no_stretch_vouches_for_up_to_the_position_are_in_doubt() {
+fn only_the_tables_that_no_range_covers_up_to_the_position_are_in_doubt() {
     let unvouched = |extract| {
         let plan = plan(after(&["10; 20"]), &[extract]);
         let mut merge = merge(&plan, &[extract]);

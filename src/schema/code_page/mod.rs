@@ -17,7 +17,7 @@ const NO_CHARACTER: &str = "the column's CCSID has no character for some of the 
 const HALF_CHARACTER: &str = "the text ends inside a double-byte character";
 const UNBALANCED: &str = "the shift bytes (0E, 0F) do not balance";
 
-/// PostgreSQL's text cannot hold NUL, so its picture stands in for it.
+/// PostgreSQL's text cannot hold NUL, so U+2400, the symbol for NUL, replaces it.
 pub(super) fn storable(letter: char) -> char {
     if letter == '\0' { '\u{2400}' } else { letter }
 }
@@ -166,7 +166,7 @@ impl CodePage {
         Ok(())
     }
 
-    /// Text as [`Self::decode_padded`] would give it.
+    /// Cuts the trailing blanks that [`Self::decode_padded`] would cut.
     pub(super) fn trim(self, mut text: &str) -> &str {
         while let Some(rest) = self.blanks().iter().find_map(|blank| text.strip_suffix(blank)) {
             text = rest;

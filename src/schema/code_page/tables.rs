@@ -25,7 +25,7 @@ impl Glyph {
     /// `None` if the code is unmapped.
     #[inline]
     pub(super) fn write(self, out: &mut Vec<u8>) -> Option<()> {
-        // A copy of fixed size, cut back, is quicker than one of the right size.
+        // Copying all eight bytes and then truncating is quicker than a copy of variable length.
         let end = out.len() + usize::from(self.0[7]);
         out.extend_from_slice(&self.0);
         out.truncate(end);
@@ -36,7 +36,7 @@ impl Glyph {
 pub(super) struct SingleByte {
     pub(super) units: [u16; 256],
     pub(super) glyphs: [Glyph; 256],
-    /// Has the top bit set for a byte that is not ASCII.
+    /// The ASCII for each byte. The top bit is set where the character is not ASCII.
     pub(super) ascii: [u8; 256],
 }
 

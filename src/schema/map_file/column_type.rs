@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::section::{Mistake, Parsed, Section, Setting};
+use super::section::{MapError, Parsed, Section, Setting};
 use crate::schema::code_page::CodePage;
 use crate::schema::datetime::{DateFormat, TimeFormat};
 use crate::schema::decimal::{MAX_DIGITS, Precision};
@@ -131,7 +131,7 @@ impl<'a> Declaration<'a> {
         Ok(Self { setting, written, name: name.trim().to_ascii_lowercase(), arguments })
     }
 
-    fn expected(&self, form: &str) -> Mistake {
+    fn expected(&self, form: &str) -> MapError {
         self.setting.mistake(format!("the type {:?} must be written {}{form}", self.written, self.name))
     }
 

@@ -6,7 +6,7 @@ mod section;
 
 use std::collections::HashMap;
 
-use section::{Mistake, Parsed, Section, Setting};
+use section::{MapError, Parsed, Section, Setting};
 use toml::de::DeTable;
 
 use super::column::{Column, OnInvalid};
@@ -32,7 +32,7 @@ impl TableMap {
     /// `file` is for messages.
     pub fn parse(text: &str, file: &str) -> Result<Self> {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        read_map(text, file).map_err(|Mistake { offset, message }| match offset {
+        read_map(text, file).map_err(|MapError { offset, message }| match offset {
             Some(offset) => {
                 let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
                 Error::usage(message).at(format_args!("{file}, line {line}"))
@@ -43,7 +43,7 @@ impl TableMap {
 }
 
 fn read_map(text: &str, file: &str) -> Parsed<TableMap> {
-    let document = DeTable::parse(text).map_err(|error| Mistake {
+    let document = DeTable::parse(text).map_err(|error| MapError {
         offset: error.span().map(|span| span.start),
         message: format!("this is not TOML: {}", error.message()),
     })?;
@@ -92,7 +92,7 @@ struct Record {
     positions: HashMap<String, Option<usize>>,
     /// The column that has taken each name in PostgreSQL.
     owners: HashMap<String, String>,
-    /// The first column of unknown width. No later one can be found.
+    /// The first column of unknown width. The offsets of all columns after it are unknown too.
     unmeasured: Option<String>,
 }
 
@@ -105,7 +105,7 @@ impl Record {
         for column in columns.list(COLUMNS_EXAMPLE)? {
             let column = column.section("a column", &COLUMN_KEYS, COLUMNS_EXAMPLE)?;
             let name = column.require("name", "\"ORDNO\"")?.text()?.trim();
-            record.add_column(name, &column, ccsid).map_err(|Mistake { offset, message }| Mistake {
+            record.add_column(name, &column, ccsid).map_err(|MapError { offset, message }| MapError {
                 offset,
                 message: format!("column {}: {message}", name.escape_debug()),
             })?;
@@ -214,7 +214,8 @@ impl Record {
         indexes.list(EXAMPLE)?.map(read).collect()
     }
 
-    /// The fields of the columns that a key or an index names, beside `others` that it has anyway.
+    /// The positions in `fields` of the columns that a key or an index names. `others` counts the columns that it has
+    /// besides, such as `_member`.
     fn read_names(&self, names: Setting, what: &str, others: usize) -> Parsed<Vec<usize>> {
         let list = names.list("[\"ORDNO\", \"LINE\"]")?;
         if list.len() + others > MAX_INDEX_FIELDS {

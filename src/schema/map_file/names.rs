@@ -44,7 +44,7 @@ pub(super) fn target_table(map: &Section, source: ObjectName) -> Parsed<TargetTa
 }
 
 fn split(target: &str) -> Option<(&str, &str)> {
-    // A schema in quotes may hold a point of its own.
+    // A schema name in quotes may itself contain a dot.
     let quoted = target.find("\".").filter(|_| target.starts_with('"')).map(|quote| quote + 1);
     let point = quoted.or_else(|| target.find('.'))?;
     Some((unquoted(&target[..point]), unquoted(&target[point + 1..])))

@@ -5,13 +5,13 @@ use std::fmt::Display;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-/// What is wrong with a map, and at which byte of it, if at any one.
-pub(super) struct Mistake {
+/// What is wrong with a map, and the offset in its text where that is known.
+pub(super) struct MapError {
     pub(super) offset: Option<usize>,
     pub(super) message: String,
 }
 
-pub(super) type Parsed<T> = Result<T, Mistake>;
+pub(super) type Parsed<T> = Result<T, MapError>;
 
 /// A value, and the key that it stands under.
 #[derive(Clone, Copy)]
@@ -26,7 +26,7 @@ pub(super) struct Section<'a> {
 }
 
 impl<'a> Section<'a> {
-    /// Refuses a key that is not among the `known` ones of a map or a column, which is `what` the table is.
+    /// Refuses a key that is not among the `known` ones. `what` names the TOML table in the message: a map or a column.
     pub(super) fn new(
         table: &'a DeTable<'a>,
         offset: Option<usize>,
@@ -35,7 +35,7 @@ impl<'a> Section<'a> {
     ) -> Parsed<Self> {
         let mut section = Self { offset, settings: Vec::new() };
         for (written, value) in table {
-            let mistake = |message| Mistake { offset: Some(written.span().start), message };
+            let mistake = |message| MapError { offset: Some(written.span().start), message };
             let written = written.get_ref();
             let Some(key) = known.iter().find(|key| key.eq_ignore_ascii_case(written)) else {
                 return Err(mistake(format!("unknown key {written:?}: {what} has {}", known.join(", "))));
@@ -48,8 +48,8 @@ impl<'a> Section<'a> {
         Ok(section)
     }
 
-    pub(super) fn mistake(&self, message: impl Display) -> Mistake {
-        Mistake { offset: self.offset, message: message.to_string() }
+    pub(super) fn mistake(&self, message: impl Display) -> MapError {
+        MapError { offset: self.offset, message: message.to_string() }
     }
 
     pub(super) fn get(&self, key: &str) -> Option<Setting<'a>> {
@@ -72,11 +72,11 @@ impl<'a> Section<'a> {
 }
 
 impl<'a> Setting<'a> {
-    pub(super) fn mistake(self, message: impl Display) -> Mistake {
-        Mistake { offset: Some(self.value.span().start), message: message.to_string() }
+    pub(super) fn mistake(self, message: impl Display) -> MapError {
+        MapError { offset: Some(self.value.span().start), message: message.to_string() }
     }
 
-    pub(super) fn must_be(self, what: impl Display) -> Mistake {
+    pub(super) fn must_be(self, what: impl Display) -> MapError {
         self.mistake(format!("`{}` must be {what}", self.key))
     }
 
@@ -88,7 +88,7 @@ impl<'a> Setting<'a> {
         }
     }
 
-    /// The meaning of one of a few words. A CL special value, such as `*ISO`, is the same word.
+    /// Reads a value that must be one of a few words. CL's spelling with an asterisk, such as `*ISO`, is accepted too.
     pub(super) fn choice<T: Copy>(self, choices: &[(&str, T)]) -> Parsed<T> {
         let written = self.text()?;
         let word = written.trim().trim_start_matches('*');

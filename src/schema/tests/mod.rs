@@ -40,7 +40,7 @@ fn image<'a>(data: &'a [u8], nulls: &'a str) -> Image<'a> {
     Image { data, nulls: nulls.as_bytes(), member: "JAN".parse().unwrap(), rrn: 7 }
 }
 
-/// The row's values as PostgreSQL prints them, and its flaws.
+/// The row's values as PostgreSQL prints them, and its invalid values.
 fn decode(map: &TableMap, image: Image) -> Result<(Vec<String>, Vec<String>), String> {
     let (mut out, mut invalid_values) = (Vec::new(), Vec::new());
     map.decode_row(&image, &mut out, &mut invalid_values).map_err(|invalid| invalid.to_string())?;

@@ -17,12 +17,12 @@ const SAMPLES: usize = 200;
 /// The bytes of a value, and the same value as text, each made without the decoders.
 type Sample = (Vec<u8>, String);
 
-struct Judge {
+struct Postgres {
     client: Client,
     random: Rng,
 }
 
-impl Judge {
+impl Postgres {
     async fn new() -> Self {
         let (client, connection) = tokio_postgres::connect(&crate::demo::test_database(), NoTls).await.unwrap();
         tokio::spawn(connection);
@@ -101,27 +101,27 @@ fn signed(random: &mut Rng, precision: usize, scale: usize) -> (String, char, St
 
 #[tokio::test]
 async fn packed_and_zoned_numbers_come_back_exact() {
-    let mut judge = Judge::new().await;
+    let mut postgres = Postgres::new().await;
     let mut shapes = vec![(1, 0), (4, 0), (5, 0), (9, 0), (10, 0), (18, 0), (19, 0), (63, 0), (63, 63), (6, 6)];
-    shapes.extend((1..=4).map(|scale| (judge.random.usize(4..=63), scale)));
+    shapes.extend((1..=4).map(|scale| (postgres.random.usize(4..=63), scale)));
     for (precision, scale) in shapes {
         let packed = |random: &mut Rng| {
             let (digits, sign, text) = signed(random, precision, scale);
             (bytes(&format!("{digits:0>width$}{sign}", width = precision | 1)), text)
         };
-        judge.check(&format!("packed({precision},{scale})"), packed).await;
+        postgres.check(&format!("packed({precision},{scale})"), packed).await;
         let zoned = |random: &mut Rng| {
             let (digits, sign, text) = signed(random, precision, scale);
             let zone = |place| if place == precision - 1 { sign } else { 'F' };
             (bytes(&digits.char_indices().flat_map(|(place, digit)| [zone(place), digit]).collect::<String>()), text)
         };
-        judge.check(&format!("zoned({precision},{scale})"), zoned).await;
+        postgres.check(&format!("zoned({precision},{scale})"), zoned).await;
     }
 }
 
 #[tokio::test]
 async fn integers_floats_and_booleans_come_back_exact() {
-    let mut judge = Judge::new().await;
+    let mut postgres = Postgres::new().await;
     for (kind, width) in [("smallint", 2), ("integer", 4), ("bigint", 8)] {
         for scale in [0, 1, 5] {
             let sample = |random: &mut Rng| {
@@ -129,15 +129,17 @@ async fn integers_floats_and_booleans_come_back_exact() {
                 let text = if scale == 0 { number.to_string() } else { format!("{number}E-{scale}") };
                 (number.to_be_bytes()[8 - width..].to_vec(), text)
             };
-            judge.check(&format!("{kind}; scale = {scale}"), sample).await;
+            postgres.check(&format!("{kind}; scale = {scale}"), sample).await;
         }
     }
     let real = |bits: u32| (bits.to_be_bytes().to_vec(), format!("{:e}", f32::from_bits(bits)));
-    judge.check("real", |random| real(random.u32(..))).await;
+    postgres.check("real", |random| real(random.u32(..))).await;
     let double = |bits: u64| (bits.to_be_bytes().to_vec(), format!("{:e}", f64::from_bits(bits)));
-    judge.check("double", |random| double(random.u64(..))).await;
-    judge.check("double", |random| double((random.f64() * 10_f64.powi(random.i32(-6..18))).to_bits())).await;
-    judge.check("boolean", |random| random.choice([(vec![0xF0], "0".into()), (vec![0xF1], "1".into())]).unwrap()).await;
+    postgres.check("double", |random| double(random.u64(..))).await;
+    postgres.check("double", |random| double((random.f64() * 10_f64.powi(random.i32(-6..18))).to_bits())).await;
+    postgres
+        .check("boolean", |random| random.choice([(vec![0xF0], "0".into()), (vec![0xF1], "1".into())]).unwrap())
+        .await;
 }
 
 /// Densely packed decimal, by the encoding table of IEEE 754, whose names for the bits these are.
@@ -158,9 +160,9 @@ fn declet(digits: &[u8]) -> u128 {
 
 #[tokio::test]
 async fn decfloats_come_back_exact() {
-    let mut judge = Judge::new().await;
+    let mut postgres = Postgres::new().await;
     // PostgreSQL 13 has no infinite numeric.
-    let has_infinity = judge.client.batch_execute("SELECT 'Infinity'::numeric").await.is_ok();
+    let has_infinity = postgres.client.batch_execute("SELECT 'Infinity'::numeric").await.is_ok();
     let specials = &[(0x7C, "NaN"), (0x78, "Infinity"), (0xF8, "-Infinity")][..if has_infinity { 3 } else { 1 }];
     for (precision, width, exponent_bits, bias) in [(16, 8, 8, 398), (34, 16, 12, 6176)] {
         let sample = |random: &mut Rng| {
@@ -172,12 +174,13 @@ async fn decfloats_come_back_exact() {
                 if random.bool() { random.u128(..3 << exponent_bits) } else { random.u128(bias - 40..bias + 9) };
             let (first, top) = (u128::from(digits.as_bytes()[0] - b'0'), biased >> exponent_bits);
             let combination = if first < 8 { top << 3 | first } else { 0b11000 | top << 1 | first & 1 };
-            let head = (u128::from(negative) << 5 | combination) << exponent_bits | biased & ((1 << exponent_bits) - 1);
-            let bits = digits.as_bytes()[1..].chunks(3).fold(head, |sum, three| sum << 10 | declet(three));
+            let top_bits =
+                (u128::from(negative) << 5 | combination) << exponent_bits | biased & ((1 << exponent_bits) - 1);
+            let bits = digits.as_bytes()[1..].chunks(3).fold(top_bits, |sum, three| sum << 10 | declet(three));
             let text = format!("{}{digits}E{}", if negative { "-" } else { "" }, biased as i32 - bias as i32);
             (bits.to_be_bytes()[16 - width..].to_vec(), text)
         };
-        judge.check(&format!("decfloat({precision})"), sample).await;
+        postgres.check(&format!("decfloat({precision})"), sample).await;
     }
 }
 
@@ -189,7 +192,7 @@ fn moment(random: &mut Rng, years: std::ops::RangeInclusive<i16>) -> jiff::civil
 
 #[tokio::test]
 async fn dates_and_times_come_back_exact_in_every_format() {
-    let mut judge = Judge::new().await;
+    let mut postgres = Postgres::new().await;
     for (declaration, stored, shown) in [
         ("date; format = 'iso'", "%Y-%m-%d", "%F"),
         ("date; format = 'jis'", "%Y-%m-%d", "%F"),
@@ -212,7 +215,7 @@ async fn dates_and_times_come_back_exact_in_every_format() {
             let stored = stored.replace("%y", &format!("{:02}", moment.year() % 100));
             (ebcdic(&moment.strftime(&stored).to_string()), moment.strftime(shown).to_string())
         };
-        judge.check(declaration, sample).await;
+        postgres.check(declaration, sample).await;
     }
 }
 
@@ -223,7 +226,7 @@ fn varying(units: usize, used: &[u8], room: usize) -> Vec<u8> {
 
 #[tokio::test]
 async fn strings_come_back_exact() {
-    let mut judge = Judge::new().await;
+    let mut postgres = Postgres::new().await;
     let text = |random: &mut Rng, last| (0..random.usize(..=5)).map(|_| random.char('\x01'..=last)).collect::<String>();
     let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_be_bytes).collect::<Vec<_>>();
     for ccsid in [37, 273, 500] {
@@ -231,23 +234,23 @@ async fn strings_come_back_exact() {
             let text = text(random, '\u{FF}').trim_end_matches(' ').to_owned();
             (CodePage::get(ccsid).unwrap().encode(&format!("{text:9}")).unwrap(), text)
         };
-        judge.check(&format!("char(9); ccsid = {ccsid}"), sample).await;
+        postgres.check(&format!("char(9); ccsid = {ccsid}"), sample).await;
     }
     let utf8 = |text: String| (varying(text.len(), text.as_bytes(), 20), text);
-    judge.check("varchar(20); ccsid = 1208", |random| utf8(text(random, char::MAX))).await;
+    postgres.check("varchar(20); ccsid = 1208", |random| utf8(text(random, char::MAX))).await;
     let vargraphic = |text: String| (varying(text.encode_utf16().count(), &utf16(&text), 20), text);
-    judge.check("vargraphic(10); ccsid = 1200", |random| vargraphic(text(random, char::MAX))).await;
+    postgres.check("vargraphic(10); ccsid = 1200", |random| vargraphic(text(random, char::MAX))).await;
     let graphic = |text: String| (utf16(&format!("{text:5}")), text.trim_end_matches(' ').to_owned());
-    judge.check("graphic(5); ccsid = 13488", |random| graphic(text(random, '\u{D7FF}'))).await;
+    postgres.check("graphic(5); ccsid = 13488", |random| graphic(text(random, '\u{D7FF}'))).await;
     let mixed = |random: &mut Rng| {
         let pieces = [("C1", "A"), ("0E45620F", "日"), ("0E456245660F", "日本"), ("0E0F", ""), ("40", " ")];
         let (hex, text): (String, String) = (0..3).map(|_| random.choice(pieces).unwrap()).unzip();
         (varying(hex.len() / 2, &bytes(&hex), 18), text)
     };
-    judge.check("varchar(18); ccsid = 939", mixed).await;
+    postgres.check("varchar(18); ccsid = 939", mixed).await;
     let binary = |bytes: &[u8]| format!("\\x{}", hex::encode(bytes));
     let fixed = |data: [u8; 8]| (data.to_vec(), binary(&data));
-    judge.check("binary(8)", |random| fixed(random.u64(..).to_be_bytes())).await;
+    postgres.check("binary(8)", |random| fixed(random.u64(..).to_be_bytes())).await;
     let short = |used: &[u8]| (varying(used.len(), used, 8), binary(used));
-    judge.check("varbinary(8)", |random| short(&random.u64(..).to_be_bytes()[random.usize(..=8)..])).await;
+    postgres.check("varbinary(8)", |random| short(&random.u64(..).to_be_bytes()[random.usize(..=8)..])).await;
 }

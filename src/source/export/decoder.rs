@@ -72,7 +72,8 @@ impl Entries for ExportEntries {
     }
 }
 
-/// The shape of a table's last image. Damage that leaves valid digits shows only by comparison.
+/// The sizes of a table's last image. An image that was cut can still be valid hex, so each is compared with the one
+/// before.
 #[derive(Clone, Copy)]
 struct Image {
     length: usize,

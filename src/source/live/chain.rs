@@ -95,7 +95,8 @@ impl Chain {
         Ok(Self::link(listed))
     }
 
-    /// Names wrap and clocks step back, so links decide. Time orders only the pieces of a broken chain.
+    /// Orders receivers by their links to each other, since names are used again and clocks can go back. Times order
+    /// only the pieces of a broken chain.
     fn link(mut listed: Vec<Receiver>) -> Self {
         let followers: HashMap<_, _> = listed.iter().filter_map(|one| Some((one.previous?, one.name))).collect();
         for receiver in listed.iter_mut().filter(|receiver| !receiver.is_attached()) {

@@ -57,7 +57,7 @@ impl Connection {
             return Ok(SignOn::Accepted(Box::new(connection)));
         }
         reply.error = reply.error.map(|text| login.password.hide_in(&text));
-        // Mapepire gives a refusal no state; the JDBC driver's own are 08004 and class 28.
+        // A refused sign-on has no SQLSTATE if Mapepire refuses it, and 08004 or class 28 if the JDBC driver does.
         match reply.sql_state.as_deref() {
             Some(state) if !state.is_empty() && state != "08004" && !state.starts_with("28") => Err(reply.failure()),
             _ => Ok(SignOn::Refused(reply.failure().to_string())),

@@ -132,7 +132,7 @@ pub(super) struct Cursor {
 }
 
 impl Cursor {
-    /// Closes the query after its last row. That can come early: a cursor closed underneath reads as done.
+    /// Closes the query after its last row. A cursor that was closed on the host also reports its last row, too early.
     pub async fn next(&mut self) -> Result<Option<Row>> {
         if self.page.len() == 0 && !self.done {
             self.fetch().await.map_err(|error| self.host.blame(error))?;

@@ -18,7 +18,8 @@ pub struct LiveJournal {
     pub(super) host: Host,
     pub(super) name: ObjectName,
     pub(super) code_page: CodePage,
-    /// Finding a start can take many queries, and the head must not slide while nothing has been applied.
+    /// The start that was last found. Finding one can take many queries, and "the newest entry" must stay the same
+    /// entry until something has been applied.
     found: Option<(Start, Place)>,
 }
 
@@ -27,12 +28,13 @@ pub struct Polled {
     /// Empty if nothing is new. Otherwise the bookmarked entry comes first, unless it ended a receiver that is
     /// gone: then the `J PR` with the very next number does.
     pub entries: Vec<Entry>,
-    /// Entries known beyond these, counted by their numbers and so with the hidden ones.
+    /// How many entries are known beyond these. It goes by sequence numbers, so it includes the system's hidden
+    /// entries.
     pub behind: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Head {
+pub struct JournalEnd {
     pub receiver: ObjectName,
     pub sequence: u64,
     /// The source's clock, read after the sequence number.
@@ -50,33 +52,37 @@ impl LiveJournal {
         self.host.receivers(self.name).await
     }
 
-    pub async fn head(&self) -> Result<Head> {
+    pub async fn head(&self) -> Result<JournalEnd> {
         let chain = Chain(self.receivers().await?);
-        let attached = chain.attached().map_err(|error| self.blame(error))?;
+        let attached = chain.attached().map_err(|error| self.name_journal(error))?;
         let clock = self.host.query("SELECT VARCHAR(CURRENT TIMESTAMP) AS SOURCE_TIME FROM SYSIBM.SYSDUMMY1").await?;
         let now = clock.first().ok_or_else(|| garbled("it does not tell the time"))?.required("SOURCE_TIME")?;
-        Ok(Head { receiver: attached.name, sequence: attached.last, now })
+        Ok(JournalEnd { receiver: attached.name, sequence: attached.last, now })
     }
 
-    /// The number of the last entry that a poll returns. The head itself can be hidden, and then no position reaches it.
+    /// The number of the newest entry that a poll can return. The system hides some internal entries, so this can be
+    /// lower than the receiver's last number, which the position would then never reach.
     pub async fn last_shown(&self) -> Result<u64> {
         const RECENT: u64 = 200;
         let chain = Chain(self.receivers().await?);
-        let attached = chain.attached().map_err(|error| self.blame(error))?;
+        let attached = chain.attached().map_err(|error| self.name_journal(error))?;
         let from = attached.last.saturating_sub(RECENT - 1).max(attached.first);
         let recent = self.span(attached, Some(from), Some(attached.last));
-        let entries = recent.read(&self.host, RECENT as usize, |_| false).await.map_err(|error| self.blame(error))?;
+        let entries =
+            recent.read(&self.host, RECENT as usize, |_| false).await.map_err(|error| self.name_journal(error))?;
         Ok(entries.last().map_or(attached.last, |entry| entry.sequence))
     }
 
-    /// The next entries. What stands in the way is an error only once all before it has been returned.
+    /// The next entries. A problem further on, such as a lost receiver, is an error only once all entries before it
+    /// have been returned.
     pub async fn poll(&mut self, start: Start, limit: Limit) -> Result<Polled> {
         let polled = match self.read(start, limit).await {
-            // The list of receivers may have been behind. Error texts can be translated, so a new list decides.
+            // The list of receivers may have been out of date. Error texts depend on the host's language and cannot
+            // show that, so read again with a new list.
             Err(error) if error.kind() == ErrorKind::Halted => self.read(start, limit).await,
             polled => polled,
         };
-        polled.map_err(|error| self.blame(error))
+        polled.map_err(|error| self.name_journal(error))
     }
 
     async fn read(&mut self, start: Start, limit: Limit) -> Result<Polled> {
@@ -157,7 +163,7 @@ impl LiveJournal {
         Span { journal: self.name, receiver: receiver.name, from, to }
     }
 
-    fn blame(&self, error: Error) -> Error {
+    fn name_journal(&self, error: Error) -> Error {
         error.at(format_args!("journal {}", self.name))
     }
 }

@@ -9,8 +9,9 @@ use crate::name::{Name, ObjectName};
 const ROWS_PER_INSERT: usize = 200;
 
 impl Host {
-    /// Replaces one publisher's list for a journal. A row with no receiver puts the journal under guard; it comes
-    /// first and stays, so a run that breaks off can only leave too few receivers listed.
+    /// Replaces one publisher's list for a journal. A row with no receiver tells the exit program to protect the
+    /// journal's receivers. It is written first and never removed, so a run that breaks off can only leave too few
+    /// receivers listed.
     pub async fn publish(
         &self,
         table: ObjectName,

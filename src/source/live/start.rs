@@ -7,16 +7,17 @@ use crate::journal::{Entry, EntryType, JournalTime, Point};
 use crate::name::ObjectName;
 use crate::source::read_data_names;
 
-/// Transactions can overlap without end. The reader names the cycle at which this many steps back stop.
+/// Overlapping transactions can push the start back without end. After this many steps the search stops, and the cycle
+/// that it cuts is reported as a gap.
 const MAX_STEPS_BACK: usize = 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Start {
-    /// Where the replica stands.
+    /// After the replica's position.
     After(Bookmark),
     /// With no position: the entry with this number, or the first since this time.
     At(Point),
-    /// With no position: the head, moved back until no transaction is cut in two.
+    /// With no position: the journal's newest entry, moved back until no transaction is cut in two.
     Head,
 }
 

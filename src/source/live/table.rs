@@ -12,7 +12,8 @@ use crate::schema::row::{self, Cell};
 use crate::schema::{Image, InvalidValue, Members, TableMap};
 
 const ALIAS: &str = "QTEMP.JRNSYNC";
-/// Stands for the record number in a row that follows the table's, since a cursor closed underneath reads as done.
+/// The record number of an extra row that the query puts last. A cursor that was closed on the host looks like one that
+/// is done, so only this row proves that the copy is whole.
 const END: &str = "END";
 
 /// The rows of each member that the map replicates, a page at a time. It is no snapshot.
@@ -40,7 +41,7 @@ impl TableCopy {
         Self::prepare(host, map).await.map_err(|error| error.at(table))
     }
 
-    /// Appends a row and its flaws as [`TableMap::decode_row`] does, or returns false at the end.
+    /// Appends a row and its invalid values as [`TableMap::decode_row`] does, or returns false at the end.
     /// After an error the copy is incomplete, and must be begun anew.
     pub async fn read(&mut self, out: &mut Vec<u8>, invalid_values: &mut Vec<InvalidValue>) -> Result<bool> {
         let table = self.map.source;

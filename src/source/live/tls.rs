@@ -18,7 +18,7 @@ use crate::error::{Error, Result};
 pub enum Trust {
     SystemRoots,
     CaFile(PathBuf),
-    /// Mapepire's own certificate names no host, so only a pin can vouch for it.
+    /// Mapepire's own certificate names no host, so it can be trusted only by its fingerprint.
     Pin(Fingerprint),
 }
 
@@ -45,10 +45,10 @@ impl Trust {
         let authorities = |certificates: Vec<CertificateDer>| {
             let mut roots = RootCertStore::empty();
             roots.add_parsable_certificates(certificates);
-            WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone()).build().map(Voucher::Authority)
+            WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone()).build().map(Check::Authority)
         };
-        let voucher = match self {
-            Self::Pin(pin) => Voucher::Pin(*pin),
+        let check = match self {
+            Self::Pin(pin) => Check::Pin(*pin),
             Self::SystemRoots => authorities(rustls_native_certs::load_native_certs().certs)
                 .map_err(|_| Error::usage("this machine has no root certificates; give --ca-file or --pin"))?,
             Self::CaFile(path) => CertificateDer::pem_file_iter(path)
@@ -57,7 +57,7 @@ impl Trust {
                 .and_then(|found| authorities(found).map_err(|_| "it holds no PEM certificate".to_owned()))
                 .map_err(|cause| Error::usage(format!("--ca-file {}: {cause}", path.display())))?,
         };
-        let verifier = Verifier { voucher, algorithms: provider.signature_verification_algorithms };
+        let verifier = Verifier { check, algorithms: provider.signature_verification_algorithms };
         let builder = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .map_err(|error| Error::usage(format!("TLS cannot be set up: {error}")))?;
@@ -66,15 +66,15 @@ impl Trust {
 }
 
 #[derive(Debug)]
-enum Voucher {
+enum Check {
     Authority(Arc<WebPkiServerVerifier>),
     Pin(Fingerprint),
 }
 
-/// Whoever vouches for the certificate, the host must still prove that it holds the key.
+/// However the certificate is checked, the host must still prove that it holds the key.
 #[derive(Debug)]
 struct Verifier {
-    voucher: Voucher,
+    check: Check,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
@@ -88,10 +88,10 @@ impl ServerCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
         let shown = Fingerprint(Sha256::digest(certificate).into());
-        let cause = match &self.voucher {
-            Voucher::Pin(pin) if *pin == shown => return Ok(ServerCertVerified::assertion()),
-            Voucher::Pin(_) => "it is not the pinned one".to_owned(),
-            Voucher::Authority(roots) => match roots.verify_server_cert(certificate, intermediates, name, ocsp, now) {
+        let cause = match &self.check {
+            Check::Pin(pin) if *pin == shown => return Ok(ServerCertVerified::assertion()),
+            Check::Pin(_) => "it is not the pinned one".to_owned(),
+            Check::Authority(roots) => match roots.verify_server_cert(certificate, intermediates, name, ocsp, now) {
                 Ok(verified) => return Ok(verified),
                 Err(error) => error.to_string(),
             },

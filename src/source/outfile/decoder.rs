@@ -24,8 +24,13 @@ pub struct OutfileEntries {
 
 impl OutfileEntries {
     pub(super) fn new(content: Content, framing: Framing) -> Self {
-        let decoder =
-            Decoder { framing, day: Last::none(), object: Last::none(), job: Last::none(), receiver: Last::none() };
+        let decoder = Decoder {
+            framing,
+            day: Cached::none(),
+            object: Cached::none(),
+            job: Cached::none(),
+            receiver: Cached::none(),
+        };
         Self { records: Records::new(content, framing.record_length), decoder }
     }
 }
@@ -72,15 +77,15 @@ impl Damage {
     }
 }
 
-/// A field's last bytes, and what they meant.
-struct Last<const N: usize, T>(Option<[u8; N]>, T);
+/// A field's bytes in the previous record and their decoded value, since most fields seldom change.
+struct Cached<const N: usize, T>(Option<[u8; N]>, T);
 
-impl<const N: usize, T: Default> Last<N, T> {
+impl<const N: usize, T: Default> Cached<N, T> {
     fn none() -> Self {
         Self(None, T::default())
     }
 
-    /// Compares and lends in place: reading a copy that was only just made stalls the processor.
+    /// Returns a reference, not a copy: copying a value that was only just written is measurably slower.
     #[inline]
     fn decode(&mut self, record: &[u8], offset: usize, decode: impl FnOnce(&[u8]) -> T) -> &T {
         let bytes = &record[offset..offset + N];
@@ -93,10 +98,10 @@ impl<const N: usize, T: Default> Last<N, T> {
 
 struct Decoder {
     framing: Framing,
-    day: Last<10, Option<JournalTime>>,
-    object: Last<OBJECT_LENGTH, (ObjectName, Name)>,
-    job: Last<JOB_LENGTH, Job>,
-    receiver: Last<20, ObjectName>,
+    day: Cached<10, Option<JournalTime>>,
+    object: Cached<OBJECT_LENGTH, (ObjectName, Name)>,
+    job: Cached<JOB_LENGTH, Job>,
+    receiver: Cached<20, ObjectName>,
 }
 
 impl Decoder {
@@ -128,7 +133,8 @@ impl Decoder {
         entry.rrn = optional(&record[header.count()], "JOCTRR", code == b'R')?;
         entry.cycle = optional(&record[header.cycle()], "JOCCID", applied)?;
 
-        // JODATE is shorter than the date of JOTSTP; the hour and minute after it cost one decoding a minute.
+        // The cache key is as long as JOTSTP's date. After the shorter JODATE it takes in hour and minute too, which
+        // only means that the date is decoded once a minute.
         let midnight = *self.day.decode(record, header.date().start, |date| {
             let date = date_format.map_or_else(|| iso_date(date), |format| job_date(&date[..6], format));
             date.map(|date| JournalTime::from_civil(date.to_datetime(Time::midnight())))

@@ -1,4 +1,5 @@
-//! What the records of `*TYPE3` to `*TYPE5` show of their slots.
+//! The evidence that records of `*TYPE3` to `*TYPE5` give of their slots. A reading is one candidate layout of the
+//! slots.
 
 use std::collections::HashMap;
 
@@ -12,7 +13,7 @@ pub const MAX_INDICATORS: usize = 8192;
 /// A commit identification, the longest data of these entries, has up to 4,000 bytes.
 const MAX_CONTROL_DATA: usize = 8192;
 
-/// A record's variable part, and what every reading asks of it. Offsets count from the end of the header.
+/// What follows a record's header, measured once for all readings. Offsets count from the end of the header.
 pub struct Record<'a> {
     pub kind: EntryType,
     /// JOFLAG says that a before-image is there.
@@ -56,14 +57,14 @@ impl<'a> Record<'a> {
         }
     }
 
-    /// Whether it has an image, if its data begins at `start`. A flag counts for nothing where only padding follows.
+    /// Whether it has an image, if its data begins at `start`. JOFLAG is not believed where only padding follows.
     fn has_image(&self, start: usize) -> bool {
         matches!(self.kind, EntryType::PT | EntryType::PX | EntryType::UP | EntryType::UR)
             || self.flagged && self.used > start && matches!(self.kind, EntryType::UB | EntryType::DL | EntryType::DR)
     }
 
     /// Whether the entry is of a type whose data has a known beginning, and has that at `start`.
-    pub fn anchors(&self, start: usize) -> bool {
+    pub fn has_known_data_at(&self, start: usize) -> bool {
         let (before, data) = self.bytes.split_at(start.min(self.bytes.len()));
         match self.kind {
             EntryType::SQ | EntryType::SU => {
@@ -80,16 +81,17 @@ impl<'a> Record<'a> {
     }
 }
 
-/// What speaks for a data prefix at one offset.
+/// The evidence for the reading in which JOESD starts at `field` with a length prefix.
 pub struct Prefixed {
     pub field: usize,
     /// Only padding lies between the indicators and the prefix.
     pub clean_gap: bool,
     /// Only padding follows the data.
     clean_tail: bool,
-    /// The prefix starts with a blank, as any would that is really padding.
+    /// The supposed prefix starts with a blank, so it may be mere padding.
     blank: bool,
-    pub anchored: bool,
+    /// Some entry whose data has a known beginning has that right after the prefix.
+    pub has_known_data: bool,
     /// JOENTL is the data's length and the lengths of other parts of the record.
     pub counted: bool,
     /// JOENTL is no such sum, and not the record length either.
@@ -97,9 +99,9 @@ pub struct Prefixed {
     /// Some control entry has no data.
     empty_control: bool,
     /// Some image ends just where the padding starts.
-    snug: bool,
+    ends_at_padding: bool,
     /// The images of a table have one length.
-    steady: bool,
+    same_lengths: bool,
     pub total: usize,
 }
 
@@ -111,8 +113,8 @@ impl Prefixed {
         let room = width.checked_sub(start)?;
         // What JOENTL may count besides the data, each with up to two prefixes. It is the same in all records.
         let mut sums = [true; 9];
-        let (mut clean_tail, mut record_length, mut steady) = (true, true, true);
-        let (mut empty_control, mut snug, mut total) = (false, false, 0);
+        let (mut clean_tail, mut record_length, mut same_lengths) = (true, true, true);
+        let (mut empty_control, mut ends_at_padding, mut total) = (false, false, 0);
         let mut image_lengths = HashMap::new();
         for record in records {
             let length = prefix_at(record.bytes, field).filter(|&length| length <= room)?;
@@ -131,39 +133,39 @@ impl Prefixed {
             empty_control |= control && length == 0;
             total += length;
             if record.has_image(start) {
-                snug |= record.used == start + length;
-                steady &= *image_lengths.entry(record.table).or_insert(length) == length;
+                ends_at_padding |= record.used == start + length;
+                same_lengths &= *image_lengths.entry(record.table).or_insert(length) == length;
             }
         }
         let counted = sums.contains(&true);
         let contradicted = !counted && !record_length;
-        let anchored = records.iter().any(|record| record.anchors(start));
+        let has_known_data = records.iter().any(|record| record.has_known_data_at(start));
         let blank = records.iter().any(|record| record.bytes[field] == BLANK);
         Some(Self {
             field,
             clean_gap,
             clean_tail,
             blank,
-            anchored,
+            has_known_data,
             counted,
             contradicted,
             empty_control,
-            snug,
-            steady,
+            ends_at_padding,
+            same_lengths,
             total,
         })
     }
 
     pub fn is_convincing(&self) -> bool {
-        let by_padding = self.clean_tail && (self.snug || self.steady && !self.contradicted);
-        self.anchored || self.counted || self.empty_control && self.steady || self.clean_gap && by_padding
+        let by_padding = self.clean_tail && (self.ends_at_padding || self.same_lengths && !self.contradicted);
+        self.has_known_data || self.counted || self.empty_control && self.same_lengths || self.clean_gap && by_padding
     }
 
     pub fn is_possible(&self) -> bool {
-        self.steady && !self.blank && (self.clean_tail || !self.contradicted)
+        self.same_lengths && !self.blank && (self.clean_tail || !self.contradicted)
     }
 
     pub fn rank(&self) -> impl Ord + use<> {
-        (self.anchored, self.counted, self.empty_control, self.clean_tail, self.steady)
+        (self.has_known_data, self.counted, self.empty_control, self.clean_tail, self.same_lengths)
     }
 }

@@ -48,9 +48,9 @@ impl Header {
             .into_iter()
             .find(|header| bytes.len() >= header.length && header.likeness(bytes) == 3)?;
         Some(match family.outfile_type {
-            // Both have the same length. The older has reserved bytes where the newer has its flags.
+            // *TYPE3 and *TYPE4 have the same length. *TYPE4 has flags where *TYPE3 has reserved bytes.
             Type3 if digits(161..164) => Self::of(Type4),
-            // The newer has a user profile, which never starts with a digit, where the older has its flags.
+            // *TYPE2 has a user profile, which never starts with a digit, where *TYPE1 has its flags.
             Type1
                 if !is_digit(bytes[117]) && claimed_length(bytes) >= 155 && (bytes[117] > 0x40 || digits(135..137)) =>
             {

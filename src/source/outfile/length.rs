@@ -11,14 +11,14 @@ pub const MAX_RECORD: usize = 100_000;
 const LINE_ENDS: [&[u8]; 6] = [&[0x0D, 0x0A], &[0x0A], &[0x0D, 0x25], &[0x0D, 0x15], &[0x25], &[0x15]];
 
 /// The start of an outfile.
-pub struct Head<'a> {
+pub struct FileStart<'a> {
     pub header: Header,
     pub bytes: &'a [u8],
     /// Whether `bytes` is all of it.
     pub complete: bool,
 }
 
-impl Head<'_> {
+impl FileStart<'_> {
     pub fn record_length(&self) -> Result<usize> {
         let size = self.bytes.len();
         let starts: Vec<_> = (self.header.length..size.min(MAX_RECORD + 1)).filter(|&at| self.header_at(at)).collect();
@@ -71,7 +71,8 @@ impl Head<'_> {
         records.len() > 0 && records.all(|record| sample::counted_data_covers(&self.header, record, within))
     }
 
-    /// Data can end in the bytes of a line end, but not in every record, and after padding.
+    /// Whether a transfer added line ends. Data can end in the same bytes by chance, but not in every record and after
+    /// padding.
     fn has_line_ends(&self, length: usize) -> bool {
         LINE_ENDS.iter().any(|end| {
             let lines = || self.bytes.chunks_exact(length).map(|record| record.strip_suffix(*end));
@@ -82,7 +83,8 @@ impl Head<'_> {
     }
 
     fn diagnose(&self, starts: &[usize]) -> Error {
-        // The header that repeats furthest is a record's rather than a row's.
+        // A row can hold bytes that look like a header, so the likeliest record length is the one that repeats
+        // furthest.
         let reach = |&length: &usize| self.first_miss(length).unwrap_or(self.bytes.len()) / length;
         let Some(length) = starts.iter().copied().take(16).rev().max_by_key(reach) else {
             return Error::refused(format!(

@@ -14,7 +14,7 @@ use std::fmt;
 
 use self::decoder::OutfileEntries;
 use self::header::Header;
-use self::length::{Head, MAX_RECORD};
+use self::length::{FileStart, MAX_RECORD};
 use self::records::Records;
 use self::slots::Slots;
 use super::date_format::today;
@@ -23,8 +23,8 @@ use super::{JobDateFormat, ReadOptions};
 use crate::error::{Error, Result};
 use crate::schema::CodePage;
 
-/// How much of a file its framing is worked out from.
-pub const HEAD_LENGTH: usize = 1 << 20;
+/// How much of a file is read to work out its record length and slots.
+pub const SAMPLE_LENGTH: usize = 1 << 20;
 
 const FIRST_RECORD_DAMAGED: &str =
     "the first record is cut short or damaged, or this is not a DSPJRN outfile; transfer it again, in binary mode";
@@ -55,14 +55,14 @@ impl Outfile {
             let (found, given) = (found.outfile_type, header.outfile_type);
             return Err(Error::usage(format!("this is a {found} outfile, but --outfile-type says {given}")));
         }
-        let complete = head.len() < HEAD_LENGTH;
+        let complete = head.len() < SAMPLE_LENGTH;
         let record_length = match options.record_length {
             Some(length) if (header.length..=MAX_RECORD).contains(&length) => length,
             Some(_) => {
                 let (given, least) = (header.outfile_type, header.length);
                 return Err(Error::usage(format!("--record-length must be {least} to {MAX_RECORD} for {given}")));
             }
-            None => Head { header, bytes: head, complete }.record_length()?,
+            None => FileStart { header, bytes: head, complete }.record_length()?,
         };
         let size = if complete { Some(head.len() as u64) } else { (!file.is_gzipped()).then(|| file.size()) };
         if let Some(size) = size.filter(|size| !size.is_multiple_of(record_length as u64)) {
@@ -109,10 +109,10 @@ impl Outfile {
     }
 }
 
-/// For a file that starts with a long run of entries that say nothing of its slots: the first ones that do.
+/// The first records that have entry data, for a file whose sample has none and so does not show the slots.
 fn records_with_data(file: &PinnedFile, framing: &Framing) -> Result<Vec<u8>> {
     let (mut records, mut found) = (Records::new(file.content()?, framing.record_length), Vec::new());
-    while found.len() < HEAD_LENGTH
+    while found.len() < SAMPLE_LENGTH
         && let Some((_, record)) = records.read()?
     {
         if framing.header.resembles(record) && sample::needs_data(framing.header.kind(record)) {

@@ -1,7 +1,7 @@
 //! Where JONVI ends and JOESD starts in `*TYPE3` to `*TYPE5`, and which of them has a length prefix.
 //!
-//! A reading that takes a prefix by mistake gives images of the wrong length, which no map accepts. One that misses a
-//! prefix, or a row's leading blanks, gives wrong rows. So the second kind needs the better evidence.
+//! Assuming a prefix by mistake nearly always gives images of the wrong length, which no map accepts. Missing a prefix,
+//! or a row's leading blanks, gives wrong rows. So a layout without a prefix needs the better evidence.
 
 use super::ebcdic::BLANK;
 use super::evidence::{MAX_INDICATORS, Prefixed, Record};
@@ -26,7 +26,7 @@ pub fn find_slots(header: &Header, records: &[&[u8]], options: &ReadOptions) -> 
     Ok(found)
 }
 
-/// Whether a length prefix, which JOENTL bears out, puts the record's byte at `offset` in its entry data.
+/// Whether the record's byte at `offset` lies in its entry data, going by a length prefix that JOENTL confirms.
 pub fn counted_data_covers(header: &Header, record: &[u8], offset: usize) -> bool {
     let Some(offset) = offset.checked_sub(header.length).filter(|_| !header.is_early()) else { return false };
     let sample = Sample::new(header, &[record], &ReadOptions::default());
@@ -76,7 +76,7 @@ impl<'a> Sample<'a> {
             return Some(slots(field, data_prefix));
         }
         let readings = self.prefixed_readings().filter(|_| data_prefix != Some(false));
-        let (clean, littered): (Vec<_>, Vec<_>) = readings.partition(|reading| reading.clean_gap);
+        let (clean, after_garbage): (Vec<_>, Vec<_>) = readings.partition(|reading| reading.clean_gap);
         let convincing = |reading: &&Prefixed| reading.is_convincing() || data_prefix == Some(true);
         // Of readings that differ only in how much padding they take for data, the one that takes least is right.
         let best = clean.iter().filter(convincing).max_by_key(|reading| (reading.rank(), usize::MAX - reading.total));
@@ -86,23 +86,26 @@ impl<'a> Sample<'a> {
         if !self.records.iter().any(|record| needs_data(record.kind)) {
             return Some(slots(self.gap_end().max(*self.fields.start()), false));
         }
-        let bare = data_prefix != Some(true) && !clean.iter().any(Prefixed::is_possible);
+        let unprefixed = data_prefix != Some(true) && !clean.iter().any(Prefixed::is_possible);
         // Known data that begins two bytes further on shows a prefix, whatever ruled it out.
-        let bare = |&field: &usize| bare && (self.is_anchored(field) || !self.is_anchored(field + PREFIX));
-        if let Some(field) = self.field_after_padding().filter(bare) {
+        let unprefixed =
+            |&field: &usize| unprefixed && (self.has_known_data_at(field) || !self.has_known_data_at(field + PREFIX));
+        if let Some(field) = self.field_after_padding().filter(unprefixed) {
             return Some(slots(field, false));
         }
-        // What follows a prefixed value in its slot can be anything.
-        let no_accident = |reading: &&Prefixed| {
-            self.indicator_prefix && (reading.anchored || self.is_usual(reading.field) || self.records.len() > 3)
+        // After prefixed indicators the rest of their slot can hold any bytes, so readings without clean padding count
+        // too.
+        let is_plausible = |reading: &&Prefixed| {
+            self.indicator_prefix && (reading.has_known_data || self.is_usual(reading.field) || self.records.len() > 3)
         };
-        let littered: Vec<_> = littered.iter().filter(convincing).filter(no_accident).collect();
-        if let Some(rank) = littered.iter().map(|reading| reading.rank()).max() {
-            return only(littered.iter().filter(|reading| reading.rank() == rank)).map(|best| slots(best.field, true));
+        let after_garbage: Vec<_> = after_garbage.iter().filter(convincing).filter(is_plausible).collect();
+        if let Some(rank) = after_garbage.iter().map(|reading| reading.rank()).max() {
+            return only(after_garbage.iter().filter(|reading| reading.rank() == rank))
+                .map(|best| slots(best.field, true));
         }
         let full_slot = Some(*self.fields.start()).filter(|&field| self.indicator_prefix && self.is_filled_to(field));
-        let field = only_field.or_else(|| only(self.fields.clone().filter(|&field| self.is_anchored(field))));
-        field.or(full_slot).filter(bare).map(|field| slots(field, false))
+        let field = only_field.or_else(|| only(self.fields.clone().filter(|&field| self.has_known_data_at(field))));
+        field.or(full_slot).filter(unprefixed).map(|field| slots(field, false))
     }
 
     fn gap_end(&self) -> usize {
@@ -119,8 +122,8 @@ impl<'a> Sample<'a> {
         slot == 10 || slot > 0 && slot.is_multiple_of(50)
     }
 
-    fn is_anchored(&self, start: usize) -> bool {
-        self.records.iter().any(|record| record.anchors(start))
+    fn has_known_data_at(&self, start: usize) -> bool {
+        self.records.iter().any(|record| record.has_known_data_at(start))
     }
 
     /// Whether the longest indicators end at `field` and data follows at once, as with NULLINDLEN(*CALC).
@@ -134,11 +137,11 @@ impl<'a> Sample<'a> {
     }
 
     /// Where data without a prefix starts. Rows can begin with blanks or digits, so the end of the padding is only the
-    /// latest place: something else must bear it out.
+    /// latest possible offset, and other evidence must confirm it.
     fn field_after_padding(&self) -> Option<usize> {
         let latest = self.gap_end().min(*self.fields.end());
         let fields = *self.fields.start()..=latest;
-        if let Some(field) = only(fields.clone().filter(|&field| self.is_anchored(field))) {
+        if let Some(field) = only(fields.clone().filter(|&field| self.has_known_data_at(field))) {
             return Some(field);
         }
         let base = prefix_length(self.indicator_prefix);

@@ -1,8 +1,9 @@
-//! The variable part of a record: JONVI and JOESD, each with or without a length prefix.
+//! The two slots after a record's header: JONVI for the null indicators and JOESD for the entry data. Each has a fixed
+//! size, and may start with a 2-byte length prefix.
 
 pub const PREFIX: usize = 2;
 
-/// JOESD takes what JONVI leaves.
+/// JOESD has the rest of the record.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Slots {
     pub indicator_prefix: bool,

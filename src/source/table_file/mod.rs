@@ -38,7 +38,7 @@ impl TableFile {
         Ok(Self { rows: rows.map_err(|error| error.at(&name))?, name })
     }
 
-    /// Appends a row and its flaws as [`TableMap::decode_row`] does, or returns false at the end.
+    /// Appends a row and its invalid values as [`TableMap::decode_row`] does, or returns false at the end.
     pub fn read(&mut self, out: &mut Vec<u8>, invalid_values: &mut Vec<InvalidValue>) -> Result<bool> {
         match &mut self.rows {
             Rows::Csv(table) => table.read(out),
@@ -48,7 +48,8 @@ impl TableFile {
     }
 }
 
-/// Lines of text are never taken for records, whatever they hold: any length that fits would load as nonsense.
+/// Lines of text count as CSV, whatever they hold. Read as raw records, a file whose length happened to fit
+/// would load as nonsense.
 fn is_csv(name: &str, file: &PinnedFile, map: &Arc<TableMap>) -> Result<bool> {
     let name = name.to_lowercase();
     if [".csv", ".tsv"].iter().any(|ending| name.trim_end_matches(".gz").ends_with(ending)) {

@@ -13,7 +13,7 @@ use std::time::Duration;
 use stand_in::{Fault, StandIn};
 use writer::{Column, Journal, NO_CYCLE, Table};
 
-use super::journal::{Head, Polled};
+use super::journal::{JournalEnd, Polled};
 use super::settings::{JournalSettings, JournaledFile};
 use super::*;
 use crate::demo::writer;

@@ -67,15 +67,15 @@ async fn polls_of_any_size_overlap_by_one_and_give_the_whole_journal_across_swit
 }
 
 #[tokio::test]
-async fn at_the_head_only_the_receivers_are_asked_for() {
+async fn at_the_end_only_the_receivers_are_asked_for() {
     let mut journal = Journal::new();
     insert(&mut journal, 2);
     let (server, mut live) = serve(&journal);
     let position = bookmark(&journal);
     let polled = live.poll(Start::After(position), ALL).await.unwrap();
     assert_eq!((polled.entries.len(), polled.behind, server.system().statements.len()), (0, 0, 1));
-    let head = Head { receiver: position.receiver.unwrap(), sequence: 1002, now: position.time };
-    assert_eq!(live.head().await.unwrap(), head);
+    let end = JournalEnd { receiver: position.receiver.unwrap(), sequence: 1002, now: position.time };
+    assert_eq!(live.head().await.unwrap(), end);
 
     journal.take();
     insert(&mut journal, 1500);

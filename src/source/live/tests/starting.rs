@@ -71,7 +71,7 @@ async fn a_point_is_a_number_that_occurs_once_or_a_time_that_is_still_covered() 
 }
 
 #[tokio::test]
-async fn with_no_open_work_the_start_is_the_head_and_stays_there() {
+async fn with_no_open_work_the_start_is_the_newest_entry_and_stays_there() {
     let mut journal = Journal::new();
     insert(&mut journal, 3);
     let (server, mut live) = serve(&journal);

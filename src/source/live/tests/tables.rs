@@ -7,7 +7,7 @@ fn map(table: &Table) -> TableMap {
     TableMap::parse(&table.map(), "stock.toml").unwrap()
 }
 
-/// Each row, with how many flaws it has.
+/// Each row, with how many invalid values it has.
 pub async fn copy(host: &Host, table: &Table) -> Result<Vec<(Vec<u8>, usize)>> {
     let mut copy = TableCopy::open(host.clone(), map(table).into()).await?;
     let mut rows = Vec::new();
