@@ -17,6 +17,7 @@ mod replica;
 mod schema;
 mod source;
 mod transformer;
+mod verdict;
 
 pub use embedding::{CatchUp, Summary};
 pub use error::{Error, ErrorKind};

@@ -10,7 +10,7 @@ use super::output::{Table, printable, say, thousands};
 use super::status::position;
 use crate::error::Result;
 use crate::journal::Point;
-use crate::pipeline::{CatchUp, Event, Report};
+use crate::pipeline::{CatchUp, Progress, Report};
 use crate::schema::Maps;
 
 #[derive(clap::Args)]
@@ -52,12 +52,12 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         metrics_file: args.metrics_file,
     };
     let bar = progress_bar();
-    let show = |event: &Event| match event {
-        Event::Planned { entries } => {
+    let show = |event: &Progress| match event {
+        Progress::Planned { entries } => {
             bar.set_length(bar.position() + entries);
             bar.set_message("applying");
         }
-        Event::Committed { counters, .. } => bar.inc(counters.entries),
+        Progress::Committed { counters, .. } => bar.inc(counters.entries),
     };
     let outcome = catch_up.run(show).await;
     bar.finish_and_clear();
@@ -110,10 +110,10 @@ pub fn summarize(report: &Report) {
         ),
     }
     if !counters.tables.is_empty() {
-        let mut table = Table::new(["Table", "Inserted", "Updated", "Deleted", "Cleared", "Kept aside", "State"]);
+        let mut table = Table::new(["Table", "Inserted", "Updated", "Deleted", "Cleared", "Held", "State"]);
         for (name, counts) in &counters.tables {
             let numbers = [counts.inserts, counts.updates, counts.deletes, counts.clears, counts.held].map(thousands);
-            let state = report.states.get(name).map_or("", |state| state.verdict().0);
+            let state = report.states.get(name).map_or("", |state| state.verdict().name());
             table.row([name.to_string()].into_iter().chain(numbers).chain([state.to_owned()]));
         }
         say!("\n{table}");

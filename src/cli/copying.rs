@@ -13,11 +13,12 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::journal::Point;
 use crate::name::ObjectName;
 use crate::pipeline::Settings;
-use crate::pipeline::copies::{Copier, Cover, Origin};
+use crate::pipeline::copies::{Copier, Origin};
 use crate::schema::{Maps, TableMap};
 use crate::source::live::LiveJournal;
 use crate::source::{ReadOptions, files_of_tables};
-use crate::transformer::{Overlay, TableState};
+use crate::transformer::Replay;
+use crate::verdict::{CopyStart, TableState};
 
 #[derive(clap::Args)]
 pub struct CopyArgs {
@@ -131,22 +132,22 @@ pub fn progress_bar(table: ObjectName) -> ProgressBar {
 }
 
 /// What the result rests on, and jrnsync cannot check.
-pub fn assumptions(cover: Cover, overlay: &Overlay) -> Vec<String> {
-    let of_cover = match cover {
-        Cover::Marked => None,
-        Cover::Stale => Some("the copy is taken to have begun after the table became stale"),
-        Cover::Unstarted => {
+pub fn assumptions(replay: &Replay) -> Vec<String> {
+    let of_start = match replay.start {
+        CopyStart::AfterMark => None,
+        CopyStart::WhileStale => Some("the copy is taken to have begun after the table became stale"),
+        CopyStart::BeforeFirstExtract => {
             Some("nothing is applied yet, so no mark is needed; the first extract must start before the copy")
         }
-        Cover::Quiet => Some("there is no mark, so the table is assumed to have been quiet since the copy began"),
+        CopyStart::Unknown => Some("there is no mark, so the table is assumed to have been quiet since the copy began"),
     };
-    of_cover.map(str::to_owned).into_iter().chain(overlay.assumption.clone()).collect()
+    of_start.map(str::to_owned).into_iter().chain(replay.assumption.clone()).collect()
 }
 
-pub fn say_standing(cover: Cover, overlay: &Overlay, state: &TableState) {
-    for assumption in assumptions(cover, overlay) {
+pub fn say_verdict(replay: &Replay, state: &TableState) {
+    for assumption in assumptions(replay) {
         say!("  Note   {}", printable(&assumption));
     }
-    let (verdict, reason) = state.verdict();
-    say!("  State  {verdict}{}", printable(&reason.map(|reason| format!(": {reason}")).unwrap_or_default()));
+    let reason = state.verdict().reason().map(|reason| format!(": {reason}")).unwrap_or_default();
+    say!("  State  {}{}", state.verdict().name(), printable(&reason));
 }

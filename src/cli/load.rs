@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use super::copying::{CopyArgs, Failures, progress_bar, say_standing};
+use super::copying::{CopyArgs, Failures, progress_bar, say_verdict};
 use super::output::{printable, say, thousands};
 use crate::error::Result;
 use crate::name::ObjectName;
@@ -42,14 +42,14 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 }
 
 fn report(table: ObjectName, loaded: &Loaded, took: Duration) {
-    let replayed = match loaded.overlay.changes {
+    let replayed = match loaded.replay.changes {
         0 => String::new(),
-        changes => format!(", and replayed {} kept changes over them", thousands(changes)),
+        changes => format!(", and replayed {} held changes over them", thousands(changes)),
     };
     let table = table.to_string();
     say!("{}: loaded {} rows in {:.2} s{replayed}", printable(&table), thousands(loaded.rows), took.as_secs_f64());
     if loaded.invalid_values > 0 {
         say!("  Note   {} invalid values were replaced (see jrnsync.faults)", thousands(loaded.invalid_values));
     }
-    say_standing(loaded.cover, &loaded.overlay, &loaded.state);
+    say_verdict(&loaded.replay, &loaded.state);
 }

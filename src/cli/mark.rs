@@ -19,7 +19,7 @@ pub struct Args {
     #[arg(long, conflicts_with = "table")]
     all: bool,
 
-    /// End the mark without a load or verify, and drop the changes that were kept for it
+    /// End the mark without a load or verify, and drop the changes that were held for it
     #[arg(long)]
     drop: bool,
 
@@ -35,10 +35,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
             Marking::SetOnUnknown => {
                 "is marked, but the replica has seen no map of it: check its name. --drop undoes this".to_owned()
             }
-            Marking::AlreadySet(None) => "is marked already".to_owned(),
-            Marking::AlreadySet(Some(gap)) => {
-                format!("is marked already, but that mark can prove nothing: {gap}. Use --drop, and mark it again")
-            }
+            Marking::AlreadySet => "is marked already".to_owned(),
+            Marking::Renewed(gap) => format!(
+                "is marked anew, since its earlier mark could prove nothing: {gap}. Discard any copy of it, and copy it now"
+            ),
             Marking::Dropped => "is no longer marked".to_owned(),
             Marking::NoneToDrop => "is not marked".to_owned(),
         };

@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 
 use super::output::{Table, printable, say, say_json, thousands};
 use super::shared::{ReplicaArgs, ZoneArgs};
-use super::status::{self, ago, position};
+use super::status::{self, ago, position, say_list};
 use crate::error::{Error, Result};
 use crate::pipeline::Settings;
 use crate::pipeline::promote::{Intent, Report, promote};
+use crate::replica::Status;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -59,9 +60,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 }
 
 fn conclusion(report: &Report, intent: Intent) -> Result<&'static str> {
-    let lacks_generator = report.generators.iter().any(|(_, obstacle)| obstacle.is_some());
-    let trouble = match (report.stored.promoted_at, intent) {
-        (Some(_), _) if lacks_generator => {
+    let trouble = match (report.status.stored.promoted_at, intent) {
+        (Some(_), _) if report.lacks_generator() => {
             "the replica is promoted, but not every generator is in place. Remove the cause, and run promote --yes again"
         }
         (Some(_), _) if report.was_promoted => return Ok("It was promoted already."),
@@ -81,17 +81,15 @@ fn conclusion(report: &Report, intent: Intent) -> Result<&'static str> {
 }
 
 fn print(subscription: &str, report: &Report, zone: &TimeZone) {
-    let stored = &report.stored;
-    let standing = stored.promoted_at.map_or_else(|| "not promoted".to_owned(), |at| format!("promoted at {at:.0}"));
-    say!("Subscription  {} ({standing})", printable(subscription));
+    let Status { stored, verdict, .. } = &report.status;
+    let promoted = stored.promoted_at.map_or_else(|| "not promoted".to_owned(), |at| format!("promoted at {at:.0}"));
+    say!("Subscription  {} ({promoted})", printable(subscription));
     say!("Position      {}", position(stored.last_entry));
     if let Some(last_entry) = stored.last_entry {
         say!("Age           {}: whatever the source did since is not here", ago(last_entry.time, zone));
     }
-    let backlog =
-        stored.backlog.iter().map(|backlog| format!("{} entries: {}", thousands(backlog.entries), backlog.reason));
-    let held = report.held.iter().map(|(table, changes)| format!("{} changes kept for {table}", thousands(changes)));
-    say_list("Not applied", backlog.chain(held));
+    let held = report.held.iter().map(|(table, changes)| format!("{} changes held for {table}", thousands(changes)));
+    say_list("Not applied", status::unapplied(verdict).chain(held));
     let cycles =
         stored.open_cycles.iter().map(|cycle| format!("{} of job {}, begun at {}", cycle.id, cycle.job, cycle.time));
     say_list(if stored.promoted_at.is_some() { "Lost cycles" } else { "Open cycles" }, cycles);
@@ -103,10 +101,10 @@ fn print(subscription: &str, report: &Report, zone: &TimeZone) {
         }),
     );
     let (mut doubtful, mut proven) = (Table::new(["Not proven", "State", "Because"]), 0);
-    for (name, table) in &stored.tables {
-        match table.state.verdict() {
-            (verdict, Some(reason)) => doubtful.row([&name.to_string(), verdict, &reason]),
-            (_, None) => proven += 1,
+    for (name, table) in &verdict.tables {
+        match table.reason() {
+            Some(reason) => doubtful.row([&name.to_string(), table.name(), &reason]),
+            None => proven += 1,
         }
     }
     say!("Tables        {} of {} proven", thousands(proven), thousands(stored.tables.len()));
@@ -115,17 +113,11 @@ fn print(subscription: &str, report: &Report, zone: &TimeZone) {
     }
 }
 
-fn say_list(heading: &str, items: impl Iterator<Item = String>) {
-    let items: Vec<_> = items.map(|item| printable(&item).into_owned()).collect();
-    say!("{heading:<14}{}", if items.is_empty() { "none".to_owned() } else { items.join("\n              ") });
-}
-
 fn as_json(subscription: &str, report: &Report) -> Value {
-    let stored = &report.stored;
-    let doubtful = stored.tables.iter().filter_map(|(name, table)| {
-        let (state, reason) = table.state.verdict();
-        Some(json!({ "table": name, "state": state, "reason": reason? }))
-    });
+    let Status { stored, verdict, .. } = &report.status;
+    let doubtful = verdict.tables.iter();
+    let doubtful = doubtful
+        .filter_map(|(name, table)| Some(json!({ "table": name, "state": table.name(), "reason": table.reason()? })));
     let generators = report.generators.iter().map(|(generator, obstacle)| {
         json!({ "table": generator.table.to_string(), "column": generator.column, "obstacle": obstacle })
     });
@@ -134,7 +126,9 @@ fn as_json(subscription: &str, report: &Report) -> Value {
         "promoted_at": stored.promoted_at,
         "clean": report.is_clean(),
         "position": stored.last_entry.map(status::position_json),
-        "backlog": stored.backlog,
+        "backlog": verdict.backlog.summary(),
+        "writer": verdict.writer,
+        "halts": verdict.halts,
         "kept_changes": report.held.iter().copied().collect::<std::collections::BTreeMap<_, _>>(),
         "cycles": stored.open_cycles.iter().map(status::cycle_json).collect::<Vec<_>>(),
         "tables_not_proven": doubtful.collect::<Vec<_>>(),

@@ -15,6 +15,7 @@ use crate::name::ObjectName;
 use crate::reader::{LastEntry, OpenCycle};
 use crate::replica::{Status, Target};
 use crate::schema::TableMap;
+use crate::verdict::{Verdict, WriterState};
 
 /// A long list of open cycles would push the rest off the screen.
 const CYCLES_SHOWN: usize = 10;
@@ -80,6 +81,34 @@ pub fn ago(time: JournalTime, zone: &TimeZone) -> String {
     }
 }
 
+/// What the verdict says beyond its tables, a line for each thing.
+pub fn unapplied(verdict: &Verdict) -> impl Iterator<Item = String> {
+    let backlog = verdict.backlog.summary().map(|backlog| match backlog.entries {
+        0 => backlog.reason,
+        entries => format!("{} entries: {}", thousands(entries), backlog.reason),
+    });
+    let is_news = |message: &str| backlog.as_ref().is_none_or(|backlog| !backlog.contains(message));
+    let halts = verdict.halts.iter().filter(|halt| is_news(&halt.message));
+    let halts: Vec<_> =
+        halts.map(|halt| format!("sync has halted ({}): {}", halt.reason.name(), halt.message)).collect();
+    let writer = match verdict.writer {
+        WriterState::Behind if backlog.is_none() && !verdict.is_halted() => {
+            Some("unknown: a writer is connected, and has not said that it is caught up. Its log says why")
+        }
+        WriterState::Lost => Some(
+            "unknown: sync ended, or lost its connection, without saying that it was caught up. Start it again, or run \
+             catch-up with the last extracts",
+        ),
+        _ => None,
+    };
+    backlog.into_iter().chain(halts).chain(writer.map(str::to_owned))
+}
+
+pub fn say_list(heading: &str, items: impl Iterator<Item = String>) {
+    let items: Vec<_> = items.map(|item| printable(&item).into_owned()).collect();
+    say!("{heading:<14}{}", if items.is_empty() { "none".to_owned() } else { items.join("\n              ") });
+}
+
 pub struct View<'a> {
     pub subscription: &'a str,
     pub status: &'a Status,
@@ -89,7 +118,7 @@ pub struct View<'a> {
 
 impl View<'_> {
     pub fn print(&self) {
-        let Status { stored, faults, unmapped, has_writer } = self.status;
+        let Status { stored, verdict, faults, unmapped, has_writer } = self.status;
         let writer = match (stored.promoted_at, has_writer) {
             (Some(at), _) => format!("promoted at {at:.0}: nothing more is applied"),
             (None, true) => "a writer is running".to_owned(),
@@ -99,6 +128,10 @@ impl View<'_> {
         say!("Position      {}", position(stored.last_entry));
         if let Some(last_entry) = stored.last_entry {
             say!("Age           {}", ago(last_entry.time, &self.zone));
+        }
+        say_list("Not applied", unapplied(verdict));
+        if stored.promoted_at.is_none() {
+            say!("Failover      would {}be clean", if verdict.is_clean() { "" } else { "not " });
         }
         say!("Open cycles   {}", thousands(stored.open_cycles.len()));
         for cycle in stored.open_cycles.iter().take(CYCLES_SHOWN) {
@@ -117,10 +150,9 @@ impl View<'_> {
         );
         if !stored.tables.is_empty() {
             let mut table = Table::new(["Table", "State", "Because"]);
-            for (name, stored) in &stored.tables {
-                let (verdict, reason) = stored.state.verdict();
-                let mark = if stored.state.marked { ", marked" } else { "" };
-                table.row([name.to_string(), format!("{verdict}{mark}"), reason.unwrap_or_default()]);
+            for (name, verdict) in &verdict.tables {
+                let state = format!("{}{}", verdict.name(), if self.is_marked(name) { ", marked" } else { "" });
+                table.row([name.to_string(), state, verdict.reason().unwrap_or_default()]);
             }
             say!("\n{table}");
         }
@@ -135,13 +167,9 @@ impl View<'_> {
     }
 
     pub fn json(&self) -> Value {
-        let Status { stored, faults, unmapped, has_writer } = self.status;
-        let named = |wanted| {
-            stored.tables.iter().filter(move |(_, table)| table.state.verdict().0 == wanted).map(|(name, _)| name)
-        };
-        let tables = stored.tables.iter().map(|(name, table)| {
-            let (state, reason) = table.state.verdict();
-            json!({ "table": name, "state": state, "reason": reason, "marked": table.state.marked })
+        let Status { stored, verdict, faults, unmapped, has_writer } = self.status;
+        let tables = verdict.tables.iter().map(|(name, verdict)| {
+            json!({ "table": name, "state": verdict.name(), "reason": verdict.reason(), "marked": self.is_marked(name) })
         });
         let cycles = stored.open_cycles.iter().map(cycle_json);
         json!({
@@ -151,16 +179,24 @@ impl View<'_> {
             "applied_at": stored.applied_at,
             "promoted_at": stored.promoted_at,
             "writer_running": has_writer,
+            "writer": verdict.writer,
+            "clean": verdict.is_clean(),
+            "backlog": verdict.backlog.summary(),
+            "halts": verdict.halts,
             "open_cycles": stored.open_cycles.len(),
             "cycles": cycles.collect::<Vec<_>>(),
-            "stale_tables": named("stale").collect::<Vec<_>>(),
-            "unproven_tables": named("unproven").collect::<Vec<_>>(),
+            "stale_tables": verdict.tables_that_are("stale").collect::<Vec<_>>(),
+            "unproven_tables": verdict.tables_that_are("unproven").collect::<Vec<_>>(),
             "tables": tables.collect::<Vec<_>>(),
             "unmapped_tables": unmapped,
             "faults": faults.values().sum::<u64>(),
             "faults_by_kind": faults,
             "next_extract": self.next_extract().join(" "),
         })
+    }
+
+    fn is_marked(&self, table: &ObjectName) -> bool {
+        self.status.stored.tables.get(table).is_some_and(|table| table.state.mark().is_some())
     }
 
     fn next_extract(&self) -> [String; 3] {

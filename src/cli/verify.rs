@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use serde_json::{Map, Value, json};
 
-use super::copying::{CopyArgs, Failures, assumptions, progress_bar, say_standing};
+use super::copying::{CopyArgs, Failures, assumptions, progress_bar, say_verdict};
 use super::output::{Table, printable, say, say_json, thousands};
 use crate::error::Result;
 use crate::name::ObjectName;
@@ -56,7 +56,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 }
 
 fn report(table: ObjectName, verified: &Verified, repair: bool) {
-    let Verified { rows, cover, overlay, differences, state } = verified;
+    let Verified { rows, replay, differences, state } = verified;
     let counts = DifferenceKind::ALL.iter().zip(differences.counts);
     let counts: Vec<_> = counts.map(|(kind, count)| format!("{} {}", thousands(count), kind.name())).collect();
     let result = match (differences.total(), repair) {
@@ -65,13 +65,13 @@ fn report(table: ObjectName, verified: &Verified, repair: bool) {
         (_, true) => format!("{}; all repaired", counts.join(", ")),
     };
     say!("{}: compared with a copy of {} rows: {result}", printable(&table.to_string()), thousands(rows));
-    if overlay.changes > 0 {
-        say!("  Note   the rows of {} changes since the mark are left out", thousands(overlay.changes));
+    if replay.changes > 0 {
+        say!("  Note   {} changes since the mark were replayed over the copy first", thousands(replay.changes));
     }
-    if differences.total() > 0 && state.marked {
+    if differences.total() > 0 && state.mark().is_some() {
         say!("  Note   the mark stays, for `verify --repair` or `load` with this copy; `mark --drop` ends it");
     }
-    say_standing(*cover, overlay, state);
+    say_verdict(replay, state);
     if differences.first.is_empty() {
         return;
     }
@@ -103,14 +103,14 @@ fn shown(value: Option<&str>) -> String {
 }
 
 fn as_json(table: ObjectName, verified: &Verified, repair: bool) -> Value {
-    let Verified { rows, cover, overlay, differences, state } = verified;
+    let Verified { rows, replay, differences, state } = verified;
     let row = |Difference { kind, key, columns }: &Difference| {
         let key: Map<_, _> = key.iter().map(|(name, value)| (name.clone(), json!(value))).collect();
         let values =
             |(name, copy, replica): &(String, _, _)| (name.clone(), json!({ "copy": copy, "replica": replica }));
         json!({ "kind": kind.name(), "key": key, "columns": columns.iter().map(values).collect::<Map<_, _>>() })
     };
-    let ([missing, extra, differing], (verdict, reason)) = (differences.counts, state.verdict());
+    let ([missing, extra, differing], verdict) = (differences.counts, state.verdict());
     json!({
         "table": table,
         "rows": rows,
@@ -118,11 +118,11 @@ fn as_json(table: ObjectName, verified: &Verified, repair: bool) -> Value {
         "extra": extra,
         "differing": differing,
         "repaired": repair && differences.total() > 0,
-        "changes_left_out": overlay.changes,
-        "assumptions": assumptions(*cover, overlay),
-        "state": verdict,
-        "reason": reason,
-        "marked": state.marked,
+        "changes_left_out": replay.changes,
+        "assumptions": assumptions(replay),
+        "state": verdict.name(),
+        "reason": verdict.reason(),
+        "marked": state.mark().is_some(),
         "differences": differences.first.iter().map(row).collect::<Vec<_>>(),
     })
 }

@@ -1,9 +1,12 @@
-//! The work that is known and not yet applied.
+//! The work that extracts hold beyond the position: as lag, and as a high-water mark.
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
+use crate::journal::Position;
+use crate::name::ObjectName;
 use crate::reader::{LastEntry, Part, Plan};
+use crate::verdict::{Backlog, HighWaterMark};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Pending {
@@ -15,7 +18,7 @@ pub struct Pending {
 }
 
 impl Pending {
-    /// What a plan holds beyond `head`. `seen` tells when each extract was known to exist.
+    /// What a plan holds beyond `last_entry`. `seen` tells when each extract was known to exist.
     pub fn of(plan: &Plan, last_entry: Option<LastEntry>, zone: &TimeZone, seen: impl Fn(usize) -> Timestamp) -> Self {
         let position = last_entry.map(|last_entry| last_entry.position);
         let first_commit = |part: &Part| {
@@ -34,4 +37,34 @@ impl Pending {
             waiting_since: commits().map(|(committed, seen)| committed.min(seen)).min(),
         }
     }
+}
+
+/// How far the position has to get for the plan's committed work to be applied. With `every_entry`, the plan's commits
+/// cannot be told from the rest.
+pub fn high_water(plan: &Plan, every_entry: bool, reason: &str) -> Option<HighWaterMark> {
+    let end = |part: &Part| if every_entry { Some(part.last()) } else { Some(part.at(part.segment().commits.last()?)) };
+    let through = plan.new_parts().filter_map(end).max().filter(|&end| plan.is_new(end))?;
+    let time = plan.new_parts().map(|part| part.segment().span.latest).max();
+    let entries = plan.entries_after(plan.history().position());
+    Some(HighWaterMark { time, ..HighWaterMark::unseen(through, entries, reason.to_owned()) })
+}
+
+/// The last entry of each mapped table beyond the position, in no order, and a table maybe more than once.
+pub fn last_entries(plan: &Plan) -> impl Iterator<Item = (ObjectName, Position)> {
+    let facts = plan.new_parts().flat_map(|part| part.segment().tables.iter().map(move |table| (part, table)));
+    let mapped = facts.filter(|(part, (table, _))| part.tables.contains(table));
+    mapped.map(|(part, (&table, facts))| (table, part.at(facts.last))).filter(|&(_, last)| plan.is_new(last))
+}
+
+/// The backlog's entries that none of the plan's extracts can hold, in journal order. An extract may be filtered by file.
+pub fn missed(plan: &Plan, backlog: &Backlog) -> Vec<(Position, ObjectName)> {
+    let is_held = |table: &ObjectName, at: Position| {
+        let reaches = |part: &Part| part.segment().tables.get(table).is_some_and(|facts| part.at(facts.last) >= at);
+        plan.new_parts().any(|part| part.first() <= at && reaches(part))
+    };
+    let known = backlog.high_water().into_iter().flat_map(|mark| &mark.tables);
+    let mut missed: Vec<_> =
+        known.filter(|&(table, &at)| !is_held(table, at)).map(|(&table, &at)| (at, table)).collect();
+    missed.sort();
+    missed
 }

@@ -9,17 +9,18 @@ use jiff::tz::TimeZone;
 
 use super::backlog::Pending;
 use super::input::{self, Input};
-use super::metrics::{self, Gauges, HaltReason, Metrics};
-use super::session::{Event, RestartPoint, Session};
+use super::metrics::{self, Gauges, Metrics, ReplicaFacts};
+use super::session::{Progress, RestartPoint, Session};
 use super::settings::{Cutoff, Settings};
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::Point;
 use crate::name::ObjectName;
-use crate::reader::{LastEntry, OpenCycle};
-use crate::replica::Backlog;
+use crate::reader::{LastEntry, OpenCycle, Part};
+use crate::replica::Heartbeat;
 use crate::schema::Maps;
 use crate::source::{Extract, ReadOptions};
-use crate::transformer::{Counters, TableState};
+use crate::transformer::Counters;
+use crate::verdict::{Backlog, HaltReason, TableState};
 
 /// The process behind a writer that was just killed may take a moment to let go of the subscription.
 const LOCK_WAIT: Duration = Duration::from_secs(3);
@@ -62,7 +63,7 @@ impl CatchUp {
     }
 
     /// Input that is refused, and a replica that cannot be reached, are errors. A stop is in the report.
-    pub async fn run(&self, observe: impl FnMut(&Event)) -> Result<Report> {
+    pub async fn run(&self, observe: impl FnMut(&Progress)) -> Result<Report> {
         let (metrics, mut gauges) = (Metrics::new(&self.settings.subscription)?, Gauges::default());
         let outcome = self.apply(&metrics, &mut gauges, observe).await;
         if let Some(path) = &self.metrics_file {
@@ -80,18 +81,32 @@ impl CatchUp {
         outcome
     }
 
-    async fn apply(&self, metrics: &Metrics, gauges: &mut Gauges, mut observe: impl FnMut(&Event)) -> Result<Report> {
+    async fn apply(
+        &self,
+        metrics: &Metrics,
+        gauges: &mut Gauges,
+        mut observe: impl FnMut(&Progress),
+    ) -> Result<Report> {
         let started = Instant::now();
         // Connecting overlaps the first pass. A fault of the input is told first, whichever is found first.
-        let (inputs, session) = tokio::join!(self.survey(), connect(&self.settings));
+        let (surveyed, session) = tokio::join!(self.survey(), connect(&self.settings));
         (gauges.source_up, gauges.target_up) = (true, session.is_ok());
-        let (inputs, mut session) = (inputs?, session?);
+        let (inputs, unreadable) = surveyed?;
+        if let Some((_, refusal)) = unreadable.first() {
+            if let Ok(mut session) = session {
+                _ = self.note_refused(&mut session, &inputs, &unreadable).await;
+                gauges.replica = session.status().await.map(ReplicaFacts::of_own).unwrap_or_default();
+            }
+            return Err(refusal.clone());
+        }
+        let mut session = session?;
+        session.check_owner(&self.maps).await?;
         let modified = |file: &PathBuf| Timestamp::try_from(file.metadata().ok()?.modified().ok()?).ok();
         gauges.source_alive = self.files.iter().filter_map(modified).max();
 
         let mut report = Report::default();
-        let observe = |event: Event| {
-            if let Event::Committed { counters, took, .. } = event {
+        let observe = |event: Progress| {
+            if let Progress::Committed { counters, took, .. } = event {
                 report.counters.add(counters);
                 metrics.committed(counters, took);
             }
@@ -103,41 +118,69 @@ impl CatchUp {
             gauges.target_up = false;
             return Err(error.clone());
         }
-        gauges.replica = session.facts(&self.maps).await.map_err(|error| failure.clone().unwrap_or(error))?;
-        let RestartPoint { reader, history } = session.standing().await?;
+        let RestartPoint { reader, history } =
+            session.restart_point().await.map_err(|error| failure.clone().unwrap_or(error))?;
         (report.last_entry, report.open_cycles) = (history.last_entry, reader.open_cycles());
         let plan = input::plan(history.clone(), &inputs, &self.maps);
         let pending = Pending::of(&plan, report.last_entry, &self.zone, |_| Timestamp::now());
         (gauges.oldest_pending, gauges.pending_entries) = (pending.oldest, pending.entries);
-        if let Some(error) = failure.as_ref().filter(|error| error.kind() != ErrorKind::Halted) {
+        let is_applied = failure.as_ref().is_none_or(|error| error.kind() == ErrorKind::Halted);
+        if is_applied {
+            // The operator has taken over from any `sync` that was lost, with the extracts that there are.
+            session.ask(Heartbeat::sign_off(&session.writer.subscription)).await?;
+        }
+        if self.metrics_file.is_some() {
+            gauges.replica = ReplicaFacts::of_own(session.status().await?);
+        }
+        if let Some(error) = failure.as_ref().filter(|_| !is_applied) {
             return Err(error.clone());
         }
         gauges.halts.extend(failure.is_some().then_some(HaltReason::Stopped));
-
-        let cut_short =
-            self.until.filter(|_| pending.oldest.is_some()).map(|point| format!("catch-up ended at --until {point}"));
-        let reason = failure.as_ref().map(|halt| format!("catch-up stopped: {halt}")).or(cut_short);
-        // A run that finds nothing new says nothing of what an earlier one left.
-        if reason.is_some() || report.counters.entries > 0 || pending.entries > 0 {
-            let first = if reason.is_some() { input::first_new(&plan, &inputs)? } else { None };
-            let backlog = reason.map(|reason| Backlog { entries: pending.entries, reason, first, through: None });
-            session.set_backlog(backlog).await?;
-        }
-        report.states = self.maps.iter().map(|map| (map.source, session.applier.state(map.source))).collect();
+        let tables = &session.writer.subscription.tables;
+        report.states = self.maps.iter().map(|map| (map.source, tables.state(map.source))).collect();
         report.halt = failure.or_else(|| staleness(&report.states));
         report.took = started.elapsed();
         Ok(report)
     }
 
-    async fn survey(&self) -> Result<Vec<Input>> {
+    /// The extracts, and the files that cannot be read as one.
+    async fn survey(&self) -> Result<(Vec<Input>, Vec<(PathBuf, Error)>)> {
         let (files, reading) = (self.files.clone(), self.reading.clone());
-        let survey = move || files.iter().map(|file| Input::survey(Extract::open(file, &reading)?)).collect();
-        tokio::task::spawn_blocking(survey).await.map_err(|error| Error::halted(error.to_string()))?
+        let survey = move || {
+            let (mut inputs, mut unreadable) = (Vec::new(), Vec::new());
+            for file in files {
+                match Extract::open(&file, &reading).and_then(Input::survey) {
+                    Ok(input) => inputs.push(input),
+                    Err(error) => unreadable.push((file, error)),
+                }
+            }
+            (inputs, unreadable)
+        };
+        tokio::task::spawn_blocking(survey).await.map_err(|error| Error::halted(error.to_string()))
+    }
+
+    /// A file that cannot be read may hold any work, also beyond the others. A mistyped name holds none.
+    async fn note_refused(
+        &self,
+        session: &mut Session,
+        inputs: &[Input],
+        unreadable: &[(PathBuf, Error)],
+    ) -> Result<()> {
+        session.check_owner(&self.maps).await?;
+        let history = session.restart_point().await?.history.clone();
+        let beyond = input::plan(history.clone(), inputs, &self.maps).new_parts().map(Part::last).max();
+        session.note_unapplied(&self.maps, inputs, "another file of their call was refused", true).await?;
+        let note = |backlog: &mut Backlog| {
+            for (file, cause) in unreadable.iter().filter(|(file, _)| file.is_file()) {
+                backlog.note_unreadable(file.display().to_string(), cause.to_string(), beyond.or(history.position()));
+            }
+        };
+        session.update_backlog(note).await
     }
 }
 
 async fn connect(settings: &Settings) -> Result<Session> {
-    let mut session = Session::connect(settings, None).await?;
+    let mut session = Session::connect(settings).await?;
     match session.become_writer(LOCK_WAIT).await? {
         true => Ok(session),
         false => Err(Error::unreachable(format!(
@@ -148,8 +191,6 @@ async fn connect(settings: &Settings) -> Result<Session> {
 }
 
 fn staleness(states: &BTreeMap<ObjectName, TableState>) -> Option<Error> {
-    let stale = states
-        .iter()
-        .filter_map(|(table, state)| Some(format!("{table} is stale: {}", state.lasting_staleness()?.reason)));
+    let stale = states.iter().filter_map(|(table, state)| Some(format!("{table} is stale: {}", state.stale()?.reason)));
     stale.reduce(|all, next| format!("{all}\n{next}")).map(Error::halted)
 }

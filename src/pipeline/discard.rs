@@ -5,14 +5,15 @@ use std::path::Path;
 use tokio::sync::mpsc;
 
 use super::input::{self, Input};
-use super::producer::{Limits, Outlet, Producer};
+use super::producer::{BatchSender, Limits, Producer};
 use super::session::OPEN_CYCLE_BYTES;
 use super::settings::Settings;
 use crate::error::{Error, Result};
 use crate::reader::{History, Reader, ReaderState, Rules, Spill};
 use crate::schema::{Maps, TableMap};
 use crate::source::{Extract, ReadOptions};
-use crate::transformer::{TableSetup, TableState, Transformer};
+use crate::transformer::{TableSetup, Transformer};
+use crate::verdict::TableState;
 
 /// Turns an extract into batches, and drops them. Returns the number of its entries.
 pub fn decode_and_discard(extract: &Path, maps: &Path) -> Result<u64> {
@@ -26,15 +27,15 @@ pub fn decode_and_discard(extract: &Path, maps: &Path) -> Result<u64> {
         alter_ahead: false,
         stop: None,
     };
-    let (sender, mut parcels) = mpsc::channel(1);
-    let outlet = Outlet::new(Transformer::new(maps.iter().map(setup), &[]), sender, Settings::BATCH_SIZE);
+    let (channel, mut batches) = mpsc::channel(1);
+    let sender = BatchSender::new(Transformer::new(maps.iter().map(setup), &[]), channel, Settings::BATCH_SIZE);
     let reader =
         Reader::resume(ReaderState::default(), Vec::new(), Spill::new(std::env::temp_dir(), OPEN_CYCLE_BYTES))?;
     let merge = input::merge(&plan, &inputs);
-    let producer =
-        Producer { plan, reader, gaps: [].into(), rules: Rules::default(), limits: Limits::default(), outlet };
+    let (gaps, missed, rules, limits) = ([].into(), [].into(), Rules::default(), Limits::default());
+    let producer = Producer { plan, reader, gaps, missed, rules, limits, sender };
     let producing = std::thread::spawn(|| producer.run(merge).is_ok());
-    let entries = std::iter::from_fn(|| parcels.blocking_recv()).map(|parcel| parcel.batch.counters.entries).sum();
+    let entries = std::iter::from_fn(|| batches.blocking_recv()).map(|batch| batch.counters.entries).sum();
     match producing.join() {
         Ok(true) => Ok(entries),
         _ => Err(Error::halted("the extract cannot be applied: `catch-up` says why")),

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::io::Write;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -13,7 +14,9 @@ use prometheus::{GaugeVec, Histogram, HistogramOpts, IntCounter, IntCounterVec, 
 use crate::error::{Error, Result};
 use crate::journal::JournalTime;
 use crate::name::ObjectName;
+use crate::replica::Status;
 use crate::transformer::{Counters, FaultKind};
+use crate::verdict::{HaltReason, WriterState};
 
 const OPERATIONS: [&str; 4] = ["insert", "update", "delete", "clear"];
 const APPLY_BUCKETS: [f64; 12] = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0, 600.0];
@@ -51,27 +54,26 @@ pub struct ReplicaFacts {
     pub open_cycles: usize,
     pub oldest_open_cycle: Option<JournalTime>,
     /// `proven`, `unproven` or `stale`.
-    pub tables: BTreeMap<ObjectName, &'static str>,
+    pub tables: Arc<BTreeMap<ObjectName, &'static str>>,
+    pub is_clean: bool,
 }
 
-/// Why an operator must act.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum HaltReason {
-    RefusedFile,
-    Gap,
-    Stopped,
-    Maps,
-    Source,
-}
+impl ReplicaFacts {
+    pub fn of(Status { stored, verdict, .. }: &Status) -> Self {
+        Self {
+            position_time: stored.last_entry.map(|last_entry| last_entry.time),
+            open_cycles: stored.open_cycles.len(),
+            oldest_open_cycle: stored.open_cycles.first().map(|cycle| cycle.time),
+            tables: Arc::new(verdict.tables.iter().map(|(&table, verdict)| (table, verdict.name())).collect()),
+            is_clean: verdict.is_clean(),
+        }
+    }
 
-impl HaltReason {
-    const ALL: [(Self, &str); 5] = [
-        (Self::RefusedFile, "refused-file"),
-        (Self::Gap, "gap"),
-        (Self::Stopped, "stopped"),
-        (Self::Maps, "maps"),
-        (Self::Source, "source"),
-    ];
+    /// For the writer, which knows its own state better than the replica does.
+    pub fn of_own(mut status: Status) -> Self {
+        (status.verdict.writer, status.verdict.halts) = (WriterState::CaughtUp, Vec::new());
+        Self::of(&status)
+    }
 }
 
 impl Metrics {
@@ -138,8 +140,9 @@ impl Metrics {
             ),
             ("open_cycles", "Commit cycles that wait for their commit", replica.open_cycles as f64),
             ("oldest_open_cycle_seconds", "Age of the oldest open cycle", since(instant(replica.oldest_open_cycle))),
-            ("stale_tables", "Tables whose changes are kept aside", tables("stale")),
+            ("stale_tables", "Tables whose changes are held and not applied", tables("stale")),
             ("unproven_tables", "Tables whose rows may be missing or wrong", tables("unproven")),
+            ("failover_clean", "1 while a failover would be clean", replica.is_clean.into()),
             ("halted", "1 while an operator must act", (!gauges.halts.is_empty()).into()),
             ("source_up", "1 while the folder or host can be read", gauges.source_up.into()),
             ("target_up", "1 while the replica answers", gauges.target_up.into()),
@@ -154,7 +157,7 @@ impl Metrics {
         }
         let states = replica.tables.iter().map(|(table, state)| ([table.to_string(), state.to_string()], 1.0));
         collectors.push(gauge("table_state", "1 for the state that a table is in", ["table", "state"], states)?);
-        let reasons = HaltReason::ALL.map(|(reason, name)| ([name.to_owned()], gauges.halts.contains(&reason).into()));
+        let reasons = HaltReason::ALL.map(|reason| ([reason.name().to_owned()], gauges.halts.contains(&reason).into()));
         collectors.push(gauge("halt_reason", "1 for each reason why an operator must act", ["reason"], reasons)?);
         collectors.push(gauge(
             "build_info",

@@ -22,6 +22,6 @@ pub use catch_up::{CatchUp, Report};
 pub use discard::decode_and_discard;
 pub use doctor::{ExtractCheck, check_host};
 pub use receivers::{ReceiverStatus, Retention};
-pub use session::Event;
+pub use session::Progress;
 pub use settings::{OnTableError, Settings};
 pub use sync::{Source, SyncOptions, sync};

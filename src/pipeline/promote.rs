@@ -1,13 +1,18 @@
 //! Failover: ends a subscription's applying for good, and says what that loses.
 
-use super::copies::HeldPages;
-use super::session::Session;
+use std::time::{Duration, Instant};
+
 use super::settings::Settings;
 use crate::error::{ErrorKind, Result};
 use crate::name::ObjectName;
-use crate::replica::{Applier, Failure, Generator, Stored};
-use crate::schema::TableMap;
+use crate::replica::held::{HeldEntry, HeldReader};
+use crate::replica::{Failure, Generator, Promoter, Status, Subscription, Watchdog, read_verdict};
 use crate::transformer::counts_as_change;
+use crate::verdict::WriterState;
+
+/// A `sync` that keeps up is still behind for a moment at each arrival.
+const WRITER_WAIT: Duration = Duration::from_secs(3);
+const POLL: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Intent {
@@ -18,8 +23,8 @@ pub enum Intent {
 }
 
 pub struct Report {
-    pub stored: Stored,
-    /// The stale tables that have committed changes kept aside, with the count of those.
+    pub status: Status,
+    /// The stale tables that have committed changes held, with the count of those.
     pub held: Vec<(ObjectName, u64)>,
     /// Each with the reason why it cannot be added, if there is one.
     pub generators: Vec<(Generator, Option<String>)>,
@@ -28,28 +33,35 @@ pub struct Report {
 
 impl Report {
     pub fn has_unapplied_work(&self) -> bool {
-        self.stored.backlog.is_some() || !self.held.is_empty()
+        self.status.verdict.has_unapplied_work() || !self.held.is_empty()
     }
 
-    /// An open cycle does not count: as far as the journal tells, the source never committed it.
+    pub fn lacks_generator(&self) -> bool {
+        self.generators.iter().any(|(_, obstacle)| obstacle.is_some())
+    }
+
     pub fn is_clean(&self) -> bool {
-        let proven = self.stored.tables.values().all(|table| table.state.verdict().1.is_none());
-        let writable = self.generators.iter().all(|(_, obstacle)| obstacle.is_none());
-        proven && writable && self.stored.last_entry.is_some() && !self.has_unapplied_work()
+        self.status.verdict.is_clean() && !self.lacks_generator()
     }
 }
 
-/// A refusal is no error: the report then shows a subscription that is not promoted.
+/// A refusal is no error: the report then shows a subscription that is not promoted. An older format is not upgraded,
+/// since a failover must not depend on that.
 pub async fn promote(settings: &Settings, intent: Intent) -> Result<Report> {
-    let mut session = Session::connect(settings, None).await?;
-    let outcome = session.watchdog.watch(run(&mut session.applier, intent)).await;
-    outcome.map_err(|failure| session.error(failure))
+    let Settings { target, subscription, patience, .. } = settings;
+    let promoting = async {
+        let subscription = Subscription::open(target.connect().await?, subscription).await?;
+        let watchdog = Watchdog::new(subscription.backend().clone(), target.clone(), *patience);
+        watchdog.watch(run(&mut Promoter { subscription }, intent)).await
+    };
+    Box::pin(promoting).await.map_err(|failure| failure.into_error(target))
 }
 
-async fn run(applier: &mut Applier, intent: Intent) -> Result<Report, Failure> {
-    let stored = if intent == Intent::Rehearse { applier.snapshot().await? } else { applier.seize().await? };
-    let (held, was_promoted) = (held_changes(applier, &stored).await?, stored.promoted_at.is_some());
-    let mut report = Report { stored, held, generators: Vec::new(), was_promoted };
+async fn run(promoter: &mut Promoter, intent: Intent) -> Result<Report, Failure> {
+    let status = await_writer(&mut promoter.subscription, intent).await?;
+    let (held, was_promoted) =
+        (held_changes(&promoter.subscription, &status).await?, status.stored.promoted_at.is_some());
+    let mut report = Report { status, held, generators: Vec::new(), was_promoted };
     let promotes = match intent {
         Intent::Rehearse => false,
         Intent::Promote => was_promoted || !report.has_unapplied_work(),
@@ -57,37 +69,52 @@ async fn run(applier: &mut Applier, intent: Intent) -> Result<Report, Failure> {
     };
     // The fence closes first, and by itself: a generator may have to wait for a table, or fail.
     if promotes {
-        applier.promote().await?;
-        applier.commit().await?;
-        report.stored.promoted_at = applier.resume().await?.promoted_at;
+        report.status.stored.promoted_at = promoter.promote().await?;
     }
-    applier.roll_back().await?;
-    for text in report.stored.tables.values().filter_map(|table| table.map.as_ref()) {
-        for generator in Generator::all_of(&TableMap::parse(text, "a map that the replica stored")?) {
-            let outcome = if promotes {
-                applier.add_generator(&generator).await
-            } else {
-                applier.check_generator(&generator).await
-            };
-            let obstacle = match outcome {
-                Ok(()) => None,
-                Err(Failure::Rejected(rejection)) => Some(rejection.cause),
-                Err(Failure::Error(error)) if error.kind() == ErrorKind::Usage => Some(error.to_string()),
-                Err(failure) => return Err(failure),
-            };
-            report.generators.push((generator, obstacle));
-        }
+    promoter.subscription.roll_back().await?;
+    for generator in promoter.generators(&report.status.stored).await? {
+        let outcome = if promotes {
+            promoter.add_generator(&generator).await
+        } else {
+            promoter.check_generator(&generator).await
+        };
+        let obstacle = match outcome {
+            Ok(()) => None,
+            Err(Failure::Rejected(rejection)) => Some(rejection.cause),
+            Err(Failure::Replica(error)) if error.kind() == ErrorKind::Usage => Some(error.to_string()),
+            Err(failure) => return Err(failure),
+        };
+        report.generators.push((generator, obstacle));
     }
     Ok(report)
 }
 
-async fn held_changes(applier: &Applier, stored: &Stored) -> Result<Vec<(ObjectName, u64)>, Failure> {
-    let mut tables = Vec::new();
-    for (&table, _) in stored.tables.iter().filter(|(_, table)| table.state.stale.is_some()) {
-        let (mut pages, mut count) = (HeldPages::new(table), 0);
-        while pages.next(applier, |_, held, entry| count += u64::from(!held.applied && counts_as_change(entry))).await?
-        {
+/// The status once a writer has had its moment to catch up. Unless this is a rehearsal, the fence is then held.
+async fn await_writer(subscription: &mut Subscription, intent: Intent) -> Result<Status, Failure> {
+    let started = Instant::now();
+    loop {
+        if intent != Intent::Rehearse {
+            subscription.lock().await?;
         }
+        let status = read_verdict(subscription).await?;
+        let may_catch_up = status.verdict.writer == WriterState::Behind && !status.verdict.is_halted();
+        if !may_catch_up || intent == Intent::Force || started.elapsed() >= WRITER_WAIT {
+            return Ok(status);
+        }
+        subscription.roll_back().await?;
+        tokio::time::sleep(POLL).await;
+    }
+}
+
+async fn held_changes(subscription: &Subscription, status: &Status) -> Result<Vec<(ObjectName, u64)>, Failure> {
+    let mut tables = Vec::new();
+    for table in status.verdict.tables_that_are("stale") {
+        let (mut reader, mut count) = (HeldReader::new(table), 0);
+        let mut take = |held: HeldEntry| {
+            count += u64::from(!held.applied && counts_as_change(held.entry));
+            Ok(())
+        };
+        while reader.next(subscription, &mut take).await? {}
         tables.extend((count > 0).then_some((table, count)));
     }
     Ok(tables)

@@ -1,134 +1,127 @@
-//! Applies the changes that were kept aside for a table.
+//! Applies the changes that were held for a table.
 
-use super::producer::BATCH_BYTES;
 use super::session::Session;
-use crate::journal::{Entry, Packed, Position};
-use crate::replica::{Applier, Failure, Prepared};
+use crate::name::ObjectName;
+use crate::replica::held::{self, HeldEntry, HeldReader};
+use crate::replica::{Failure, Prepared, Subscription, TableLock, Writer};
 use crate::schema::Maps;
-use crate::transformer::{HeldEntries, Remedy, Stale, StateChange, TableSetup, TableState, Transformer};
+use crate::transformer::{Batch, TableError, TableSetup, Transformer};
+use crate::verdict::{Event, MarkedBy, Remedy, Stale};
 
 impl Session {
     /// Readies the replica's tables for a run. A stale table whose cause may have been put right gets another try:
     /// when its map changes, and once for each connection.
     pub(super) async fn prepare(&mut self, maps: &Maps) -> Result<Vec<Prepared>, Failure> {
-        let mut tables = match self.applier.feeds_only() {
-            true => self.applier.prepare_for_feed(maps.iter())?,
-            false => self.watchdog.watch(self.applier.prepare(maps.iter())).await?,
-        };
-        if self.applier.has_uncommitted() {
-            self.watchdog.watch(self.applier.commit()).await?;
+        let Self { writer, watchdog, tried, settings, .. } = self;
+        let mut tables = watchdog.watch(writer.prepare(&maps.iter().collect::<Vec<_>>())).await?;
+        if writer.subscription.has_uncommitted() {
+            watchdog.watch(writer.commit()).await?;
         }
         for prepared in &mut tables {
             let table = prepared.map.source;
-            if self.applier.state(table).is_borrowed() && self.watchdog.watch(self.applier.is_table_free(table)).await?
-            {
-                self.watchdog.watch(put_back(&mut self.applier, prepared)).await?;
+            if writer.subscription.tables.state(table).is_being_copied() {
+                if !watchdog.watch(TableLock::of(&writer.subscription, table).is_free(&writer.subscription)).await? {
+                    continue;
+                }
+                watchdog.watch(abandon_copy(writer, prepared)).await?;
             }
-            let state = self.applier.state(table);
-            let Some(Stale { remedy: Remedy::Correction { at_alter }, .. }) = state.stale else { continue };
-            if self.tried.get(&table).is_some_and(|tried| tried.text == prepared.map.text) {
+            let state = writer.subscription.tables.state(table);
+            let Some(&Stale { remedy: Remedy::Correction { at_alter }, .. }) = state.stale() else { continue };
+            if tried.get(&table).is_some_and(|tried| tried.text == prepared.map.text) {
                 continue;
             }
-            let Prepared { map, stored, ordered } = prepared;
-            let setup = TableSetup {
-                map: map.clone(),
-                stored: stored.clone(),
-                state,
-                ordered: *ordered,
-                alter_ahead: at_alter,
-                stop: None,
-            };
-            self.watchdog.watch(resume(&mut self.applier, setup, &self.settings.accept)).await?;
-            self.tried.insert(table, map.clone());
-            *stored = self.applier.stored_map(map)?;
+            let (map, stored, ordered) = (prepared.map.clone(), prepared.stored.clone(), prepared.ordered);
+            let setup = TableSetup { map, stored, state, ordered, alter_ahead: at_alter, stop: None };
+            watchdog.watch(resume(writer, setup, &settings.accept)).await?;
+            tried.insert(table, prepared.map.clone());
+            prepared.stored = writer.subscription.tables.stored_map(&prepared.map)?;
         }
         Ok(tables)
     }
 }
 
 /// Leaves a table as it would stand if a `load` or `verify` that did not finish had never begun.
-pub(super) async fn put_back(applier: &mut Applier, prepared: &Prepared) -> Result<(), Failure> {
-    let (table, stored) = (prepared.map.source, &prepared.stored);
-    applier.begin().await?;
-    if applier.state(table).marked_by_command {
-        applier.end_mark(table).await?;
+pub(super) async fn abandon_copy(writer: &mut Writer, prepared: &Prepared) -> Result<(), Failure> {
+    let (table, subscription) = (prepared.map.source, &mut writer.subscription);
+    subscription.begin().await?;
+    if subscription.tables.state(table).mark().is_some_and(|mark| mark.by != MarkedBy::Operator) {
+        held::end_mark(subscription, table).await?;
     }
-    let state = applier.state(table);
-    match (&state.stale, state.lasting_staleness().cloned()) {
-        (Some(_), None) => {
-            let (map, stored, ordered) = (stored.clone(), stored.clone(), prepared.ordered);
-            resume(applier, TableSetup { map, stored, state, ordered, alter_ahead: false, stop: None }, &[]).await
-        }
-        (_, lasting) => {
-            applier.change_state(table, |state| state.stale = lasting);
-            applier.commit().await.map(drop)
-        }
+    let state = subscription.tables.state(table);
+    if state.stale().is_none() && !state.applies_changes() {
+        let (map, stored, ordered) = (prepared.stored.clone(), prepared.stored.clone(), prepared.ordered);
+        return resume(writer, TableSetup { map, stored, state, ordered, alter_ahead: false, stop: None }, &[]).await;
     }
+    subscription.tables.record(table, &Event::LoadAbandoned);
+    writer.commit().await
 }
 
-/// Ends a table's staleness in one transaction, or records why it goes on.
-pub(super) async fn resume(applier: &mut Applier, setup: TableSetup, accept: &[u64]) -> Result<(), Failure> {
-    let (table, gap) = (setup.map.source, setup.state.gap.clone());
-    applier.begin().await?;
-    match replay(applier, setup, accept, |held, _| !held.applied).await? {
-        None => {
-            applier.release_held(table).await?;
-            applier.change_state(table, |state| {
-                // A clear that was kept may be older than the gap.
-                gap.into_iter().for_each(|gap| state.change(&StateChange::Doubt(gap.reason)));
-                state.change(&StateChange::Resumed);
-            });
-            tracing::info!("{table} is no longer stale: the changes that were kept are applied");
-        }
-        Some(stale) => {
-            applier.undo().await?;
-            applier.change_state(table, |state| state.stale = Some(stale));
-        }
-    }
-    applier.commit().await.map(drop)
-}
-
-/// Applies the kept entries that `wanted` picks, in the open transaction. If one cannot be applied, says why, and the
-/// transaction must be undone.
-pub(super) async fn replay(
-    applier: &mut Applier,
-    setup: TableSetup,
-    accept: &[u64],
-    mut wanted: impl FnMut(&HeldEntries, &Entry) -> bool,
-) -> Result<Option<Stale>, Failure> {
+/// Applies a table's held changes in one transaction, or records why it stays stale.
+async fn resume(writer: &mut Writer, mut setup: TableSetup, accept: &[u64]) -> Result<(), Failure> {
     let (table, at_alter) = (setup.map.source, setup.alter_ahead);
-    let state = TableState { stale: None, marked: false, ..setup.state.clone() };
-    let mut transformer = Transformer::new([TableSetup { state, ..setup }], accept);
-    let (mut entry, mut after) = (Entry::default(), 0);
-    loop {
-        let page = applier.held(table, after).await?;
-        for (id, held) in &page {
-            let mut packed = Packed(&held.packed);
-            while packed.read(&mut entry)? {
-                if !wanted(held, &entry) {
-                    continue;
-                }
-                let position = Position { numbering: held.numbering, sequence: entry.sequence };
-                if let Err(stop) = transformer.apply(position, &entry) {
-                    return Ok(Some(stop.stale));
-                }
-                if let Some(stale) = transformer.staleness(table) {
-                    return Ok(Some(stale.clone()));
-                }
+    // The replay takes the entries as any table would, and does not hold them again.
+    [Event::Resumed, Event::Unmarked].iter().for_each(|event| setup.state.apply(event));
+    let mut batches = HeldBatches::new(setup, accept);
+    let replayed = async {
+        writer.subscription.begin().await?;
+        while let Some(batch) = batches.next(&writer.subscription, |held| !held.applied).await? {
+            writer.apply(batch, || false).await?;
+        }
+        // A deferred constraint must fail here, and not at the commit.
+        writer.subscription.check_constraints().await
+    };
+    let stale = match replayed.await {
+        Ok(()) => {
+            writer.subscription.tables.record(table, &Event::Resumed);
+            held::set_applied(&writer.subscription, table).await?;
+            tracing::info!("{table} is no longer stale: the changes that were held are applied");
+            return writer.commit().await;
+        }
+        Err(Failure::Table(error)) => error.stale,
+        Err(Failure::Rejected(rejection)) => Stale {
+            reason: format!("the replica rejects the changes that were held: {}", rejection.cause),
+            remedy: Remedy::Correction { at_alter },
+        },
+        Err(failure) => return Err(failure),
+    };
+    writer.undo().await?;
+    [Event::LoadAbandoned, Event::Stale(stale)]
+        .iter()
+        .for_each(|event| writer.subscription.tables.record(table, event));
+    writer.commit().await
+}
+
+/// Turns a table's held entries into batches, a few megabytes at a time.
+pub(super) struct HeldBatches {
+    table: ObjectName,
+    /// `None` once the last batch is given.
+    reader: Option<HeldReader>,
+    transformer: Transformer,
+}
+
+impl HeldBatches {
+    pub fn new(setup: TableSetup, accept: &[u64]) -> Self {
+        let table = setup.map.source;
+        Self { table, reader: Some(HeldReader::new(table)), transformer: Transformer::new([setup], accept) }
+    }
+
+    /// An entry that cannot be applied, or that makes the table stale, is a [`Failure::Table`].
+    pub async fn next(
+        &mut self,
+        subscription: &Subscription,
+        mut is_wanted: impl FnMut(&HeldEntry) -> bool,
+    ) -> Result<Option<Batch>, Failure> {
+        let Self { table, reader: Some(reader), transformer } = self else { return Ok(None) };
+        let take = |held: HeldEntry| {
+            if is_wanted(&held) {
+                transformer.apply(held.position, held.entry).map_err(Failure::Table)?;
             }
-            after = *id;
+            let error = |stale: &Stale| TableError { table: *table, commit: held.position, stale: stale.clone() };
+            transformer.staleness(*table).map_or(Ok(()), |stale| Err(Failure::Table(error(stale).into())))
+        };
+        if !reader.next(subscription, take).await? {
+            self.reader = None;
         }
-        if page.is_empty() || transformer.bytes() >= BATCH_BYTES / 2 {
-            match applier.apply(transformer.take_batch(), || false).await {
-                Err(Failure::Rejected(rejection)) => {
-                    let reason = format!("the replica rejects the changes that were kept: {}", rejection.cause);
-                    return Ok(Some(Stale { reason, remedy: Remedy::Correction { at_alter } }));
-                }
-                outcome => outcome?,
-            };
-        }
-        if page.is_empty() {
-            return Ok(None);
-        }
+        Ok(Some(self.transformer.take_batch()))
     }
 }

@@ -8,18 +8,20 @@ use std::time::Duration;
 
 use hashbrown::HashMap;
 
-use super::attempt::{Job, Setback};
-use super::input::Input;
-use super::metrics::ReplicaFacts;
-use super::producer::{Halt, Limits};
+use super::attempt::Job;
+use super::backlog::{high_water, last_entries};
+use super::input::{self, Input};
 use super::settings::{Cutoff, OnTableError, Settings};
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::Position;
 use crate::name::ObjectName;
-use crate::reader::{History, LastEntry, Part, Reader, Spill};
-use crate::replica::{Applier, Backlog, Failure, Rejection, Watchdog, promoted};
+use crate::reader::{History, LastEntry, Reader, Spill};
+use crate::replica::{
+    Failure, Rejection, Status, Subscription, Watchdog, Writer, check_owner, promoted, read_open_entries, read_verdict,
+};
 use crate::schema::{Maps, TableMap};
-use crate::transformer::{Counters, Remedy, Stale, StateChange, Stop};
+use crate::transformer::{Counters, TableError};
+use crate::verdict::{Backlog, Remedy, Stale};
 
 /// What open cycles may hold in memory before they spill.
 pub(super) const OPEN_CYCLE_BYTES: usize = 24 << 20;
@@ -29,18 +31,16 @@ const NARROWING: u64 = 16;
 
 pub struct Session {
     pub(super) settings: Settings,
-    pub(super) applier: Applier,
+    pub(super) writer: Writer,
     pub(super) watchdog: Watchdog,
     /// As of the replica's last commit. Absent while the reader is ahead of that, and after any failure.
-    pub(super) standing: Option<RestartPoint>,
+    pub(super) restart_point: Option<RestartPoint>,
     /// When the replica last moved its position, as of the last time that it was resumed.
     pub(super) applied_at: Option<jiff::Timestamp>,
-    /// The first entry that an earlier run saw and did not apply.
-    pub(super) left: Option<Position>,
-    /// The map with which each stale table's kept changes last failed.
+    /// As the replica has it.
+    pub(super) backlog: Backlog,
+    /// The map with which each stale table's held changes last failed.
     pub(super) tried: HashMap<ObjectName, Arc<TableMap>>,
-    /// What the replica was last told of the backlog, on this connection.
-    told: Option<Option<Backlog>>,
 }
 
 pub struct RestartPoint {
@@ -49,7 +49,7 @@ pub struct RestartPoint {
 }
 
 /// How a run is getting on.
-pub enum Event<'a> {
+pub enum Progress<'a> {
     /// About this many entries are new.
     Planned {
         entries: u64,
@@ -62,70 +62,86 @@ pub enum Event<'a> {
 }
 
 impl Session {
-    /// Connects, but is not the writer yet. `predecessor` watched the connection that this one replaces.
-    pub async fn connect(settings: &Settings, predecessor: Option<&Watchdog>) -> Result<Self> {
-        let Settings { target, subscription, .. } = settings;
-        let starting = Applier::new(target.connect().await?, subscription, predecessor.map(Watchdog::backend));
-        let started = tokio::time::timeout(settings.patience.max(Duration::from_secs(2)), starting).await;
+    /// Connects, but is not the writer yet.
+    pub async fn connect(settings: &Settings) -> Result<Self> {
+        let Settings { target, subscription, patience, .. } = settings;
+        let opening = Subscription::create(target.connect().await?, subscription);
+        let opened = tokio::time::timeout(*patience.max(&Duration::from_secs(2)), Box::pin(opening)).await;
         let silent = |_| Error::unreachable(format!("replica {target}: no answer in time (--target-timeout)"));
-        let applier = started.map_err(silent)?.map_err(|failure| failure.into_error(target))?;
-        let watchdog = Watchdog::new(applier.backend().clone(), settings.target.clone(), settings.patience);
+        let subscription = opened.map_err(silent)?.map_err(|failure| failure.into_error(target))?;
         Ok(Self {
             settings: settings.clone(),
-            applier,
-            watchdog,
-            standing: None,
+            watchdog: Watchdog::new(subscription.backend().clone(), target.clone(), *patience),
+            writer: Writer::new(subscription),
+            restart_point: None,
             applied_at: None,
-            left: None,
+            backlog: Backlog::default(),
             tried: HashMap::new(),
-            told: None,
         })
     }
 
     /// False if another process is still the writer after `wait`.
     pub async fn become_writer(&mut self, wait: Duration) -> Result<bool> {
-        self.watchdog.watch_quietly(self.applier.become_writer(wait)).await.map_err(|failure| self.error(failure))
+        let becoming = self.writer.subscription.become_writer(wait);
+        self.watchdog.watch_quietly(becoming).await.map_err(|failure| self.error(failure))
     }
 
-    /// Applies what is new in the inputs.
+    /// Applies what is new in the inputs. Whatever is left of them stays in the backlog.
     pub async fn apply(
         &mut self,
         maps: &Maps,
         inputs: &[Input],
         cutoff: &Cutoff,
-        mut observe: impl FnMut(Event),
+        observe: impl FnMut(Progress),
     ) -> Result<()> {
-        let mut job = Job { maps, inputs, cutoff, limits: Limits::default(), stops: HashMap::new() };
+        let outcome = self.retry(Job::new(maps, inputs, cutoff), observe).await;
+        let (reason, is_refused) = match (&outcome, cutoff) {
+            (Err(error), _) if error.kind() == ErrorKind::Unreachable => return outcome,
+            (Err(error), _) if error.kind() == ErrorKind::Refused => (format!("refused: {error}"), true),
+            (Err(error), _) => (format!("stopped: {error}"), false),
+            (Ok(()), Cutoff::Until(point)) => (format!("catch-up ended at --until {point}"), false),
+            (Ok(()), _) => return outcome,
+        };
+        let noted = self.note_unapplied(maps, inputs, &reason, is_refused).await;
+        outcome.and(noted)
+    }
+
+    /// Must come before [`Self::apply`] has new maps, and before all else, so that a forgotten `--subscription` leaves no subscription behind.
+    pub async fn check_owner(&self, maps: &Maps) -> Result<()> {
+        let subscription = &self.writer.subscription;
+        if self.writer.feeds_only() {
+            return Ok(());
+        }
+        match self.ask(check_owner(subscription, maps.iter().map(|map| &**map))).await {
+            // A feed that stands in for the tables owns none.
+            Err(_) if self.ask(subscription.read()).await.is_ok_and(|stored| stored.feeds_only()) => Ok(()),
+            checked => checked,
+        }
+    }
+
+    async fn retry(&mut self, mut job: Job<'_>, mut observe: impl FnMut(Progress)) -> Result<()> {
         let (mut halt, mut deadlocks) = (None, 0);
         loop {
-            let Err(setback) = self.attempt(&job, &mut observe).await else { return halt.map_or(Ok(()), Err) };
-            let stop = match setback {
-                Setback::Replica(Failure::Fenced) => continue,
-                Setback::Replica(Failure::Collided(cause)) if deadlocks < MAX_DEADLOCKS => {
+            let Err(failure) = self.attempt(&mut job, &mut observe).await else { return halt.map_or(Ok(()), Err) };
+            let (transactions, last_commit) = std::mem::take(&mut job.transactions);
+            let stop = match failure {
+                Failure::Fenced => continue,
+                Failure::Deadlock(cause) if deadlocks < MAX_DEADLOCKS => {
                     tracing::warn!("trying again: {cause}");
                     deadlocks += 1;
                     continue;
                 }
-                Setback::Replica(failure) => return Err(self.give_up(self.error(failure)).await),
-                Setback::Producer(Halt::Error(error)) => return Err(self.give_up(error).await),
-                Setback::Producer(Halt::Unheard) => continue,
-                Setback::Producer(Halt::Unapplied(error, part)) => match self.doubt(&part).await {
-                    Err(Failure::Fenced) => continue,
-                    outcome => return Err(outcome.map_or_else(|failure| self.error(failure), |()| error)),
-                },
-                Setback::Producer(Halt::Table(stop)) => *stop,
-                Setback::Rejected(_, transactions, last)
-                    if transactions > 1 && !self.settings.rules.no_commit_entries =>
-                {
-                    job.limits.narrow = Some((last, transactions.div_ceil(NARROWING)));
+                Failure::Table(error) => *error,
+                Failure::Rejected(_) if transactions > 1 && !self.settings.rules.no_commit_entries => {
+                    job.limits.narrow = Some((last_commit, transactions.div_ceil(NARROWING)));
                     continue;
                 }
-                Setback::Rejected(rejection, transactions, commit) => {
-                    match rejected(&rejection, commit).filter(|_| transactions == 1) {
-                        Some(stop) => stop,
-                        None => return Err(self.give_up(self.error(Failure::Rejected(rejection))).await),
-                    }
+                Failure::Rejected(ref rejection)
+                    if let (1, Some(error)) = (transactions, rejected(rejection, last_commit)) =>
+                {
+                    error
                 }
+                failure => return Err(self.give_up(self.error(failure)).await),
             };
             let learnt = match self.settings.on_table_error {
                 OnTableError::Stale => {
@@ -142,80 +158,86 @@ impl Session {
         }
     }
 
-    /// The reader and the history, as of the replica's last commit.
-    pub async fn standing(&mut self) -> Result<&RestartPoint> {
-        match self.take_restart_point().await {
-            Ok(standing) => Ok(self.standing.insert(standing)),
-            Err(Setback::Producer(Halt::Error(error))) => Err(error),
-            Err(Setback::Replica(failure)) => Err(self.error(failure)),
-            Err(_) => Err(self.error(Failure::Fenced)),
+    /// Records what the inputs hold beyond the position, so that no later run can pass it by unnoticed.
+    pub async fn note_unapplied(
+        &mut self,
+        maps: &Maps,
+        inputs: &[Input],
+        reason: &str,
+        is_refused: bool,
+    ) -> Result<()> {
+        let plan = input::plan(self.restart_point().await?.history.clone(), inputs, maps);
+        let every_entry = is_refused || self.settings.rules.no_commit_entries;
+        let Some(mut mark) = high_water(&plan, every_entry, reason) else { return Ok(()) };
+        mark.tables.extend(last_entries(&plan));
+        // A refused extract may lie anywhere.
+        if !is_refused {
+            mark.first = input::first_new(&plan, inputs)?;
         }
+        self.update_backlog(|backlog| backlog.raise(mark)).await
     }
 
-    /// What the metrics tell of the replica.
-    pub async fn facts(&mut self, maps: &Maps) -> Result<ReplicaFacts> {
-        let RestartPoint { reader, history } = self.standing().await?;
-        let (position_time, open) = (history.last_entry.map(|last_entry| last_entry.time), reader.open_cycles());
-        let tables = maps.iter().map(|map| (map.source, self.applier.state(map.source).verdict().0)).collect();
-        let oldest_open_cycle = open.first().map(|cycle| cycle.time);
-        Ok(ReplicaFacts { position_time, open_cycles: open.len(), oldest_open_cycle, tables })
+    /// Stores a change to the backlog, if it makes one. No transaction may be open.
+    pub async fn update_backlog(&mut self, change: impl FnOnce(&mut Backlog)) -> Result<()> {
+        let mut backlog = self.backlog.clone();
+        change(&mut backlog);
+        if backlog != self.backlog {
+            self.ask(self.writer.subscription.store_backlog(&backlog)).await?;
+            self.backlog = backlog;
+        }
+        Ok(())
+    }
+
+    /// The reader and the history, as of the replica's last commit.
+    pub async fn restart_point(&mut self) -> Result<&RestartPoint> {
+        let point = self.take_restart_point().await.map_err(|failure| self.error(failure))?;
+        Ok(self.restart_point.insert(point))
+    }
+
+    pub(super) async fn take_restart_point(&mut self) -> Result<RestartPoint, Failure> {
+        if let Some(point) = self.restart_point.take() {
+            return Ok(point);
+        }
+        let stored = self.watchdog.watch(self.writer.resume()).await?;
+        if let Some(at) = stored.promoted_at {
+            return Err(promoted(&self.settings.subscription, at).into());
+        }
+        let (history, has_cycles) = (stored.history(), !stored.open_cycles.is_empty());
+        (self.applied_at, self.backlog) = (stored.applied_at, stored.backlog);
+        let spill = Spill::new(self.settings.spill_folder.clone(), OPEN_CYCLE_BYTES);
+        let mut reader = Reader::resume(stored.reader_state.unwrap_or_default(), stored.open_cycles, spill)?;
+        if has_cycles {
+            let restoring = read_open_entries(&self.writer.subscription, |cycle, chunk| reader.restore(cycle, chunk));
+            self.watchdog.watch(restoring).await?;
+        }
+        Ok(RestartPoint { reader, history })
+    }
+
+    pub async fn status(&self) -> Result<Status> {
+        self.ask(read_verdict(&self.writer.subscription)).await
     }
 
     /// Whether another command has changed the subscription. It also proves that the connection is alive.
     pub async fn was_fenced(&mut self) -> Result<bool> {
-        match self.watchdog.watch(self.applier.check_fence()).await {
+        match self.watchdog.watch(self.writer.subscription.check_fence()).await {
             Ok(()) => Ok(false),
             Err(Failure::Fenced) => {
-                self.standing = None;
+                self.restart_point = None;
                 Ok(true)
             }
             Err(failure) => Err(self.error(failure)),
         }
     }
 
-    /// Stores, for `promote`, what is known and not applied.
-    pub async fn set_backlog(&mut self, backlog: Option<Backlog>) -> Result<()> {
-        self.tell(backlog).await.map_err(|failure| self.error(failure))
-    }
-
-    pub(super) async fn tell(&mut self, backlog: Option<Backlog>) -> Result<(), Failure> {
-        if self.told.as_ref() != Some(&backlog) {
-            self.watchdog.watch(self.applier.set_backlog(backlog.as_ref())).await?;
-            self.told = Some(backlog);
-        }
-        Ok(())
-    }
-
-    pub(super) async fn take_restart_point(&mut self) -> Result<RestartPoint, Setback> {
-        if let Some(standing) = self.standing.take() {
-            return Ok(standing);
-        }
-        let stored = self.watchdog.watch(self.applier.resume()).await?;
-        self.applied_at = stored.applied_at;
-        self.left = stored.backlog.as_ref().and_then(|backlog| backlog.first);
-        if let Some(at) = stored.promoted_at {
-            return Err(promoted(&self.settings.subscription, at).into());
-        }
-        let (history, has_cycles) = (stored.history(), !stored.open_cycles.is_empty());
-        let spill = Spill::new(self.settings.spill_folder.clone(), OPEN_CYCLE_BYTES);
-        let mut reader = Reader::resume(stored.reader_state.unwrap_or_default(), stored.open_cycles, spill)?;
-        if has_cycles {
-            self.watchdog.watch(self.applier.open_entries(|cycle, chunk| reader.restore(cycle, chunk))).await??;
-        }
-        Ok(RestartPoint { reader, history })
-    }
-
-    async fn doubt(&mut self, part: &Part) -> Result<(), Failure> {
-        let history = self.watchdog.watch(self.applier.resume()).await?.history();
-        let doubt = StateChange::Gap(format!("{} holds older entries that were never applied", part.name()));
-        part.unvouched(&history).for_each(|table| self.applier.change_state(table, |state| state.change(&doubt)));
-        self.watchdog.watch(self.applier.commit()).await.map(drop)
+    /// Waits for the replica's answer to a request that is not worth another try.
+    pub(super) async fn ask<T>(&self, request: impl Future<Output = Result<T, Failure>>) -> Result<T> {
+        self.watchdog.watch(request).await.map_err(|failure| self.error(failure))
     }
 
     /// Frees the fence, which an open transaction would hold against other commands.
     async fn give_up(&mut self, error: Error) -> Error {
         if error.kind() != ErrorKind::Unreachable {
-            _ = self.watchdog.watch(self.applier.roll_back()).await;
+            _ = self.watchdog.watch(self.writer.subscription.roll_back()).await;
         }
         error
     }
@@ -225,15 +247,12 @@ impl Session {
     }
 }
 
-/// The stop for a table that rejected the transaction that commits at `commit`.
-pub(super) fn rejected(rejection: &Rejection, commit: Position) -> Option<Stop> {
+/// The error of the table that rejected the transaction that commits at `commit`.
+fn rejected(rejection: &Rejection, commit: Position) -> Option<TableError> {
     let reason = format!(
         "the replica rejects the transaction that commits at entry {}: {}. Correct the replica's table, and run again",
         commit.sequence, rejection.cause
     );
-    Some(Stop {
-        table: rejection.table?,
-        commit,
-        stale: Stale { reason, remedy: Remedy::Correction { at_alter: false } },
-    })
+    let stale = Stale { reason, remedy: Remedy::Correction { at_alter: false } };
+    Some(TableError { table: rejection.table?, commit, stale })
 }

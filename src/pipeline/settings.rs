@@ -40,6 +40,11 @@ pub enum Cutoff {
     Due(Arc<dyn Fn(JournalTime) -> bool + Send + Sync>),
 }
 
+impl Cutoff {
+    /// The reason of the backlog that [`Self::Due`] leaves.
+    pub const DELAYED: &str = "--delay holds them back";
+}
+
 impl Settings {
     pub const BATCH_SIZE: usize = 150_000;
     pub const PATIENCE: Duration = Duration::from_secs(30);

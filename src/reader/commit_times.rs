@@ -32,6 +32,11 @@ impl CommitTimes {
         }
     }
 
+    /// The number of the last commit.
+    pub fn last(&self) -> Option<u64> {
+        self.periods.last().map(|&(_, last)| last)
+    }
+
     /// The time of the first commit whose number is `pending`, early by at most a period.
     pub fn first(&self, pending: impl Fn(u64) -> bool) -> Option<JournalTime> {
         self.periods.get(self.periods.partition_point(|&(_, last)| !pending(last))).map(|&(time, _)| time)

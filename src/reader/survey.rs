@@ -44,6 +44,7 @@ pub struct Segment {
 /// What can be compared with a table's map before any row is decoded.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct TableFacts {
+    pub last: u64,
     pub last_image: Option<u64>,
     pub longest_image: usize,
     pub minimized: bool,
@@ -187,6 +188,7 @@ pub(super) fn belongs_to_cycle(entry: &Entry) -> bool {
 
 impl TableFacts {
     fn add(&mut self, entry: &Entry) {
+        self.last = entry.sequence;
         if entry.has_image() && entry.minimized != Minimized::File {
             self.last_image = Some(entry.sequence);
             self.longest_image = self.longest_image.max(entry.data.len());

@@ -1,42 +1,27 @@
-//! All SQL: connecting, the applier, stored state, faults and the change feed.
+//! All SQL for PostgreSQL, in a folder for each role. `docs/architecture.md` says which may use which.
 
-mod applier;
 mod catalog;
-mod checkup;
-mod columns;
 mod connect;
-mod copying;
-mod differences;
-mod events;
+mod doctor;
 mod failure;
 mod feed;
-mod format;
-mod held;
-mod ordered;
-mod pipe;
-mod promotion;
-mod receivers;
-mod records;
-mod sets;
-mod sharing;
+mod loader;
+mod promoter;
+mod rows;
 mod sql;
-mod staging;
-mod status;
-mod store;
+mod subscription;
 mod tables;
-mod watchdog;
-mod widening;
-mod writing;
+mod writer;
 
-pub use applier::{Applier, Prepared, promoted};
-pub use checkup::check_replica;
-pub use connect::{Connection, Target};
-pub use copying::{Chunk, Chunks};
-pub use differences::{Difference, DifferenceKind, Differences};
+pub use connect::{Target, Watchdog};
+pub use doctor::check_replica;
 pub use failure::{Failure, Rejection};
 pub use feed::{Feed, Overview};
-pub use promotion::Generator;
-pub use receivers::{ReceiverHistory, ReceiverRecord};
-pub use status::Status;
-pub use store::{Backlog, Stored};
-pub use watchdog::Watchdog;
+pub use loader::{Chunk, Chunks, Difference, DifferenceKind, Differences, Loader};
+pub use promoter::{Generator, Promoter};
+pub use subscription::{
+    Heartbeat, ReceiverHistory, ReceiverRecord, Status, Stored, Subscription, TableLock, held, promoted,
+    read_open_entries, read_verdict,
+};
+pub use tables::{Prepared, check_applies, check_owner};
+pub use writer::Writer;

@@ -3,23 +3,15 @@
 use std::error::Error;
 
 use bytes::BytesMut;
+pub use postgres_protocol::escape::{escape_identifier as identifier, escape_literal as literal};
 use sha2::{Digest, Sha256};
 use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
 
 use crate::schema::row::{Cell, cells};
-use crate::schema::{TargetTable, ValueType};
-
-pub fn identifier(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
-}
+use crate::schema::{TableMap, TargetTable, ValueType};
 
 pub fn table_name(table: &TargetTable) -> String {
     format!("{}.{}", identifier(&table.schema), identifier(&table.table))
-}
-
-/// An escape string, which reads the same whatever `standard_conforming_strings` says.
-pub fn literal(text: &str) -> String {
-    format!("E'{}'", text.replace('\\', "\\\\").replace('\'', "''"))
 }
 
 pub fn list(items: impl IntoIterator<Item = String>, separator: &str) -> String {
@@ -60,18 +52,12 @@ pub fn column_type(value_type: ValueType) -> String {
 
 /// A parameter that is already in its binary form.
 #[derive(Debug)]
-pub struct Binary<B>(pub Option<B>);
+pub struct Binary<'a>(pub Cell<'a>);
 
-impl<'a> From<Cell<'a>> for Binary<&'a [u8]> {
-    fn from(cell: Cell<'a>) -> Self {
-        Self(if let Cell::Value(value) = cell { Some(value) } else { None })
-    }
-}
-
-impl<B: AsRef<[u8]> + std::fmt::Debug> ToSql for Binary<B> {
+impl ToSql for Binary<'_> {
     fn to_sql(&self, _: &Type, out: &mut BytesMut) -> Result<IsNull, Box<dyn Error + Sync + Send>> {
-        let Some(value) = &self.0 else { return Ok(IsNull::Yes) };
-        out.extend_from_slice(value.as_ref());
+        let Cell::Value(value) = self.0 else { return Ok(IsNull::Yes) };
+        out.extend_from_slice(value);
         Ok(IsNull::No)
     }
 
@@ -83,19 +69,19 @@ impl<B: AsRef<[u8]> + std::fmt::Debug> ToSql for Binary<B> {
 }
 
 /// Rows turned into one array parameter a column, for `unnest`.
-pub fn arrays(types: &[ValueType], rows: &[&[u8]]) -> Vec<(Binary<Vec<u8>>, Type)> {
-    // Dimensions, a null flag that the server ignores, the element type, the length and the lower bound.
-    let header = |&value_type: &ValueType| [1, 1, wire_types(value_type).0.oid(), rows.len() as u32, 1];
-    let mut columns: Vec<Vec<u8>> = types.iter().map(|kind| header(kind).map(u32::to_be_bytes).concat()).collect();
+pub fn arrays<'a>(types: &[ValueType], rows: &[&'a [u8]]) -> Vec<(Vec<Binary<'a>>, Type)> {
+    let mut columns: Vec<_> = types.iter().map(|&kind| (Vec::with_capacity(rows.len()), wire_types(kind).1)).collect();
     for row in rows {
-        for (cell, column) in cells(row).zip(&mut columns) {
-            cell.write(column);
-        }
+        cells(row).zip(&mut columns).for_each(|(cell, (column, _))| column.push(Binary(cell)));
     }
-    columns.into_iter().zip(types).map(|(column, &kind)| (Binary(Some(column)), wire_types(kind).1)).collect()
+    columns
 }
 
 /// Typed parameters in the form that `execute_typed` and `query_typed` take.
 pub fn borrowed<T: ToSql + Sync>(parameters: &[(T, Type)]) -> Vec<(&(dyn ToSql + Sync), Type)> {
     parameters.iter().map(|(value, kind)| (value as _, kind.clone())).collect()
+}
+
+pub fn names(map: &TableMap, fields: &[usize]) -> String {
+    list(fields.iter().map(|&field| identifier(&map.fields[field].name)), ", ")
 }

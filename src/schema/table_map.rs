@@ -29,7 +29,7 @@ pub struct TableMap {
     pub(super) open_ended: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub struct TargetTable {
     pub schema: String,
     pub table: String,

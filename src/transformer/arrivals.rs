@@ -75,8 +75,3 @@ impl Arrivals {
         Some(arrival)
     }
 }
-
-/// Why a copy is in doubt once an [unsure](Arrivals::unsure) entry lies on top of it.
-pub(super) fn unsure_over_copy(sequence: u64) -> String {
-    format!("the change of key at entry {sequence} cannot be laid over a copy safely: `mark` and `verify` it")
-}

@@ -1,15 +1,15 @@
-//! What the applier is handed.
+//! What the writer is handed.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::feed::FeedChange;
 use super::fold::Set;
-use super::state::StateChange;
-use crate::journal::JournalTime;
+use crate::journal::{JournalTime, Position};
 use crate::name::{Name, ObjectName};
 use crate::reader::{CycleUpdate, History, PassedReceiver, ReaderState};
 use crate::schema::TableMap;
+use crate::verdict::Event;
 
 /// Work for one replica transaction or, when a source transaction is too large for memory, for a part of one.
 #[derive(Default)]
@@ -19,7 +19,12 @@ pub struct Batch {
     pub held: Vec<HeldEntries>,
     pub feed: Vec<FeedChange>,
     pub cycles: Vec<CycleUpdate>,
+    /// Of tables that the replica knows and that have no map now.
+    pub unmapped_events: Vec<(ObjectName, Event)>,
     pub counters: Counters,
+    /// The source transactions with changes since the last checkpoint, and where the last of them commits. If the
+    /// replica rejects the batch, the one at fault is among these.
+    pub transactions: (u64, Position),
     /// Present only between source transactions: the replica commits with it.
     pub checkpoint: Option<Checkpoint>,
 }
@@ -47,7 +52,7 @@ pub enum Action {
     },
     /// The step's map serves from here on.
     Adopt,
-    State(StateChange),
+    State(Event),
 }
 
 /// One change, for a table that takes them in journal order.
@@ -94,7 +99,7 @@ pub enum FaultKind {
     LostCycle,
 }
 
-/// Committed entries of a marked or stale table, packed.
+/// A chunk of the committed entries of a marked or stale table, packed.
 pub struct HeldEntries {
     pub table: ObjectName,
     pub numbering: i32,
@@ -133,6 +138,12 @@ pub struct Counts {
     pub clears: u64,
     /// Changes to a stale table.
     pub held: u64,
+}
+
+impl Action {
+    pub fn writes_rows(&self) -> bool {
+        matches!(self, Self::Set(_) | Self::Row(_) | Self::Clear { .. })
+    }
 }
 
 impl RowChange {

@@ -1,6 +1,7 @@
 //! What each entry about a table means for its replica.
 
 use crate::journal::Entry;
+use crate::verdict::{Event, TableState};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Effect {
@@ -17,6 +18,7 @@ pub enum Effect {
     /// An empty file came into being.
     Created,
     JournalingStarted,
+    JournalingEnded,
     /// A file or member has another name, which can be that of the one that is replicated.
     Renamed,
     /// Only a load can help, for this reason.
@@ -36,7 +38,7 @@ pub fn effect(entry: &Entry) -> Effect {
         b"DCT" | b"FMC" if is_copy() => Reload("it was copied into being, with rows that the journal lacks"),
         b"DCT" => Created,
         b"FJM" | b"DJF" => JournalingStarted,
-        b"FEJ" | b"DEF" => Reload("its journaling ended, which hides changes"),
+        b"FEJ" | b"DEF" => JournalingEnded,
         b"FIZ" => Reload("INZPFM added rows that the journal lacks"),
         b"FMR" | b"DDZ" => Reload("it was restored"),
         b"FMF" => Reload("its storage was freed"),
@@ -52,5 +54,16 @@ pub fn effect(entry: &Entry) -> Effect {
         // Constraints, authority, triggers, and the refresh of a materialized query table.
         b"DAC" | b"DDC" | b"DGC" | b"DGO" | b"DGT" | b"DRV" | b"DTC" | b"DTD" | b"DTG" | b"DTQ" => Harmless,
         _ => Reload("the effect of this entry on its rows is not known"),
+    }
+}
+
+/// What an entry tells of its table's journaling. That counts whether or not the entry is applied.
+pub fn journaling_event(entry: &Entry, effect: Effect, state: &TableState) -> Option<Event> {
+    match effect {
+        Effect::JournalingEnded => Some(Event::JournalingEnded),
+        _ if state.is_journaled() => None,
+        Effect::JournalingStarted => Some(Event::JournalingStarted),
+        Effect::Row | Effect::Clear => Some(Event::JournalingSeen(entry.sequence)),
+        _ => None,
     }
 }

@@ -8,20 +8,21 @@ use super::batch::{Batch, Fault, FaultKind};
 use super::feed::{FeedSettings, Recorder};
 use super::file_entries::{Effect, effect};
 use super::rows::Rows;
-use super::state::{CopyEnd, Stale, StateChange};
 use super::table::{Output, Table, TableSetup};
+use super::unmapped::Unmapped;
 use crate::error::Error;
 use crate::journal::{Entry, JournalTime, Position};
 use crate::name::ObjectName;
 use crate::reader::{CycleUpdate, OpenCycle};
+use crate::verdict::{CopyEnd, Doubt, Event, Stale, TableState};
 
 pub struct Transformer {
     tables: HashMap<ObjectName, Table>,
     /// The sequence numbers of ALTERs that need no new map.
     accepted: Vec<u64>,
     /// Whether any table waits for the end of its copy.
-    settling: bool,
-    unmapped: HashMap<ObjectName, u64>,
+    awaits_copy_end: bool,
+    unmapped: Unmapped,
     rows: Rows,
     output: Output,
     feed: Option<Recorder>,
@@ -29,7 +30,7 @@ pub struct Transformer {
 
 /// A table cannot take an entry. Its batch now holds part of a transaction, and must be dropped.
 #[derive(Clone, Debug)]
-pub struct Stop {
+pub struct TableError {
     pub table: ObjectName,
     /// Where the entry's transaction commits.
     pub commit: Position,
@@ -37,7 +38,7 @@ pub struct Stop {
     pub stale: Stale,
 }
 
-impl Stop {
+impl TableError {
     pub fn error(&self) -> Error {
         Error::halted(&self.stale.reason).at(self.table)
     }
@@ -48,21 +49,26 @@ impl Transformer {
         let mut output = Output::default();
         let tables: HashMap<_, _> =
             tables.into_iter().map(|setup| (setup.map.source, Table::new(setup, &mut output))).collect();
-        let settling = tables.values().any(|table| table.state.settling.is_some());
+        let awaits_copy_end = tables.values().any(|table| table.state.copy_end().is_some());
         Self {
             tables,
             accepted: accepted.to_vec(),
-            settling,
-            unmapped: HashMap::new(),
+            awaits_copy_end,
+            unmapped: Unmapped::default(),
             rows: Rows::default(),
             output,
             feed: None,
         }
     }
 
-    /// Also records each change for the feed. A replay of kept entries must not, since the feed has had them.
+    /// Also records each change for the feed. A replay of held entries must not, since the feed has had them.
     pub fn feeding(self, subscription: &str, settings: Option<&FeedSettings>) -> Self {
         Self { feed: settings.map(|settings| Recorder::new(subscription, settings.clone())), ..self }
+    }
+
+    /// Also follows the states of the tables that the replica knows and that have no map now.
+    pub fn with_unmapped(self, states: impl IntoIterator<Item = (ObjectName, TableState)>) -> Self {
+        Self { unmapped: Unmapped::new(states), ..self }
     }
 
     /// Whether the batch must leave before this transaction: the feed knows a repaired change only by its sequence number.
@@ -71,16 +77,17 @@ impl Transformer {
     }
 
     /// Takes the next entry of the transaction that commits at `commit`.
-    pub fn apply(&mut self, commit: Position, entry: &Entry) -> Result<(), Box<Stop>> {
+    pub fn apply(&mut self, commit: Position, entry: &Entry) -> Result<(), Box<TableError>> {
         let effect = effect(entry);
         if effect == Effect::Harmless {
             return Ok(());
         }
         // A rename can also put another file in a mapped table's place.
-        if let Some(renamed) = entry.related.known().filter(|&name| name != entry.table)
-            && let Some(table) = self.tables.get_mut(&renamed)
-        {
-            table.take(commit, entry, effect, &self.accepted, &mut self.rows, &mut self.output)?;
+        if let Some(renamed) = entry.related.known().filter(|&name| name != entry.table) {
+            match self.tables.get_mut(&renamed) {
+                Some(table) => table.take(commit, entry, effect, &self.accepted, &mut self.rows, &mut self.output)?,
+                None => self.unmapped.skip(renamed, entry, effect),
+            }
         }
         match self.tables.get_mut(&entry.table) {
             Some(table) if let Some(feed) = &mut self.feed => {
@@ -89,8 +96,7 @@ impl Transformer {
                 feed.record(table, commit, entry, effect, &mut self.output);
             }
             Some(table) => table.take(commit, entry, effect, &self.accepted, &mut self.rows, &mut self.output)?,
-            None if super::rows::is_change(entry, effect) => *self.unmapped.entry(entry.table).or_default() += 1,
-            None => {}
+            None => self.unmapped.skip(entry.table, entry, effect),
         }
         Ok(())
     }
@@ -110,12 +116,11 @@ impl Transformer {
     /// Takes note of a subscription's first entry. A copy that was loaded before it must reach up to it.
     pub fn begin_at(&mut self, first: Position) {
         for table in self.tables.values_mut() {
-            if let Some(CopyEnd::Position(end)) = table.state.settling
+            if let Some(CopyEnd::Position(end)) = table.state.copy_end()
                 && end.next() < first
             {
-                let (end, first) = (end.sequence, first.sequence);
-                let reason = format!("its copy ended at entry {end}, and the first extract starts only at {first}");
-                table.change_state(StateChange::Gap(reason), &mut self.output);
+                table
+                    .doubt(Doubt::LateFirstExtract { copy_end: end.sequence, first: first.sequence }, &mut self.output);
             }
         }
     }
@@ -123,50 +128,59 @@ impl Transformer {
     /// Counts an entry that the reader is about to take.
     pub fn approach(&mut self, position: Position, time: JournalTime) {
         self.output.batch.counters.entries += 1;
-        self.settle(position, time, Ordering::Greater);
+        self.pass_copy_ends(position, time, Ordering::Greater);
     }
 
     /// Ends the wait of tables whose copy ended at or before an entry that the reader has taken.
     pub fn reach(&mut self, position: Position, time: JournalTime) {
-        self.settle(position, time, Ordering::Equal);
+        self.pass_copy_ends(position, time, Ordering::Equal);
     }
 
-    fn settle(&mut self, position: Position, time: JournalTime, at_least: Ordering) {
-        if self.settling {
+    fn pass_copy_ends(&mut self, position: Position, time: JournalTime, at_least: Ordering) {
+        if self.awaits_copy_end {
             for table in self.tables.values_mut() {
-                if table.state.settling.is_some_and(|end| end.compare(position, time) >= at_least) {
-                    table.change_state(StateChange::Settled, &mut self.output);
+                if table.state.copy_end().is_some_and(|end| end.compare(position, time) >= at_least) {
+                    table.report(Event::CopyEndReached, &mut self.output);
                 }
             }
-            self.settling = self.tables.values().any(|table| table.state.settling.is_some());
+            self.awaits_copy_end = self.tables.values().any(|table| table.state.copy_end().is_some());
         }
     }
 
-    pub fn doubt(&mut self, table: ObjectName, reason: &str) {
-        if let Some(table) = self.tables.get_mut(&table) {
-            table.note_gap(reason, &mut self.output);
+    pub fn doubt(&mut self, table: ObjectName, doubt: Doubt) {
+        match self.tables.get_mut(&table) {
+            Some(table) => table.doubt(doubt, &mut self.output),
+            None => self.unmapped.doubt(Some(table), &doubt),
         }
+    }
+
+    /// Entries may be missing, and any table may have had some.
+    pub fn doubt_all(&mut self, doubt: &Doubt) {
+        self.tables.values_mut().for_each(|table| table.doubt(doubt.clone(), &mut self.output));
+        self.unmapped.doubt(None, doubt);
+    }
+
+    pub fn lost(&mut self, cycle: &OpenCycle, why: &str) {
+        let doubt = Doubt::LostCycle { id: cycle.id, job: cycle.job.clone() };
+        self.doubt_all(&doubt);
+        let (sequence, detail) = (cycle.position.sequence, format!("{doubt}: {why}"));
+        self.output.fault(Fault { table: None, sequence, kind: FaultKind::LostCycle, detail });
+    }
+
+    /// Whether an entry that was never applied does not matter, since a later proof accounts for it. A commit entry
+    /// can concern any table.
+    pub fn covers(&self, position: Position, entry: &Entry) -> bool {
+        let covers = |table: &Table| table.state.covers(position, entry.cycle);
+        self.tables.get(&entry.table).map_or_else(|| self.tables.values().all(covers), covers)
     }
 
     pub fn staleness(&self, table: ObjectName) -> Option<&Stale> {
-        self.tables.get(&table)?.state.stale.as_ref()
+        self.tables.get(&table)?.state.stale()
     }
 
     /// Whether the latest entry changed a key in a way that only the replica's answers can vouch for.
     pub(super) fn take_unsure_move(&mut self) -> bool {
         std::mem::take(&mut self.rows.arrivals.unsure)
-    }
-
-    /// Entries may be missing, and any table may have had some.
-    pub fn doubt_all(&mut self, reason: &str) {
-        self.tables.values_mut().for_each(|table| table.note_gap(reason, &mut self.output));
-    }
-
-    pub fn lost(&mut self, cycle: &OpenCycle, why: &str) {
-        let detail =
-            format!("commit cycle {} of job {} was dropped with its outcome unknown: {why}", cycle.id, cycle.job);
-        self.doubt_all(&detail);
-        self.output.fault(Fault { table: None, sequence: cycle.position.sequence, kind: FaultKind::LostCycle, detail });
     }
 
     pub fn store(&mut self, update: CycleUpdate) {
@@ -200,7 +214,7 @@ impl Transformer {
     /// Gives out the batch, with no checkpoint yet, and starts the next.
     pub fn take_batch(&mut self) -> Batch {
         self.tables.values_mut().for_each(|table| table.end_batch(&mut self.output));
-        self.output.batch.counters.unmapped.extend(self.unmapped.drain());
+        self.unmapped.end_batch(&mut self.output.batch);
         std::mem::take(&mut self.output).batch
     }
 }

@@ -6,16 +6,16 @@
 use std::sync::Arc;
 
 use super::batch::Action;
-use super::state::StateChange;
 use super::table::{Output, Table};
 use crate::journal::{Entry, Position};
 use crate::schema::TableMap;
+use crate::verdict::Doubt;
 
 pub(super) struct Layout {
     pub current: Arc<TableMap>,
     /// The map in the folder, while it differs.
     next: Option<Arc<TableMap>>,
-    /// Where the last ALTER committed: one statement can write several entries.
+    /// The transaction of the last ALTER: one statement can write several entries.
     altered_at: Option<Position>,
 }
 
@@ -41,7 +41,7 @@ impl Table {
     pub(super) fn adopt_correction(&mut self, alter_ahead: bool, output: &mut Output) {
         let Layout { current, next: Some(next), .. } = &self.layout else { return };
         let (same, extends) = (next.same_layout(current), next.extends(current));
-        if same || !(alter_ahead || (extends && self.state.used)) {
+        if same || !(alter_ahead || (extends && self.state.is_used())) {
             self.correct(output);
         }
     }
@@ -49,8 +49,8 @@ impl Table {
     fn correct(&mut self, output: &mut Output) {
         let differs = self.layout.is_changing();
         self.adopt(output);
-        if differs && self.state.used {
-            self.doubt("its map was changed after rows were applied", output);
+        if differs && self.state.is_used() {
+            self.doubt(Doubt::MapChanged, output);
         }
     }
 
@@ -61,7 +61,9 @@ impl Table {
         accepted: &[u64],
         output: &mut Output,
     ) -> Result<(), String> {
-        let passes = self.layout.altered_at == Some(commit) || accepted.contains(&entry.sequence);
+        // Held entries are replayed with no commit, so a cycle is known by its id.
+        let transaction = if entry.cycle == 0 { commit } else { Position { sequence: entry.cycle, ..commit } };
+        let passes = self.layout.altered_at == Some(transaction) || accepted.contains(&entry.sequence);
         match &self.layout.next {
             // With two ALTERs ahead, the new map may be meant for the second.
             _ if passes => {}
@@ -76,7 +78,7 @@ impl Table {
                 ));
             }
         }
-        self.layout.altered_at = Some(commit);
+        self.layout.altered_at = Some(transaction);
         Ok(())
     }
 
@@ -120,10 +122,7 @@ impl Table {
             field.column.filter(|&column| column >= known).is_some_and(|column| !map.columns[column].nullable)
         });
         if let Some(field) = unknown {
-            self.doubt(
-                &format!("older rows have NULL in the added column {}, which has no `default`", field.name),
-                output,
-            );
+            self.doubt(Doubt::AddedColumn(field.name.clone()), output);
         }
     }
 
@@ -133,10 +132,6 @@ impl Table {
             self.layout.current = next;
             self.push(Action::Adopt, output);
         }
-    }
-
-    fn doubt(&mut self, reason: &str, output: &mut Output) {
-        self.change_state(StateChange::Doubt(reason.to_owned()), output);
     }
 }
 

@@ -1,6 +1,6 @@
 //! Transactions to net row changes.
 //!
-//! The [`Transformer`] takes the entries of committed transactions and gathers a [`Batch`] for the applier.
+//! The [`Transformer`] takes the entries of committed transactions and gathers a [`Batch`] for the writer.
 
 mod arrivals;
 mod barriers;
@@ -11,17 +11,16 @@ mod fold;
 mod gather;
 mod layout;
 mod rows;
-mod state;
 mod table;
 #[cfg(test)]
 mod tests;
+mod unmapped;
 
-pub use barriers::{Barriers, Overlay, counts_as_change};
+pub use barriers::{BarrierScan, Replay, counts_as_change};
 pub use batch::{
     Action, Batch, Checkpoint, Counters, Fault, FaultKind, HeldEntries, NetChange, Repair, RowChange, Step,
 };
 pub use feed::{FeedChange, FeedSettings, Operation, Procedure};
 pub use fold::Set;
-pub use gather::{Stop, Transformer};
-pub use state::{CopyEnd, Remedy, Stale, StateChange, TableState};
+pub use gather::{TableError, Transformer};
 pub use table::TableSetup;

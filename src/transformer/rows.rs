@@ -5,12 +5,12 @@ use hashbrown::HashMap;
 use super::arrivals::Arrivals;
 use super::batch::{Action, Fault, FaultKind, RowChange};
 use super::file_entries::Effect;
-use super::state::StateChange;
 use super::table::{Output, Table};
 use crate::journal::{Entry, EntryType, Minimized};
 use crate::name::{Name, ObjectName};
 use crate::schema::row::{Cell, cells};
 use crate::schema::{Image, InvalidValue};
+use crate::verdict::Event;
 
 type Record = (ObjectName, Name, u64);
 
@@ -192,8 +192,8 @@ impl Table {
     }
 
     fn emit(&mut self, sequence: u64, old_key: Option<&[u8]>, new: Option<(&[u8], &[u8])>, output: &mut Output) {
-        if !self.state.used {
-            self.change_state(StateChange::Used, output);
+        if !self.state.is_used() {
+            self.report(Event::RowsApplied, output);
         }
         if self.unfolded {
             output.bytes += old_key.map_or(0, <[u8]>::len) + new.map_or(0, |(key, row)| key.len() + row.len());

@@ -1,23 +1,22 @@
-//! One mapped table: whether an entry is applied, kept aside or a reason to stop, and what it does to the table.
+//! One mapped table: whether an entry is applied, held or a reason to stop, and what it does to the table.
 
 use std::sync::Arc;
 
-use super::arrivals::unsure_over_copy;
 use super::batch::{Action, Batch, Cleared, Counts, Fault, HeldEntries, Step};
-use super::file_entries::Effect;
+use super::file_entries::{Effect, journaling_event};
 use super::fold::Fold;
-use super::gather::Stop;
+use super::gather::TableError;
 use super::layout::Layout;
 use super::rows::{Rows, is_change};
-use super::state::{Remedy, Stale, StateChange, TableState};
 use crate::journal::{Entry, EntryType, Position};
 use crate::name::{Name, ObjectName};
 use crate::schema::{Members, TableMap};
+use crate::verdict::{Doubt, Event, Remedy, Stale, TableState};
 
-/// Kept entries are stored, and later read, in pieces of about this size.
+/// Held entries are stored, and later read, in chunks of about this size.
 const HELD_BYTES: usize = 512 << 10;
 
-/// How a table stands when a run begins.
+/// A table as a run finds it.
 pub struct TableSetup {
     /// The map in the maps folder.
     pub map: Arc<TableMap>,
@@ -29,7 +28,7 @@ pub struct TableSetup {
     /// An ALTER of it is known, and not yet applied.
     pub alter_ahead: bool,
     /// An earlier try stopped here, and the others are to go on without it.
-    pub stop: Option<Stop>,
+    pub stop: Option<TableError>,
 }
 
 pub(super) struct Table {
@@ -45,7 +44,7 @@ pub(super) struct Table {
     /// The batch's last step for it is a clear of every row.
     just_cleared: bool,
     held: Option<HeldEntries>,
-    stop: Option<Stop>,
+    stop: Option<TableError>,
 }
 
 /// The batch being gathered.
@@ -65,6 +64,15 @@ impl Output {
     }
 }
 
+impl TableSetup {
+    /// A table that takes its held entries under this one map, folded.
+    pub fn for_replay(map: &Arc<TableMap>) -> Self {
+        let mut state = TableState::default();
+        state.apply(&Event::RowsApplied);
+        Self { map: map.clone(), stored: map.clone(), state, ordered: false, alter_ahead: false, stop: None }
+    }
+}
+
 impl Table {
     pub fn new(setup: TableSetup, output: &mut Output) -> Self {
         let mut table = Self {
@@ -80,7 +88,7 @@ impl Table {
             held: None,
             stop: setup.stop,
         };
-        if table.state.stale.is_none() {
+        if table.state.applies_changes() {
             table.adopt_correction(setup.alter_ahead, output);
         }
         table
@@ -102,16 +110,19 @@ impl Table {
         accepted: &[u64],
         rows: &mut Rows,
         output: &mut Output,
-    ) -> Result<(), Box<Stop>> {
+    ) -> Result<(), Box<TableError>> {
         if let Some(stop) = self.stop.take_if(|stop| stop.commit <= commit) {
-            self.change_state(StateChange::Stale(stop.stale), output);
+            self.report(Event::Stale(stop.stale), output);
         }
         let names_member = !entry.member.is_blank() && effect != Effect::Renamed;
         let foreign = names_member && self.only_member().is_some_and(|own| own != entry.member);
         if foreign && (self.map().members != Members::Own || effect == Effect::JournalingStarted) {
             return Ok(());
         }
-        if self.state.stale.is_none() {
+        if let Some(event) = journaling_event(entry, effect, &self.state) {
+            self.report(event, output);
+        }
+        if self.state.applies_changes() {
             let applied = match effect {
                 _ if foreign => Err(format!(
                     "it is for member {}, which the map says nothing about. Set members = \"all\" in {}, or name the \
@@ -122,14 +133,14 @@ impl Table {
                 Effect::Row => {
                     rows.arrivals.enter(commit, entry);
                     let changed = self.change_row(entry, rows, output);
-                    if rows.arrivals.unsure && self.state.settling.is_some() && self.state.doubt.is_none() {
-                        self.change_state(StateChange::Doubt(unsure_over_copy(entry.sequence)), output);
+                    if rows.arrivals.unsure && self.state.copy_end().is_some() {
+                        self.doubt(Doubt::KeyChangeOverCopy(entry.sequence), output);
                     }
                     changed
                 }
                 Effect::Altered => self.alter(commit, entry, accepted, output),
                 _ => {
-                    self.change_whole(entry, effect, output);
+                    self.change_whole(commit, entry, effect, output);
                     Ok(())
                 }
             };
@@ -138,7 +149,7 @@ impl Table {
         if is_change(entry, effect) {
             output.changes += 1;
             output.tables += usize::from(!std::mem::replace(&mut self.in_batch, true));
-            self.counts.held += u64::from(self.state.stale.is_some());
+            self.counts.held += u64::from(!self.state.applies_changes());
         }
         if self.state.holds_changes() {
             self.hold(commit.numbering, entry, output);
@@ -154,13 +165,13 @@ impl Table {
         }
     }
 
-    fn stopped(&self, commit: Position, entry: &Entry, cause: &str) -> Box<Stop> {
+    fn stopped(&self, commit: Position, entry: &Entry, cause: &str) -> Box<TableError> {
         let reason = format!("entry {} ({}) cannot be applied: {cause}", entry.sequence, entry.kind);
         let remedy = Remedy::Correction { at_alter: entry.is_alter() };
-        Box::new(Stop { table: self.name(), commit, stale: Stale { reason, remedy } })
+        Box::new(TableError { table: self.name(), commit, stale: Stale { reason, remedy } })
     }
 
-    fn change_whole(&mut self, entry: &Entry, effect: Effect, output: &mut Output) {
+    fn change_whole(&mut self, commit: Position, entry: &Entry, effect: Effect, output: &mut Output) {
         let by_rrn = self.map().by_rrn();
         let member = Some(entry.member).filter(|_| self.only_member().is_none());
         // SQL reaches a file through its first member, and the entry does not say which that is.
@@ -169,25 +180,24 @@ impl Table {
             Effect::Clear if member_unknown => {
                 self.need_load(entry, "one of its members was cleared, and the entry does not say which", output)
             }
-            Effect::Clear => self.clear(member, entry, output),
+            Effect::Clear => self.clear(commit, member, entry, output),
             Effect::NewEnd if by_rrn => self.push(Action::Clear { member, after_rrn: Some(entry.rrn) }, output),
             Effect::Renumbered if by_rrn => {
                 self.need_load(entry, "it was reorganized, and its rows are known only by record number", output)
             }
-            Effect::Created if self.state.used => self.need_load(entry, "the file was created anew", output),
+            Effect::Created if self.state.is_used() => self.need_load(entry, "the file was created anew", output),
             // A member that is added later starts its own journaling, which hides nothing.
             Effect::JournalingStarted if self.only_member().is_some() || entry.kind == EntryType::JF => {
-                let reason =
-                    format!("its journaling started at entry {}, and earlier changes are unknown", entry.sequence);
-                self.change_state(StateChange::Doubt(reason), output);
+                self.doubt(Doubt::JournalingStarted(entry.sequence), output)
             }
+            Effect::JournalingEnded => self.need_load(entry, "its journaling ended, which hides changes", output),
             Effect::Renamed => self.need_load(entry, "a file or member was renamed or moved", output),
             Effect::Reload(why) => self.need_load(entry, why, output),
             _ => {}
         }
     }
 
-    fn clear(&mut self, member: Option<Name>, entry: &Entry, output: &mut Output) {
+    fn clear(&mut self, commit: Position, member: Option<Name>, entry: &Entry, output: &mut Output) {
         self.counts.clears += 1;
         let cleared = self.only_member().unwrap_or(entry.member);
         output.batch.counters.list_clear(Cleared {
@@ -203,26 +213,28 @@ impl Table {
         self.fold.take();
         if !self.just_cleared {
             self.push(Action::Clear { member, after_rrn: None }, output);
-            self.change_state(StateChange::Cleared, output);
+            self.report(Event::Cleared(commit), output);
             self.just_cleared = true;
         }
     }
 
     pub fn need_load(&mut self, entry: &Entry, why: &str, output: &mut Output) {
         let reason = format!("at entry {} ({}) {why}. Copy the table, and `load` it", entry.sequence, entry.kind);
-        self.change_state(StateChange::Stale(Stale { reason, remedy: Remedy::Load }), output);
+        self.report(Event::Stale(Stale { reason, remedy: Remedy::Load }), output);
     }
 
-    /// Entries of it may be missing.
-    pub fn note_gap(&mut self, reason: &str, output: &mut Output) {
-        if self.state.doubt.is_none() || self.state.misses_gap() {
-            self.change_state(StateChange::Gap(reason.to_owned()), output);
+    pub fn doubt(&mut self, doubt: Doubt, output: &mut Output) {
+        self.report(Event::Doubt(doubt), output);
+    }
+
+    /// Follows an event here, and sends it to the replica's state in order with the rows, unless it changes nothing.
+    pub fn report(&mut self, event: Event, output: &mut Output) {
+        let before = self.state.clone();
+        self.state.apply(&event);
+        // The writer raises doubts that are not known here, so a clear may always be news to it.
+        if self.state != before || matches!(event, Event::Cleared(_)) {
+            self.push(Action::State(event), output);
         }
-    }
-
-    pub fn change_state(&mut self, change: StateChange, output: &mut Output) {
-        self.state.change(&change);
-        self.push(Action::State(change), output);
     }
 
     /// Adds a step after all that came before it.
@@ -240,7 +252,7 @@ impl Table {
     }
 
     fn hold(&mut self, numbering: i32, entry: &Entry, output: &mut Output) {
-        let (table, applied) = (self.name(), self.state.stale.is_none());
+        let (table, applied) = (self.name(), self.state.applies_changes());
         let done = |held: &mut HeldEntries| {
             (held.numbering, held.applied) != (numbering, applied) || held.packed.len() >= HELD_BYTES
         };

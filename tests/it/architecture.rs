@@ -1,4 +1,4 @@
-//! Holds the imports to the table in docs/architecture.md.
+//! Holds the imports to the tables in docs/architecture.md.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -57,6 +57,26 @@ fn a_folder_uses_only_what_the_architecture_page_lets_it() {
         }
     }
     assert!(offences.is_empty(), "{offences:#?}");
+}
+
+#[test]
+fn a_role_in_the_replica_folder_uses_only_what_the_architecture_page_lets_it() {
+    let (documented, mut offences) = (documented(), Vec::new());
+    let paths = fs::read_dir(root().join("src/replica")).unwrap().map(|item| item.unwrap().path());
+    let roles: Vec<_> = paths.filter(|path| path.is_dir()).collect();
+    let name = |role: &PathBuf| role.file_name().unwrap().to_str().unwrap().to_owned();
+    for role in &roles {
+        let forbidden =
+            roles.iter().map(name).filter(|other| *other != name(role) && !documented[&name(role)].contains(other));
+        for (file, other) in sources(role).iter().flat_map(|file| forbidden.clone().map(move |other| (file, other))) {
+            let parent = if file.ends_with("mod.rs") { "super" } else { "super::super" };
+            let code = fs::read_to_string(file).unwrap();
+            if [parent, "crate::replica"].iter().any(|path| code.contains(&format!("{path}::{other}"))) {
+                offences.push(format!("{} uses {other}", file.display()));
+            }
+        }
+    }
+    assert!(roles.len() > 5 && offences.is_empty(), "{offences:#?}");
 }
 
 #[test]

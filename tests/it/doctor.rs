@@ -101,13 +101,11 @@ fn the_fixes_make_an_existing_table_fit_its_map() {
 }
 
 #[test]
-fn a_table_that_two_subscriptions_write_is_told_to_both() {
+fn a_table_of_another_subscription_is_a_problem() {
     let (site, mut journal) = (Site::new(&[&items()]), Journal::new());
     journal.insert(NO_CYCLE, &items(), row![1, "BOLT"]);
-    site.apply(&journal.take()).exits(0);
-    journal.insert(NO_CYCLE, &items(), row![2, "NUT"]);
-    site.apply_with(&journal.take(), &["--subscription", "branch"]).exits(0).says("\"default\" writes shop.items too");
-    assert_eq!(checks(&findings(doctor(&site))), ["advice shared-table"]);
+    site.apply_with(&journal.take(), &["--subscription", "branch"]).exits(0);
+    assert!(checks(&findings(doctor(&site))).contains(&"problem shared-table".to_owned()));
 }
 
 #[test]

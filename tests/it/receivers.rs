@@ -31,13 +31,20 @@ fn finished(site: &Site, flags: &[&str]) -> Vec<String> {
     list["finished"].as_array().unwrap().iter().map(|name| name.as_str().unwrap().replace("JRNLIB/", "")).collect()
 }
 
+/// Each subscription has a table of its own.
+#[track_caller]
+fn apply_as(site: &Site, file: &str, subscription: &str) {
+    site.map(&items().with(&format!("target = 'shop.{}'", subscription.replace(' ', "_"))));
+    site.catch_up(&[file, "--subscription", subscription]).exits(0);
+}
+
 /// Applies the entries as an export in which some names are changed.
 #[track_caller]
 fn apply_renamed(site: &Site, entries: &[Entry], (old, new): (&str, &str), subscription: &str) {
     let entries: Vec<_> = entries.iter().filter(|entry| entry.kind.starts_with('R')).cloned().collect();
     let file = site.file_as(Format::Csv, &entries);
     std::fs::write(&file, std::fs::read_to_string(&file).unwrap().replace(old, new)).unwrap();
-    site.catch_up(&[&file, "--subscription", subscription]).exits(0);
+    apply_as(site, &file, subscription);
 }
 
 fn events(outcome: &Outcome, name: &str) -> Vec<Value> {
@@ -88,12 +95,12 @@ fn the_slowest_subscription_of_the_journal_decides() {
     let (site, mut journal) = (Site::new(&[&items()]), Journal::new());
     let (early, late) = (switches(&mut journal, 1), switches(&mut journal, 2));
     site.apply(&[early.clone(), late.clone()].concat()).exits(0);
-    site.apply_with(&late[3..], &["--subscription", "newcomer"]).exits(0);
-    site.apply_with(&early, &["--subscription", "slow"]).exits(0);
+    apply_as(&site, &site.file(&late[3..]), "newcomer");
+    apply_as(&site, &site.file(&early), "slow");
     assert_eq!(finished(&site, &[]), ["RCV0001"]);
     receivers(&site, &["--margin", "0s"]).run().says("subscription \"slow\" is in JRNLIB/RCV0002");
     assert!(finished(&site, &["--subscription", "newcomer"]).is_empty());
-    site.apply_with(&late, &["--subscription", "slow"]).exits(0);
+    apply_as(&site, &site.file(&late), "slow");
     assert_eq!(finished(&site, &[]), ["RCV0001", "RCV0002", "RCV0003"]);
 }
 
@@ -107,7 +114,7 @@ fn another_journal_neither_holds_back_nor_vouches_and_an_unknown_one_holds_back(
     assert_eq!(finished(&site, &[]), ["RCV0001"]);
     assert_eq!(finished(&site, &["--subscription", "ahead"]), ["PAY0001", "PAY0002", "PAY0003"]);
 
-    site.catch_up(&[&site.file_as(Format::outfile(3), &entries[..1]), "--subscription", "vague"]).exits(0);
+    apply_as(&site, &site.file_as(Format::outfile(3), &entries[..1]), "vague");
     assert!(finished(&site, &[]).is_empty());
     assert_eq!(finished(&site, &["--ignore-subscription", "vague"]), ["RCV0001"]);
     receivers(&site, &["--ignore-subscription", "typo"]).run().exits(2).says("no subscription \"typo\"");
@@ -123,7 +130,7 @@ fn a_name_that_comes_round_again_is_not_finished() {
     assert_eq!(finished(&site, &[]), ["RCV0002", "RCV0003"]);
     site.apply(&entries[3..]).exits(0);
     assert_eq!(finished(&site, &[]), ["RCV0003", "RCV0001"]);
-    site.apply_with(&entries[..2], &["--subscription", "a round behind"]).exits(0);
+    apply_as(&site, &site.file(&entries[..2]), "a round behind");
     assert!(finished(&site, &[]).is_empty());
 }
 

@@ -16,16 +16,17 @@ pub use mark::Marking;
 pub use rows::Origin;
 pub use verify::{Verified, VerifyOptions};
 
-use super::replay::put_back;
+use super::replay::{HeldBatches, abandon_copy};
 use super::session::Session;
 use super::settings::Settings;
 use crate::error::{Error, Result};
-use crate::journal::{Entry, Packed};
 use crate::name::ObjectName;
 use crate::reader::LastEntry;
-use crate::replica::{Applier, Failure, Prepared, Stored, promoted};
-use crate::schema::{TableMap, TargetTable};
-use crate::transformer::{Barriers, CopyEnd, HeldEntries, Overlay};
+use crate::replica::held::{HeldEntry, HeldReader};
+use crate::replica::{Failure, Loader, Status, Stored, Subscription, TableLock, check_owner, promoted, read_verdict};
+use crate::schema::TableMap;
+use crate::transformer::{BarrierScan, Replay, TableSetup};
+use crate::verdict::{CopyEnd, Doubt, Event, MarkedBy, TableState};
 
 const POLL: Duration = Duration::from_millis(200);
 
@@ -34,63 +35,33 @@ pub struct Copier {
     session: Session,
 }
 
-/// What is known of the changes that the source made while a table was copied.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Cover {
-    /// They are kept: the table was marked before the copy began.
-    Marked,
-    /// They are kept, since the table is stale.
-    Stale,
-    /// They are all still to come, since nothing has been applied yet.
-    Unstarted,
-    /// Nothing: there must have been none.
-    Quiet,
-}
-
 impl Copier {
     pub async fn connect(settings: &Settings) -> Result<Self> {
-        Ok(Self { session: Session::connect(settings, None).await? })
+        Ok(Self { session: Session::connect(settings).await? })
     }
 
-    fn applier(&mut self) -> &mut Applier {
-        &mut self.session.applier
+    fn subscription(&mut self) -> &mut Subscription {
+        &mut self.session.writer.subscription
     }
 
-    /// An error here can be the copy's as well as the replica's, so it does not name the replica.
+    fn state(&mut self, table: ObjectName) -> TableState {
+        self.subscription().tables.state(table)
+    }
+
+    /// Makes this the one table that is read, unless it is another subscription's.
+    async fn focus_on(&mut self, map: &TableMap) -> Result<()> {
+        self.subscription().focus_on(map.source);
+        let checked = check_owner(self.subscription(), [map].into_iter()).await;
+        checked.map_err(|failure| self.error(map.source, failure))
+    }
+
     fn error(&self, table: ObjectName, failure: Failure) -> Error {
-        match failure {
-            Failure::Error(error) => error.at(table),
-            failure => self.session.error(failure).at(table),
-        }
-    }
-
-    /// Refuses a table that only another subscription applies, to `target` if that is known. With `--subscription`
-    /// forgotten, a load would replace its rows behind that one's back, and a mark would keep nothing.
-    async fn refuse_if_anothers(&self, table: ObjectName, target: Option<&TargetTable>) -> Result<()> {
-        let others = self.session.applier.other_appliers(table).await.map_err(|failure| self.error(table, failure))?;
-        for (other, map) in others {
-            let theirs = TableMap::parse(&map, "a map that the replica stored")?.target;
-            if target.is_none_or(|target| *target == theirs) {
-                let own = &self.session.settings.subscription;
-                return Err(Error::usage(format!(
-                    "{table}: subscription {other:?} applies it, and {own:?} does not. Give --subscription {other:?}; \
-                     or, if {own:?} is meant, first run sync or catch-up with it"
-                )));
-            }
-        }
-        Ok(())
-    }
-
-    async fn lock(&mut self, table: ObjectName) -> Result<(), Failure> {
-        match self.applier().lock_table(table).await? {
-            true => Ok(()),
-            false => Err(Error::unreachable("another load or verify is at work on it. Wait for that to end").into()),
-        }
+        self.session.error(failure).at(table)
     }
 
     /// Takes the fence of a subscription that still applies.
-    async fn seize(&mut self) -> Result<Stored, Failure> {
-        let stored = self.applier().seize().await?;
+    async fn lock(&mut self) -> Result<Stored, Failure> {
+        let stored = self.subscription().lock().await?;
         self.refuse_if_promoted(&stored)?;
         Ok(stored)
     }
@@ -99,63 +70,59 @@ impl Copier {
         stored.promoted_at.map_or(Ok(()), |at| Err(promoted(&self.session.settings.subscription, at)))
     }
 
-    /// Makes sure that the table exists and that its changes are kept from now on. The caller commits that.
-    async fn borrow(&mut self, map: &Arc<TableMap>, origin: &Origin) -> Result<Cover, Failure> {
+    /// Makes sure that the table exists and that its changes are held from now on. The caller commits that.
+    async fn begin_copy(&mut self, map: &Arc<TableMap>, origin: &Origin) -> Result<(), Failure> {
         let table = map.source;
-        self.lock(table).await?;
-        self.restore(map).await?;
+        if !TableLock::of(self.subscription(), table).take(self.subscription()).await? {
+            return Err(Error::unreachable("another load or verify is at work on it. Wait for that to end").into());
+        }
+        self.abandon_unfinished(map).await?;
         if origin.is_live() {
             self.await_first_entry().await?;
         }
-        let stored = self.seize().await?;
-        self.prepare(map).await?;
-        let state = self.applier().state(table);
-        let is_marked = state.marked && !state.marked_by_command;
-        // A live copy begins now, so a mark of its own has the least to replay and forgets any gap.
-        if !is_marked || origin.is_live() {
-            self.start_mark(table, stored.last_entry, true, origin.is_live()).await?;
+        let stored = self.lock().await?;
+        Loader::prepare(self.subscription(), map).await?;
+        match self.state(table).mark().map(|mark| mark.by) {
+            // A live copy begins now, so a mark of its own has the least to replay and forgets any gap.
+            _ if origin.is_live() => self.start_mark(table, &stored, MarkedBy::LiveCopy).await,
+            Some(MarkedBy::Operator) => Ok(()),
+            _ => self.start_mark(table, &stored, MarkedBy::FileCopy).await,
         }
-        Ok(match () {
-            () if is_marked || origin.is_live() => Cover::Marked,
-            () if state.stale.is_some() => Cover::Stale,
-            () if stored.last_entry.is_none() => Cover::Unstarted,
-            () => Cover::Quiet,
-        })
     }
 
-    /// Puts the table back if the work on it did not end its loan, and lets other commands at it.
-    async fn release<T>(&mut self, map: &Arc<TableMap>, outcome: Result<T, Failure>) -> Result<T, Failure> {
-        let released = async {
-            self.applier().roll_back().await?;
-            if self.applier().is_table_free(map.source).await? {
-                self.restore(map).await?;
-                self.applier().unlock_table(map.source).await?;
+    /// Undoes whatever the command has left unfinished, and lets other commands at the table.
+    async fn end_copy(&mut self, map: &Arc<TableMap>) {
+        let lock = TableLock::of(self.subscription(), map.source);
+        let ended = async {
+            self.subscription().roll_back().await?;
+            if lock.is_free(self.subscription()).await? {
+                self.abandon_unfinished(map).await?;
+                lock.release(self.subscription()).await?;
             }
             Ok::<_, Failure>(())
         };
         // Whatever is left undone, the writer does.
-        if let Err(failure) = released.await {
+        if let Err(failure) = ended.await {
             tracing::debug!("{}: not put back: {failure:?}", map.source);
         }
-        outcome
     }
 
-    /// Clears up after a command that did not finish with the table.
-    async fn restore(&mut self, map: &Arc<TableMap>) -> Result<(), Failure> {
-        let stored = self.applier().resume().await?;
-        if stored.promoted_at.is_none() && self.applier().state(map.source).is_borrowed() {
-            self.seize().await?;
-            let prepared = self.prepare(map).await?;
-            put_back(self.applier(), &prepared).await?;
+    async fn abandon_unfinished(&mut self, map: &Arc<TableMap>) -> Result<(), Failure> {
+        let stored = self.session.writer.resume().await?;
+        if stored.promoted_at.is_none() && self.state(map.source).is_being_copied() {
+            self.lock().await?;
+            for prepared in self.session.writer.prepare(&[map]).await? {
+                abandon_copy(&mut self.session.writer, &prepared).await?;
+            }
         }
         Ok(())
     }
 
-    async fn prepare(&mut self, map: &Arc<TableMap>) -> Result<Prepared, Failure> {
-        self.applier().prepare([map].into_iter()).await?.pop().ok_or(Failure::Fenced)
+    async fn last_entry(&mut self) -> Result<Option<LastEntry>, Failure> {
+        Ok(self.subscription().read().await?.last_entry)
     }
 
-    /// A writer that starts at the journal's head after the copy has begun would miss the changes in between.
+    /// A writer that starts at the journal's last entry after the copy has begun would miss the changes in between.
     async fn await_first_entry(&mut self) -> Result<(), Failure> {
         match self.await_position("the writer's first entry", |last_entry| last_entry.is_some()).await? {
             Ok(()) => Ok(()),
@@ -174,7 +141,7 @@ impl Copier {
         is_enough: impl Fn(Option<LastEntry>) -> bool,
     ) -> Result<Result<(), Option<LastEntry>>, Failure> {
         for round in 0u64.. {
-            let (stored, has_writer) = self.applier().standing().await?;
+            let Status { stored, has_writer, .. } = read_verdict(self.subscription()).await?;
             if is_enough(stored.last_entry) {
                 break;
             }
@@ -182,7 +149,8 @@ impl Copier {
                 return Ok(Err(stored.last_entry));
             }
             if round % 150 == 0 {
-                let backlog = stored.backlog.map(|backlog| format!(" ({})", backlog.reason)).unwrap_or_default();
+                let backlog =
+                    stored.backlog.summary().map(|backlog| format!(" ({})", backlog.reason)).unwrap_or_default();
                 tracing::info!("waiting until the replica reaches {what}{backlog}");
             }
             tokio::time::sleep(POLL).await;
@@ -190,53 +158,38 @@ impl Copier {
         Ok(Ok(()))
     }
 
-    /// Finds which of the kept changes go on top of the copy.
-    async fn overlay(&mut self, map: &Arc<TableMap>, cover: Cover, end: Option<CopyEnd>) -> Result<Overlay, Failure> {
-        let mut barriers = Barriers::new(map, self.applier().state(map.source), cover == Cover::Marked);
-        let mut pages = HeldPages::new(map.source);
-        while pages.next(self.applier(), |id, held, entry| barriers.take(id, held.numbering, entry)).await? {}
-        let mut overlay = barriers.overlay(end)?;
-        if self.applier().feeds_only() {
-            overlay.gap = Some("its changes go to the feed instead of the table".to_owned());
-        }
-        Ok(overlay)
-    }
-}
-
-/// Goes through a table's kept entries, in flat memory.
-pub(super) struct HeldPages {
-    table: ObjectName,
-    after: i64,
-}
-
-impl HeldPages {
-    pub fn new(table: ObjectName) -> Self {
-        Self { table, after: 0 }
+    /// Finds which of the held changes go on top of the copy.
+    async fn plan_replay(&mut self, map: &Arc<TableMap>, end: Option<CopyEnd>) -> Result<Replay, Failure> {
+        let (mut scan, mut reader) = (BarrierScan::new(map, self.state(map.source)), HeldReader::new(map.source));
+        let mut take = |held: HeldEntry| {
+            scan.take(held.chunk, held.position, held.entry);
+            Ok(())
+        };
+        while reader.next(self.subscription(), &mut take).await? {}
+        Ok(scan.finish(end)?)
     }
 
-    /// Hands over the next few megabytes of entries, each with its piece and that piece's id. False at the end.
-    pub async fn next(
+    /// Brings a copy up to the position.
+    async fn replay(
         &mut self,
-        applier: &Applier,
-        mut take: impl FnMut(i64, &HeldEntries, &Entry),
-    ) -> Result<bool, Failure> {
-        let (page, mut entry) = (applier.held(self.table, self.after).await?, Entry::default());
-        for (id, held) in &page {
-            let mut packed = Packed(&held.packed);
-            while packed.read(&mut entry)? {
-                take(*id, held, &entry);
-            }
-            self.after = *id;
+        map: &Arc<TableMap>,
+        copy: &Loader,
+        replay: &Replay,
+        records_faults: bool,
+    ) -> Result<(), Failure> {
+        let (mut batches, mut skipped) = (HeldBatches::new(TableSetup::for_replay(map), &[]), 0..replay.skipped);
+        while let Some(mut batch) = batches.next(self.subscription(), |_| skipped.next().is_none()).await? {
+            batch.faults.retain(|_| records_faults);
+            copy.replay(self.subscription(), &batch).await?;
         }
-        Ok(!page.is_empty())
+        Ok(())
     }
-}
 
-/// Why a copy that ended before its table's changes were kept proves nothing.
-fn outdated(overlay: &Overlay) -> Option<String> {
-    overlay.outdated.as_ref().map(|cause| format!("{cause}: `mark` the table first, and then copy it"))
-}
-
-fn is_reached(end: CopyEnd, last_entry: Option<LastEntry>) -> bool {
-    last_entry.is_some_and(|last_entry| end.compare(last_entry.position, last_entry.time).is_ge())
+    /// Records a load or a verify, which proves nothing of a table that no change will reach.
+    fn record_proof(&mut self, table: ObjectName, proof: &Event) {
+        self.subscription().tables.record(table, proof);
+        if self.session.writer.feeds_only() {
+            self.subscription().tables.record(table, &Event::Doubt(Doubt::FeedOnly));
+        }
+    }
 }

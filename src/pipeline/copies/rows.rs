@@ -13,7 +13,8 @@ use crate::schema::row::cells;
 use crate::schema::{InvalidValue, TableMap};
 use crate::source::TableFile;
 use crate::source::live::{Host, LiveJournal, TableCopy};
-use crate::transformer::{CopyEnd, Fault, FaultKind};
+use crate::transformer::{Fault, FaultKind};
+use crate::verdict::CopyEnd;
 
 /// Where a table's copy comes from.
 pub enum Origin {
@@ -52,7 +53,7 @@ impl Origin {
         })
     }
 
-    /// Where a copy that has just been read ended. `head` must be read before this is called.
+    /// Where a copy that has just been read ended. `last_entry` must be read before this is called.
     pub(super) async fn end(&self, last_entry: Option<LastEntry>) -> Result<Option<CopyEnd>> {
         let Self::Live { journal, .. } = self else { return Ok(self.stated_end(last_entry)) };
         let (sequence, at) = (journal.last_shown().await?, last_entry.unwrap_or_default().position);

@@ -150,7 +150,7 @@ impl ExtractCheck<'_> {
                 }),
             }
         }
-        setups.retain(|setup| setup.state.stale.is_none());
+        setups.retain(|setup| setup.state.applies_changes());
         self.transform(&plan, inputs, gaps.is_ok().then_some(reader), setups, findings)
     }
 
@@ -181,7 +181,9 @@ impl ExtractCheck<'_> {
         while let Some((part, entry)) = merge.next()? {
             let position = part.at(entry.sequence);
             if !plan.is_new(position) {
-                plan.check_replayed(part, entry)?;
+                if !transformer.covers(position, entry) {
+                    plan.check_replayed(part, entry)?;
+                }
                 continue;
             }
             let outcome = if has_cycles { reader.read(position, entry)? } else { reader.read_uncommitted(entry)? };

@@ -1,5 +1,6 @@
 //! What the source and the writer tell the thread that owns the state, and what they ask of it.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::mpsc;
 
@@ -10,9 +11,10 @@ use super::queue::Queued;
 use crate::error::{Error, Result};
 use crate::journal::Position;
 use crate::pipeline::input::Input;
-use crate::pipeline::metrics::{HaltReason, ReplicaFacts};
+use crate::pipeline::metrics::ReplicaFacts;
 use crate::reader::{History, LastEntry};
 use crate::schema::Maps;
+use crate::verdict::{Halt, HaltReason};
 
 /// Messages are handled in order, so an answer takes in all that its asker has sent before.
 #[derive(Clone)]
@@ -28,12 +30,13 @@ pub enum Message {
     /// Whether another process is the writer.
     Standby(bool),
     /// The replica has committed, and the run goes on.
-    Committed(Option<LastEntry>, ReplicaFacts),
+    Committed(Option<LastEntry>),
+    /// The replica's verdict has been read.
+    Facts(ReplicaFacts),
     /// What the replica holds between runs.
     Replica {
         history: History,
         applied_at: Option<Timestamp>,
-        facts: ReplicaFacts,
     },
     /// A run over these extracts has ended, or was refused. It follows the `Replica` message of that run.
     RunEnded(Vec<Queued>, Option<Error>),
@@ -83,7 +86,6 @@ pub struct SourceReply {
 }
 
 /// All that is known and not applied: what a promotion now would lose.
-#[expect(dead_code, reason = "the stored backlog has no place for some of these")]
 pub struct Outstanding {
     pub extracts: Vec<Input>,
     /// Entries that the source is known to have, beyond those of `extracts`.
@@ -93,8 +95,8 @@ pub struct Outstanding {
     /// The highest position at which this process has seen the replica.
     pub highest_position: Option<Position>,
     /// Files that cannot be read, or can never be applied, each with the cause.
-    pub unreadable: Vec<(PathBuf, String)>,
-    pub halts: Vec<(HaltReason, String)>,
+    pub unreadable: BTreeMap<PathBuf, String>,
+    pub halts: Vec<Halt>,
     /// The source has been read to its end, and nothing waits or was refused. A source that has gone down since does
     /// not change that, since that is when a failover is needed.
     pub is_caught_up: bool,

@@ -9,6 +9,7 @@ mod polling;
 mod position;
 mod queue;
 mod reloading;
+mod reporting;
 mod state;
 mod watching;
 mod writer;
@@ -105,7 +106,7 @@ pub async fn sync(source: Source, settings: Settings, options: SyncOptions) -> R
 
     let signal = tokio::select! {
         error = serving => return Err(error),
-        ended = owning => return ended,
+        Err(error) = owning => return Err(error),
         ended = reading => return ended,
         ended = &mut writing => return ended,
         _ = terminate.recv() => "SIGTERM",

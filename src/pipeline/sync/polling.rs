@@ -11,9 +11,9 @@ use super::backoff;
 use super::messages::{Message, SourceEvent, SourceProgress, SourceReply, StateHandle};
 use crate::error::{ErrorKind, Result};
 use crate::pipeline::input::Input;
-use crate::pipeline::metrics::HaltReason;
 use crate::source::Extract;
 use crate::source::live::{Bookmark, Limit, LiveJournal, Start};
+use crate::verdict::HaltReason;
 
 /// One poll is being applied while the next is fetched.
 const MAX_WAITING: usize = 2;

@@ -14,8 +14,9 @@ use super::messages::{Message, Outstanding, SourceEvent, SourceProgress, SourceR
 use super::position::ReplicaPosition;
 use super::queue::{Queue, Queued, waits_at_gaps};
 use crate::error::{Error, Result};
-use crate::pipeline::metrics::{Gauges, HaltReason, ReplicaFacts};
+use crate::pipeline::metrics::{Gauges, ReplicaFacts};
 use crate::reader::Rules;
+use crate::verdict::{Halt, HaltReason};
 
 /// Uploads can overtake each other, so a gap is a halt only once it has lasted this long.
 const GAP_GRACE: Duration = Duration::from_secs(1);
@@ -103,14 +104,14 @@ impl State {
                     self.restart_source();
                 }
             }
-            Message::Committed(last_entry, facts) => {
-                self.facts = facts;
+            Message::Facts(facts) => self.facts = facts,
+            Message::Committed(last_entry) => {
                 if self.position.move_to(last_entry) {
                     self.restart_source();
                 }
             }
-            Message::Replica { history, applied_at, facts } => {
-                (self.applied_at, self.facts) = (applied_at, facts);
+            Message::Replica { history, applied_at } => {
+                self.applied_at = applied_at;
                 let (is_first, moved) = (!self.position.is_known(), history.position() != self.position.current());
                 if self.position.set_history(history) || is_first {
                     self.restart_source();
@@ -214,10 +215,10 @@ impl State {
         }
     }
 
-    fn halts(&self) -> impl Iterator<Item = (HaltReason, &String)> {
+    fn halts(&self) -> impl Iterator<Item = Halt> {
         let refused = self.queue.first_refusal().filter(|_| !self.standby);
-        let halts = self.halts.iter().map(|(&reason, cause)| (reason, cause));
-        halts.chain(refused.map(|cause| (HaltReason::RefusedFile, cause)))
+        let halts = self.halts.iter().chain(refused.map(|cause| (&HaltReason::RefusedFile, cause)));
+        halts.map(|(&reason, cause)| Halt { reason, message: cause.clone() })
     }
 
     fn unfetched(&self) -> u64 {
@@ -241,38 +242,42 @@ impl State {
     }
 
     fn outstanding(&self) -> Outstanding {
-        let (entries, lag_since) = self.lag();
-        let halts: Vec<_> = self.halts().map(|(reason, cause)| (reason, cause.clone())).collect();
-        // A broken map holds nothing up, since the maps as they were stay in use.
-        let is_held_up = halts.iter().any(|&(reason, _)| reason != HaltReason::Maps);
-        let is_read = self.progress.is_complete && !self.progress.is_receiving;
+        let lag = self.lag();
         Outstanding {
             extracts: self.queue.inputs().cloned().collect(),
             unfetched: self.unfetched(),
-            entries,
+            entries: lag.0,
             highest_position: self.position.highest(),
-            unreadable: self.queue.unreadable().clone().into_iter().collect(),
-            halts,
-            is_caught_up: is_read
-                && entries == 0
-                && lag_since.is_none()
-                && self.queue.inputs().len() == 0
-                && !is_held_up,
+            unreadable: self.queue.unreadable().clone(),
+            halts: self.halts().collect(),
+            is_caught_up: self.is_caught_up(lag),
         }
     }
 
+    fn is_caught_up(&self, lag: (u64, Option<Timestamp>)) -> bool {
+        let is_read = self.progress.is_complete && !self.progress.is_receiving;
+        let is_halted = self.halts().any(|halt| halt.holds_up_work());
+        is_read && lag == (0, None) && self.queue.inputs().len() == 0 && !is_halted
+    }
+
     pub fn snapshot(&self) -> Snapshot {
-        let (pending_entries, oldest_pending) = self.lag();
+        let (lag @ (pending_entries, oldest_pending), target_up) = (self.lag(), self.target == Some(Ok(())));
+        let replica = ReplicaFacts {
+            position_time: self.position.last_entry().map(|last_entry| last_entry.time),
+            // A standby's facts have the writer's own word in them.
+            is_clean: self.facts.is_clean && target_up && (self.standby || self.is_caught_up(lag)),
+            ..self.facts.clone()
+        };
         let gauges = Gauges {
             oldest_pending,
             pending_entries,
             // A restart must not make a silent source look alive.
             source_alive: self.source_alive.or(self.applied_at).or(Some(self.started)),
             delay: self.options.delay,
-            replica: self.facts.clone(),
-            halts: self.halts().map(|(reason, _)| reason).collect(),
+            replica,
+            halts: self.halts().map(|halt| halt.reason).collect(),
             source_up: self.source == Some(Ok(())),
-            target_up: self.target == Some(Ok(())),
+            target_up,
             standby: self.standby,
         };
         let causes = [

@@ -9,17 +9,21 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::sync::{Notify, watch};
 use tokio::time::{sleep, timeout};
 
-use super::messages::{Message, Outstanding, StateHandle};
+use super::messages::{Message, StateHandle};
 use super::queue::Queued;
 use super::reloading::MapsFolder;
+use super::reporting::Reporter;
 use super::{SyncOptions, backoff};
 use crate::error::{Error, ErrorKind, Result};
-use crate::pipeline::metrics::{HaltReason, Metrics, ReplicaFacts};
-use crate::pipeline::session::{Event, Session};
+use crate::pipeline::metrics::{Metrics, ReplicaFacts};
+use crate::pipeline::session::{Progress, Session};
 use crate::pipeline::settings::{Cutoff, Settings};
-use crate::replica::{Backlog, Status, Watchdog};
+use crate::reader::LastEntry;
+use crate::replica::{Heartbeat, Status, Watchdog};
+use crate::verdict::HaltReason;
 
 const LONGEST_RECONNECT_WAIT: Duration = Duration::from_secs(5);
+const STEP_DOWN_WAIT: Duration = Duration::from_millis(200);
 /// A halt waits for a person, and each try reads the extract again.
 const LONGEST_RETRY_WAIT: Duration = Duration::from_secs(15);
 /// How often the tables are checked while `load` or `verify` has one, since a command that is killed leaves no sign.
@@ -37,9 +41,9 @@ struct Writer {
     maps: MapsFolder,
     metrics: Metrics,
     state: StateHandle,
-    facts: ReplicaFacts,
     /// Of the last connection, whose server process the next one ends.
     predecessor: Option<Watchdog>,
+    previous: Option<Session>,
     /// Whether anything has worked yet. Until then, a wrong set-up ends the process.
     has_worked: bool,
     /// When the tables are next checked against the maps, even with nothing to apply.
@@ -68,8 +72,8 @@ pub async fn write(
         maps,
         metrics,
         state,
-        facts: ReplicaFacts::default(),
         predecessor: None,
+        previous: None,
         has_worked: false,
         check_tables_at: None,
         paused_until: None,
@@ -82,7 +86,17 @@ pub async fn write(
             connected = Box::pin(writer.connect()) => connected,
             _ = stop.changed() => return Ok(()),
         };
-        let error = match async { Box::pin(writer.serve(connected?, &woken, &mut stop)).await }.await {
+        let served = async {
+            let (mut session, mut reporter) = connected?;
+            let outcome = Box::pin(writer.serve(&mut session, &mut reporter, &woken, &mut stop)).await;
+            // If the connection still answers, it goes on showing that a `sync` is there until the next one does.
+            let stepping_down = timeout(STEP_DOWN_WAIT, Heartbeat::step_down(&mut session.writer.subscription));
+            if outcome.is_err() && matches!(stepping_down.await, Ok(Ok(()))) {
+                writer.previous = Some(session);
+            }
+            outcome
+        };
+        let error = match Box::pin(served).await {
             Err(error) if error.kind() != ErrorKind::Usage || writer.has_worked => error,
             ended => return ended,
         };
@@ -96,9 +110,11 @@ pub async fn write(
 
 impl Writer {
     /// Returns once no other process is the writer.
-    async fn connect(&mut self) -> Result<Session> {
-        let mut session = Session::connect(&self.settings, self.predecessor.as_ref()).await?;
-        self.predecessor = Some(session.watchdog.clone());
+    async fn connect(&mut self) -> Result<(Session, Reporter)> {
+        let mut session = Session::connect(&self.settings).await?;
+        let predecessor = self.predecessor.as_ref().map(Watchdog::backend);
+        let heartbeat = session.ask(Heartbeat::start(&session.writer.subscription, predecessor)).await?;
+        (self.predecessor, self.previous) = (Some(session.watchdog.clone()), None);
         if !session.become_writer(Duration::from_secs(1)).await? {
             tracing::info!("another process is the writer of {:?}: standing by", self.settings.subscription);
             self.state.send(Message::Standby(true));
@@ -119,7 +135,8 @@ impl Writer {
             self.state.send(Message::Standby(false));
         }
         tracing::info!("this process is the writer of {:?} in {}", self.settings.subscription, self.settings.target);
-        Ok(session)
+        let SyncOptions { interval, delay, .. } = self.options;
+        Ok((session, Reporter::new(heartbeat, self.state.clone(), interval, !delay.is_zero())))
     }
 
     /// Reports what the writer has stored. It has a connection of its own, since the session's waits for the lock.
@@ -130,25 +147,26 @@ impl Writer {
             self.reload_maps();
             let status = timeout(patience.max(STANDBY_INTERVAL), Status::read(&client, &subscription)).await;
             let silent = |_| Error::unreachable(format!("replica {target}: no answer in time (--target-timeout)"));
-            let stored = status.map_err(silent)?.map_err(|failure| failure.into_error(&target))?.stored;
-            let state = |table| stored.tables.get(&table).map(|table| table.state.clone()).unwrap_or_default();
-            let facts = ReplicaFacts {
-                position_time: stored.last_entry.map(|last_entry| last_entry.time),
-                open_cycles: stored.open_cycles.len(),
-                oldest_open_cycle: stored.open_cycles.first().map(|cycle| cycle.time),
-                tables: self.maps.current().iter().map(|map| (map.source, state(map.source).verdict().0)).collect(),
-            };
-            self.state.send(Message::Replica { history: stored.history(), applied_at: stored.applied_at, facts });
+            let status = status.map_err(silent)?.map_err(|failure| failure.into_error(&target))?;
+            self.state.send(Message::Facts(ReplicaFacts::of(&status)));
+            self.state
+                .send(Message::Replica { history: status.stored.history(), applied_at: status.stored.applied_at });
             self.state.send(Message::TargetConnection(Ok(())));
             sleep(self.options.interval.max(STANDBY_INTERVAL)).await;
         }
     }
 
     /// Works until the connection fails, or `sync` is told to stop.
-    async fn serve(&mut self, mut session: Session, woken: &Notify, stop: &mut watch::Receiver<()>) -> Result<()> {
+    async fn serve(
+        &mut self,
+        session: &mut Session,
+        reporter: &mut Reporter,
+        woken: &Notify,
+        stop: &mut watch::Receiver<()>,
+    ) -> Result<()> {
         self.start_afresh();
         while stop.has_changed().is_ok() {
-            let outcome = match self.turn(&mut session).await {
+            let outcome = match self.turn(session, reporter).await {
                 Err(error) if error.kind() == ErrorKind::Unreachable => return Err(error),
                 Err(error) if error.kind() == ErrorKind::Usage && !self.has_worked => return Err(error),
                 outcome => outcome,
@@ -164,19 +182,22 @@ impl Writer {
             }
             self.state.send(Message::TargetConnection(Ok(())));
             if outcome != Ok(true) {
-                self.store_outstanding(&mut session).await?;
+                reporter.store_outstanding(session, self.maps.current()).await?;
+                reporter.read_verdict(session).await?;
                 tokio::select! {
                     _ = timeout(self.options.interval, woken.notified()) => {}
                     _ = stop.changed() => {}
                 }
             }
         }
-        // The last statement before the process ends.
-        self.store_outstanding(&mut session).await
+        if reporter.store_outstanding(session, self.maps.current()).await? {
+            session.ask(Heartbeat::sign_off(&session.writer.subscription)).await?;
+        }
+        Ok(())
     }
 
     /// Returns whether there may be more to apply at once.
-    async fn turn(&mut self, session: &mut Session) -> Result<bool> {
+    async fn turn(&mut self, session: &mut Session, reporter: &mut Reporter) -> Result<bool> {
         self.reload_maps();
         if session.was_fenced().await? {
             self.start_afresh();
@@ -186,21 +207,28 @@ impl Writer {
             return Ok(false);
         }
         if self.check_tables_at.is_some_and(|at| at <= Instant::now()) {
-            self.apply(session, &[]).await?;
+            session.check_owner(self.maps.current()).await?;
+            self.apply(session, reporter, &[]).await?;
             self.has_worked = true;
+            // From here on, the replica knows that a `sync` may hold work.
+            reporter.store_outstanding(session, self.maps.current()).await?;
         }
         let (extracts, started) = (self.state.ask(Message::NextRun).await?, Instant::now());
         if extracts.is_empty() {
             return Ok(false);
         }
-        let before = session.standing().await?.history.position();
+        reporter.fall_behind(session).await?;
+        let before = session.restart_point().await?.history.position();
         let is_refusal = |error: &Error| error.kind() == ErrorKind::Refused;
-        match self.apply(session, &extracts).await {
+        match self.apply(session, reporter, &extracts).await {
             // One at a time, each is either applied or shown to be the one at fault.
             Err(error) if is_refusal(&error) => {
                 for extract in extracts.chunks(1) {
-                    let outcome =
-                        if extracts.len() > 1 { self.apply(session, extract).await } else { Err(error.clone()) };
+                    let outcome = if extracts.len() > 1 {
+                        self.apply(session, reporter, extract).await
+                    } else {
+                        Err(error.clone())
+                    };
                     match outcome {
                         Err(error) if is_refusal(&error) => {
                             self.state.send(Message::RunEnded(extract.to_vec(), Some(error)));
@@ -214,7 +242,7 @@ impl Writer {
         }
         self.retry_waits = backoff(LONGEST_RETRY_WAIT);
         if self.options.delay.is_zero() {
-            return Ok(session.standing().await?.history.position() != before);
+            return Ok(session.restart_point().await?.history.position() != before);
         }
         // More falls due all the time, and each run reads its extracts from their start. This keeps runs to a tenth
         // of the time.
@@ -238,14 +266,13 @@ impl Writer {
     }
 
     /// Makes one run, and reports where it leaves the replica.
-    async fn apply(&mut self, session: &mut Session, extracts: &[Queued]) -> Result<()> {
+    async fn apply(&mut self, session: &mut Session, reporter: &mut Reporter, extracts: &[Queued]) -> Result<()> {
         let (maps, cutoff) = (self.maps.current(), self.cutoff());
         let inputs: Vec<_> = extracts.iter().map(|extract| extract.input.clone()).collect();
-        let observe = |event: Event| {
-            if let Event::Committed { counters, last_entry, took } = event {
+        let observe = |event: Progress| {
+            if let Progress::Committed { counters, last_entry, took } = event {
                 self.metrics.committed(counters, took);
-                self.facts.position_time = last_entry.map(|last_entry| last_entry.time);
-                self.state.send(Message::Committed(last_entry, self.facts.clone()));
+                self.state.send(Message::Committed(last_entry));
                 tracing::debug!(entries = counters.entries, transactions = counters.committed, "committed");
             }
         };
@@ -253,34 +280,23 @@ impl Writer {
         if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unreachable) {
             return outcome;
         }
-        self.facts = session.facts(maps).await?;
-        let history = session.standing().await?.history.clone();
-        self.state.send(Message::Replica { history, applied_at: session.applied_at, facts: self.facts.clone() });
+        reporter.note_change();
+        reporter.read_verdict(session).await?;
+        let history = session.restart_point().await?.history.clone();
+        let last_entry = history.last_entry;
+        self.state.send(Message::Replica { history, applied_at: session.applied_at });
         if outcome.is_ok() {
-            let is_being_copied = maps.iter().any(|map| session.applier.state(map.source).is_borrowed());
+            let is_being_copied = session.writer.subscription.tables.states().any(|(_, state)| state.is_being_copied());
             self.check_tables_at = is_being_copied.then(|| Instant::now() + COPY_CHECK_INTERVAL);
             self.state.send(Message::RunEnded(extracts.to_vec(), None));
         }
-        self.check_clock();
+        self.check_clock(last_entry);
         outcome
     }
 
-    /// Tells the replica what a promotion now would lose.
-    async fn store_outstanding(&self, session: &mut Session) -> Result<()> {
-        let Outstanding { entries, halts, is_caught_up, .. } = self.state.ask(Message::Outstanding).await?;
-        let halt = halts.into_iter().find(|&(reason, _)| reason != HaltReason::Maps);
-        let reason = match halt {
-            Some((_, cause)) => cause,
-            None if entries == 0 => "sync has not read all of its source".to_owned(),
-            None if self.options.delay.is_zero() => "sync is catching up".to_owned(),
-            None => "--delay holds them back".to_owned(),
-        };
-        session.set_backlog((!is_caught_up).then_some(Backlog { entries, reason, first: None, through: None })).await
-    }
-
-    fn check_clock(&mut self) {
+    fn check_clock(&mut self, last_entry: Option<LastEntry>) {
         let now = Timestamp::now();
-        if let Some(time) = self.facts.position_time
+        if let Some(LastEntry { time, .. }) = last_entry
             && time.instant(&self.options.zone, now).duration_since(now) > CLOCK_SKEW
             && !std::mem::replace(&mut self.warned_of_clock, true)
         {

@@ -43,7 +43,7 @@ pub struct Gap {
 
 pub struct Plan {
     history: History,
-    /// In journal order of their first entries. Those that one remembered stretch vouches for are left out.
+    /// In journal order of their first entries. Those that one applied range holds are left out.
     parts: Vec<Part>,
 }
 
@@ -66,19 +66,6 @@ impl Part {
 
     pub fn last(&self) -> Position {
         self.at(self.segment().span.last)
-    }
-
-    /// Its tables for which no stretch vouches as far as the position.
-    pub fn unvouched<'a>(&'a self, history: &'a History) -> impl Iterator<Item = ObjectName> + 'a {
-        let span = self.segment().span;
-        let last_entry = history.last_entry.filter(|last_entry| last_entry.position < self.last());
-        let passed = last_entry.map_or(span, |last_entry| Span {
-            last: last_entry.position.sequence,
-            latest: last_entry.time,
-            ..span
-        });
-        let is_vouched = move |table| history.holding(self.numbering, passed).any(|known| known.tables.contains(table));
-        self.tables.iter().filter(move |&table| !is_vouched(table)).copied()
     }
 }
 
@@ -230,7 +217,7 @@ impl Plan {
         }
     }
 
-    /// The history once everything up to `head` is applied.
+    /// The history once everything up to `last_entry` is applied.
     pub fn history_at(&self, last_entry: Option<LastEntry>) -> History {
         let Some(last_entry) = last_entry else { return self.history.clone() };
         let mut history = History { last_entry: Some(last_entry), ..self.history.clone() };

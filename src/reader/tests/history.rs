@@ -123,18 +123,6 @@ fn entries_behind_the_position_that_were_never_applied_are_refused() {
 }
 
 #[test]
-fn only_the_tables_that_no_range_covers_up_to_the_position_are_in_doubt() {
-    let unvouched = |extract| {
-        let plan = plan(after(&["10; 20"]), &[extract]);
-        let mut merge = merge(&plan, &[extract]);
-        let (part, _) = merge.next().unwrap().unwrap();
-        part.unvouched(plan.history()).collect::<Vec<_>>()
-    };
-    assert_eq!(["12; 15 table=B", "15; 18 table=B; 25"].map(unvouched), [[object("B")]; 2]);
-    assert_eq!(unvouched("5; 15"), [object("A")]);
-}
-
-#[test]
 fn a_receiver_is_passed_at_the_first_entry_after_it() {
     let passed = |seen, next| {
         let (last_entry, next, mut passed) = (after(&[seen]).last_entry, entries(next).remove(0), Vec::new());

@@ -3,12 +3,16 @@
 mod connection;
 mod parameters;
 mod password_file;
+mod pipe;
 mod syntax;
 mod target;
 #[cfg(test)]
 mod tests;
 mod tls;
 mod verifier;
+mod watchdog;
 
 pub use connection::Connection;
+pub use pipe::Pipe;
 pub use target::Target;
+pub use watchdog::{Backend, Watchdog};

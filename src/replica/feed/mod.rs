@@ -10,9 +10,9 @@ mod subscribers;
 pub(super) use outbox::Outbox;
 pub use settings::Overview;
 
-use super::failure::Failure;
-use super::sql::lock_key;
-use super::{Connection, Target};
+use crate::replica::connect::{Connection, Target};
+use crate::replica::failure::Failure;
+use crate::replica::sql::lock_key;
 
 /// Each statement must see what the last holder of a lock committed. A queue's statistics are never current, and on
 /// their word the planner would sort the whole backlog for each page.

@@ -139,8 +139,8 @@ fn calls(procedure: &Procedure, subscription: &str, start: i64) -> String {
 fn blame(what: &str, failure: Failure) -> Failure {
     let cause = match failure {
         Failure::Rejected(rejection) => rejection.cause,
-        Failure::Error(error) if error.kind() == ErrorKind::Usage => error.to_string(),
-        Failure::Error(error) => return Failure::Error(error.at("the change feed")),
+        Failure::Replica(error) if error.kind() == ErrorKind::Usage => error.to_string(),
+        Failure::Replica(error) => return Failure::Replica(error.at("the change feed")),
         passing => return passing,
     };
     Failure::rejected(format!("{what}: {cause}"))

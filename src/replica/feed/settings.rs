@@ -8,7 +8,7 @@ use super::Feed;
 use crate::error::Error;
 use crate::name::ObjectName;
 use crate::replica::failure::Failure;
-use crate::replica::format;
+use crate::replica::subscription::format;
 use crate::transformer::{FeedSettings, Procedure};
 
 /// A feed as operators see it.
@@ -52,9 +52,7 @@ impl Feed {
 
     /// Takes effect between two of the writer's transactions: it moves the fence, and the writer starts afresh.
     pub async fn set(&self, settings: Option<&FeedSettings>) -> Result<(), Failure> {
-        if !format::exists(&self.client).await? {
-            format::create(&self.client).await?;
-        }
+        format::make_current(&self.client).await?;
         let sql = "INSERT INTO jrnsync.subscriptions AS s (name, feed) VALUES ($1, $2)
                    ON CONFLICT (name) DO UPDATE SET feed = excluded.feed, version = s.version + 1";
         let settings = settings.map(|settings| json!(settings));
@@ -77,7 +75,7 @@ impl Feed {
         match self.client.query_typed_opt(query, &[(&name, Type::TEXT)]).await {
             Ok(Some(row)) => Ok(Procedure { schema: row.try_get(0)?, name: row.try_get(1)? }),
             Err(error) if error.as_db_error().is_none() => Err(error.into()),
-            _ => Err(missing().into()),
+            _ => Err(Failure::Replica(missing())),
         }
     }
 }

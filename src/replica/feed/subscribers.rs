@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
 
 use super::Feed;
 use crate::error::Error;
 use crate::replica::failure::Failure;
-use crate::replica::format;
 use crate::replica::sql::lock_key;
+use crate::replica::subscription::{format, try_lock};
 
 /// The process behind a reader that was just killed may take a moment to let go.
 const LOCK_WAIT: Duration = Duration::from_secs(3);
@@ -43,7 +42,8 @@ impl Feed {
             false => None,
         };
         let off = format!("the change feed of subscription {:?} is off", self.subscription);
-        let row = row.ok_or_else(|| Error::usage(format!("{off}. Turn it on with `jrnsync feed on`")))?;
+        let row =
+            row.ok_or_else(|| Failure::Replica(Error::usage(format!("{off}. Turn it on with `jrnsync feed on`"))))?;
         if row.try_get(1)? {
             tracing::warn!("{off}, so only earlier changes are left");
         }
@@ -52,15 +52,9 @@ impl Feed {
 
     /// Becomes the subscriber's one reader, for as long as the connection lasts.
     pub async fn claim(&self, name: &str) -> Result<(), Failure> {
-        let (wait, key) = (LOCK_WAIT.as_millis(), lock_key("subscriber", &format!("{:?} {name}", self.subscription)));
-        let sql = format!("SELECT set_config('lock_timeout', '{wait}', true); SELECT pg_advisory_lock({key})");
-        match self.client.batch_execute(&sql).await {
-            Err(error) if error.code() == Some(&SqlState::LOCK_NOT_AVAILABLE) => {
-                let cause = format!("subscriber {name:?} is in use by another jrnsync. Give each reader its own name");
-                Err(Error::unreachable(cause).into())
-            }
-            outcome => Ok(outcome?),
-        }
+        let key = lock_key("subscriber", &format!("{:?} {name}", self.subscription));
+        let in_use = format!("subscriber {name:?} is in use by another jrnsync. Give each reader its own name");
+        try_lock(&self.client, key, LOCK_WAIT).await?.then_some(()).ok_or(Failure::Replica(Error::unreachable(in_use)))
     }
 
     /// The position of the last change that the subscriber has read; `None` if there is no such subscriber.

@@ -12,7 +12,7 @@ use crate::transformer::batch::Action;
 use crate::transformer::file_entries::Effect;
 use crate::transformer::table::{Output, Table};
 
-/// A change whose action is still open, since only the applier sees repairs.
+/// A change whose action is still open, since only the writer sees repairs.
 pub struct FeedChange {
     pub sequence: u64,
     pub cycle: u64,
@@ -97,7 +97,7 @@ impl Recorder {
         }
     }
 
-    /// Call once the table has taken the entry, or kept it aside.
+    /// Call once the table has taken the entry, or held it.
     pub(in crate::transformer) fn record(
         &mut self,
         table: &Table,
@@ -168,7 +168,7 @@ impl Recorder {
         // Only a map whose keys are not strings can fail to serialize.
         let body = serde_json::to_string(&body).unwrap_or_default();
         output.bytes += size_of::<FeedChange>() + body.capacity();
-        let skipped = table.state.stale.is_some();
+        let skipped = !table.state.applies_changes();
         output.batch.feed.push(FeedChange { sequence: entry.sequence, cycle: entry.cycle, undoes, skipped, body });
     }
 }

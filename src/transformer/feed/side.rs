@@ -8,8 +8,8 @@ use crate::journal::{Entry, Minimized};
 use crate::schema::row::{Cell, cells};
 use crate::schema::{Field, TableMap, ValueType};
 use crate::transformer::rows::image;
-use crate::transformer::state::{Remedy, Stale};
 use crate::transformer::table::Table;
+use crate::verdict::{Remedy, Stale};
 
 pub(super) struct Side {
     map: Arc<TableMap>,
@@ -29,21 +29,20 @@ pub(super) struct Values<'a> {
 impl Side {
     /// Never fails: the image of a stale table, or the before-image of a value since mended, may be anything.
     pub fn of(table: &Table, entry: &Entry) -> Self {
-        let (map, stale) = (table.map(), table.state.stale.as_ref());
-        let altered =
-            |stale: &Stale| stale.remedy == Remedy::Correction { at_alter: true } || table.layout.is_changing();
+        let (map, is_held) = (table.map(), !table.state.applies_changes());
+        let at_alter = |stale: &Stale| stale.remedy == Remedy::Correction { at_alter: true };
+        let altered = is_held && (table.state.stale().is_some_and(at_alter) || table.layout.is_changing());
         let says_what_it_carries = match entry.minimized {
             Minimized::No => true,
             Minimized::Fields => entry.nulls.len() >= map.columns.len(),
             Minimized::File => false,
         };
-        let readable =
-            entry.has_image() && says_what_it_carries && table.layout.fits(entry) && !stale.is_some_and(altered);
+        let readable = entry.has_image() && says_what_it_carries && table.layout.fits(entry) && !altered;
         let (mut key, mut row) = (Vec::new(), Vec::new());
         let has_key = if map.by_rrn() { entry.rrn != 0 } else { readable };
         let has_key = has_key && map.decode_key(&image(entry), &mut key).is_ok();
         let has_row = readable && map.decode_row(&image(entry), &mut row, &mut Vec::new()).is_ok();
-        let raw = (entry.has_image() && (!has_row || stale.is_some())).then(|| hex::encode_upper(&entry.data));
+        let raw = (entry.has_image() && (!has_row || is_held)).then(|| hex::encode_upper(&entry.data));
         Self { map: map.clone(), key: has_key.then_some(key), row: has_row.then_some(row), raw }
     }
 

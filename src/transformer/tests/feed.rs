@@ -92,8 +92,7 @@ fn a_row_known_by_record_number_has_a_key_even_without_an_image() {
 #[test]
 fn a_stale_table_feeds_raw_images_and_values_only_where_its_map_still_holds() {
     let sides = |map, remedy, script| {
-        let setup =
-            with_state(TableSetup { map, ..loaded(KEYED) }, |state| state.stale = Some(Stale { remedy, ..stale() }));
+        let setup = after(TableSetup { map, ..loaded(KEYED) }, Event::Stale(Stale { remedy, ..stale() }));
         let batch = next_batch(&mut feeding(setup, everything()), script);
         assert!(batch.feed[0].skipped);
         fields(&batch, &["key_after", "after", "raw_after"])[0].take()

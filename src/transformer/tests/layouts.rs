@@ -10,7 +10,7 @@ fn changed(keys: &str, more: &[&str], alter_ahead: bool) -> TableSetup {
 
 #[test]
 fn an_alter_with_no_new_map_stops_its_table_unless_it_is_accepted() {
-    let Stop { table, commit, stale } = stop(loaded(KEYED), &format!("RPT 15 | {ALTER}; RPT 25"));
+    let TableError { table, commit, stale } = stop(loaded(KEYED), &format!("RPT 15 | {ALTER}; RPT 25"));
     assert_eq!((table, commit, stale.remedy), (object("T"), at(3), Remedy::Correction { at_alter: true }));
     assert!(stale.reason.contains("Bring t.toml up to date") && stale.reason.ends_with("--accept 2"));
     let batch = next_batch(&mut Transformer::new([loaded(KEYED)], &[1]), &format!("{ALTER}; {ALTER}; RPT 25"));
@@ -62,7 +62,7 @@ fn an_alter_that_does_more_than_add_columns_needs_a_load() {
 
 #[test]
 fn a_corrected_map_serves_at_once_and_is_a_doubt_if_it_reads_applied_rows_differently() {
-    let unused = |setup| with_state(setup, |state| state.used = false);
+    let unused = |setup| TableSetup { state: empty(KEYED).state, ..setup };
     let doubt = "doubt: its map was changed after rows were applied";
     assert_eq!(steps(changed(BY_RRN, &[], false), ""), ["adopt 2 columns", doubt]);
     assert_eq!(steps(unused(changed(BY_RRN, &[], false)), ""), ["adopt 2 columns"]);
@@ -72,7 +72,7 @@ fn a_corrected_map_serves_at_once_and_is_a_doubt_if_it_reads_applied_rows_differ
 
 #[test]
 fn a_stale_table_keeps_its_map() {
-    assert!(steps(with_state(changed(BY_RRN, &[], false), |state| state.stale = Some(stale())), "").is_empty());
+    assert!(steps(after(changed(BY_RRN, &[], false), Event::Stale(stale())), "").is_empty());
 }
 
 #[test]

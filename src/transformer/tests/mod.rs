@@ -3,7 +3,7 @@
 mod barriers;
 mod batches;
 mod feed;
-mod keeping;
+mod holding;
 mod layouts;
 mod limits;
 mod rows;
@@ -18,6 +18,7 @@ use crate::journal::{Entry, EntryType, JournalTime, Minimized, Position};
 use crate::name::ObjectName;
 use crate::schema::TableMap;
 use crate::schema::row::{Cell, cells};
+use crate::verdict::{CopyEnd, CopyFacts, Doubt, Event, Mark, MarkedBy, Remedy, Stale, TableState};
 
 const KEYED: &str = "key = ['ID']";
 const BY_RRN: &str = "";
@@ -38,15 +39,31 @@ fn map(keys: &str, more: &[&str]) -> Arc<TableMap> {
     Arc::new(TableMap::parse(&text, "t.toml").unwrap())
 }
 
-/// A table that was loaded, and is proven.
-fn loaded(keys: &str) -> TableSetup {
-    let (map, state) = (map(keys, &[]), TableState { doubt: None, used: true, ..TableState::default() });
-    TableSetup { stored: map.clone(), map, state, ordered: false, alter_ahead: false, stop: None }
+/// A table that is proven, and has had no row yet.
+fn empty(keys: &str) -> TableSetup {
+    let (map, state) = (map(keys, &[]), TableState::default());
+    let setup = TableSetup { stored: map.clone(), map, state, ordered: false, alter_ahead: false, stop: None };
+    after(setup, Event::Cleared(at(0)))
 }
 
-fn with_state(mut setup: TableSetup, change: impl FnOnce(&mut TableState)) -> TableSetup {
-    change(&mut setup.state);
+/// A table that was loaded, and is proven.
+fn loaded(keys: &str) -> TableSetup {
+    after(empty(keys), Event::RowsApplied)
+}
+
+/// A table that was loaded from a copy whose end is not reached yet.
+fn copied_until(end: CopyEnd) -> TableSetup {
+    let copy = CopyFacts { end: Some(end), ..CopyFacts::default() };
+    after(empty(KEYED), Event::Loaded { copy, position: None, has_rows: true })
+}
+
+fn after(mut setup: TableSetup, event: Event) -> TableSetup {
+    setup.state.apply(&event);
     setup
+}
+
+fn mark(by: MarkedBy, held_before: i64) -> Event {
+    Event::Marked(Mark { by, at: None, oldest_cycle: None, held_before })
 }
 
 fn stale() -> Stale {
@@ -82,7 +99,7 @@ fn entry(sequence: u64, line: &str) -> Entry {
 }
 
 /// Applies entries that `;` separates, in transactions that `|` separates. They are numbered from 1.
-fn apply(transformer: &mut Transformer, script: &str) -> Result<(), Box<Stop>> {
+fn apply(transformer: &mut Transformer, script: &str) -> Result<(), Box<TableError>> {
     let mut sequence = 0;
     for transaction in script.split('|').filter(|transaction| !transaction.is_empty()) {
         let commit = at(sequence + transaction.split(';').count() as u64);
@@ -112,7 +129,7 @@ fn steps(setup: TableSetup, script: &str) -> Vec<String> {
 }
 
 #[track_caller]
-fn stop(setup: TableSetup, script: &str) -> Stop {
+fn stop(setup: TableSetup, script: &str) -> TableError {
     *apply(&mut Transformer::new([setup], &[]), script).unwrap_err()
 }
 
@@ -150,10 +167,10 @@ fn describe(batch: &Batch) -> Vec<String> {
                 format!("clear{member}{}", after_rrn.map(|rrn| format!(" after {rrn}")).unwrap_or_default())
             }
             Action::Adopt => format!("adopt {} columns", map.columns.len()),
-            Action::State(StateChange::Doubt(reason)) => format!("doubt: {reason}"),
-            Action::State(StateChange::Gap(reason)) => format!("gap: {reason}"),
-            Action::State(StateChange::Stale(stale)) => format!("stale: {}", stale.reason),
-            Action::State(change) => format!("{change:?}"),
+            Action::State(Event::Doubt(doubt)) => format!("doubt: {doubt}"),
+            Action::State(Event::Stale(stale)) => format!("stale: {}", stale.reason),
+            Action::State(Event::Cleared(_)) => "Cleared".to_owned(),
+            Action::State(event) => format!("{event:?}"),
         }
     };
     batch.steps.iter().map(describe).collect()

@@ -201,10 +201,10 @@ fn an_update_of_the_row_that_has_yet_to_leave_its_key_is_not_taken_for_a_clean_s
 
 #[test]
 fn a_change_of_key_that_may_cost_a_row_casts_doubt_while_repairs_go_unrecorded() {
-    let doubts = |settling, script| {
-        let steps = steps(with_state(loaded(KEYED), |state| state.settling = settling), script);
+    let doubts = |end: Option<CopyEnd>, script| {
+        let steps = steps(end.map_or_else(|| loaded(KEYED), copied_until), script);
         steps.iter().filter(|step| step.starts_with("doubt: the change of key at entry 2")).count()
     };
-    let (settling, moves) = (Some(CopyEnd::Position(at(99))), "RUB 15; RUP 20 carries=09; RUB 25; RUP 30 carries=09");
-    assert_eq!([doubts(settling, moves), doubts(None, moves), doubts(settling, "RUB 15; RUP 25")], [1, 0, 0]);
+    let (end, moves) = (Some(CopyEnd::Position(at(99))), "RUB 15; RUP 20 carries=09; RUB 25; RUP 30 carries=09");
+    assert_eq!([doubts(end, moves), doubts(None, moves), doubts(end, "RUB 15; RUP 25")], [1, 0, 0]);
 }

@@ -90,7 +90,7 @@ fn a_file_or_member_that_may_have_taken_the_replicated_ones_name_needs_a_load() 
 #[test]
 fn harmless_entries_and_the_creation_of_an_unused_table_do_nothing() {
     assert!(steps(loaded(KEYED), "RIL | FMC | FOP | DM1 | DAC | DFN table=WORK names=OTHER").is_empty());
-    assert!(steps(with_state(loaded(KEYED), |state| state.used = false), "DCT").is_empty());
+    assert!(steps(empty(KEYED), "DCT").is_empty());
 }
 
 #[test]

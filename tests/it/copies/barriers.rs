@@ -103,10 +103,20 @@ fn after_a_gap_since_the_mark_neither_load_nor_verify_proves() {
     let (mut shop, _) = Shop::started();
     shop.on_replica(&["mark", "--all"]).run().exits(0);
     pass_gap(&mut shop).exits(0);
-    shop.mark(&stock()).says("can prove nothing");
     shop.load(&stock(), "ITEM,QTY\nBOLT,1\n", &[]).exits(0).says("may be missing");
     shop.verify(&moves(), "_RRN,ITEM,QTY\n1,BOLT,1\n", &[]).exits(0).says("may be missing");
     assert_eq!([shop.state(&stock()), shop.state(&moves())], ["unproven", "unproven"]);
+}
+
+#[test]
+fn marking_again_renews_only_a_mark_that_a_gap_has_spoiled() {
+    let (mut shop, _) = Shop::started();
+    shop.mark(&stock());
+    shop.mark(&stock()).says("marked already");
+    pass_gap(&mut shop).exits(0);
+    shop.mark(&stock()).says("Discard any copy");
+    shop.load(&stock(), "ITEM,QTY\nBOLT,1\n", &[]).exits(0);
+    assert_eq!(shop.state(&stock()), "proven");
 }
 
 #[test]

@@ -11,10 +11,10 @@ fn changes_since_the_mark_are_replayed_over_a_copy_that_has_some_of_them() {
     shop.journal.update(NO_CYCLE, &bolts, row!["SCREW", 5]);
     shop.journal.update(NO_CYCLE, &nuts, row!["NUT", 3]);
     shop.apply_new().exits(0);
-    shop.load(&stock(), "ITEM,QTY\nBOLT,1\nNUT,2\nOLD,9\n", &["--as-of", &copied]).exits(0).says("3 kept changes");
+    shop.load(&stock(), "ITEM,QTY\nBOLT,1\nNUT,2\nOLD,9\n", &["--as-of", &copied]).exits(0).says("3 held changes");
     assert_eq!(shop.select(STOCK), ["NUT|3", "OLD|9", "SCREW|5"]);
     assert_eq!((shop.state(&stock()), shop.faults()), ("proven".into(), vec![]));
-    shop.assert_nothing_is_kept();
+    shop.assert_nothing_is_held();
 }
 
 #[test]
@@ -66,7 +66,7 @@ fn a_load_that_fails_leaves_the_table_with_the_changes_that_came_meanwhile() {
     load.wait().exits(3).says("duplicate key").says("TWICE");
     assert_eq!(shop.select(STOCK), ["BOLT|1", "NUT|2"]);
     assert_eq!(shop.state(&stock()), "unproven");
-    shop.assert_nothing_is_kept();
+    shop.assert_nothing_is_held();
 }
 
 #[test]
@@ -81,7 +81,7 @@ fn sync_puts_back_the_table_of_a_load_that_was_killed() {
     drop(hold);
     sync.wait_until("the table is back", || shop.state(&stock()) == "unproven");
     assert_eq!(shop.select(STOCK), ["BOLT|1", "NUT|2"]);
-    shop.assert_nothing_is_kept();
+    shop.assert_nothing_is_held();
 }
 
 #[test]
@@ -102,7 +102,7 @@ fn a_dropped_mark_keeps_nothing() {
     shop.apply_new().exits(0);
     shop.on_replica(&["mark", "--table", "shop/stock", "--drop"]).run().exits(0).says("no longer marked");
     assert_eq!([shop.state(&stock()), shop.state(&moves())], ["unproven", "unproven, marked"]);
-    shop.assert_nothing_is_kept();
+    shop.assert_nothing_is_held();
     shop.on_replica(&["mark", "--table", "SHOP/STOKC"]).run().exits(0).says("check its name");
 }
 
@@ -157,8 +157,9 @@ fn a_table_is_not_marked_or_loaded_behind_the_back_of_its_subscription() {
     shop.load(&stock(), copy, &[]).exits(2).says("--subscription \"prod\"");
     shop.verify(&stock(), copy, &["--repair"]).exits(2).says("--subscription \"prod\"");
     assert_eq!(shop.select(STOCK), ["BOLT|1"]);
+    shop.apply(&[]).exits(2).says("--subscription \"prod\"");
     assert_eq!(shop.select("name FROM jrnsync.subscriptions"), ["prod"]);
-    shop.apply(&[]).exits(0);
+    shop.map(&stock().with("target = \"other.stock\""));
     shop.load(&stock(), copy, &[]).exits(0);
 }
 

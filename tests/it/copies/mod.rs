@@ -1,11 +1,13 @@
 //! `mark`, `load`, `verify` and `promote`.
 
+mod backlog;
 mod barriers;
 mod files;
 mod live;
 mod loading;
 mod promoting;
 mod tied_tables;
+mod verdicts;
 mod verifying;
 
 use std::ops::Deref;
@@ -41,6 +43,22 @@ impl Shop {
         shop.journal.insert(NO_CYCLE, &moves(), row!["BOLT", 1]);
         shop.apply_new().exits(0);
         (shop, bolts)
+    }
+
+    /// The same, with both tables proven and empty.
+    fn proven() -> Self {
+        let mut shop = Self::of(&[&stock(), &moves()]);
+        [stock(), moves()].iter().for_each(|table| shop.journal.clear_member(table));
+        shop.apply_new().exits(0);
+        shop
+    }
+
+    /// The rehearsal, with which `status` must agree.
+    #[track_caller]
+    fn rehearse(&self) -> Outcome {
+        let rehearsal = self.on_replica(&["promote"]).run();
+        assert_eq!(self.status()["clean"], rehearsal.code == Some(0), "{rehearsal}");
+        rehearsal
     }
 
     fn add(&mut self, item: &str, quantity: i32) -> Record {
@@ -94,7 +112,7 @@ impl Shop {
     }
 
     #[track_caller]
-    fn assert_nothing_is_kept(&self) {
+    fn assert_nothing_is_held(&self) {
         assert_eq!(self.select("count(*) FROM jrnsync.kept"), ["0"]);
     }
 
@@ -105,9 +123,11 @@ impl Shop {
         sync
     }
 
-    fn upload_new(&mut self) {
-        let file = self.site.file(&self.journal.take());
-        std::fs::rename(file, self.folder.join(&format!("in/{}.bin", self.now()))).unwrap();
+    /// Returns the file's path.
+    fn upload_new(&mut self) -> String {
+        let (file, path) = (self.site.file(&self.journal.take()), self.folder.join(&format!("in/{}.bin", self.now())));
+        std::fs::rename(file, &path).unwrap();
+        path
     }
 
     /// Locks the stock's rows until the returned guard is dropped.

@@ -51,14 +51,14 @@ fn work_past_until_must_be_applied_or_given_up() {
 }
 
 #[test]
-fn kept_changes_of_a_stale_table_are_given_up_only_by_force() {
+fn held_changes_of_a_stale_table_are_given_up_only_by_force() {
     let (mut shop, _) = Shop::started();
     shop.journal.table_entry(NO_CYCLE, "F RG", &moves());
     shop.journal.insert(NO_CYCLE, &moves(), row!["NUT", 2]);
     shop.apply_new().exits(5);
-    promote(&shop, &["--yes"]).exits(5).says("1 changes kept for SHOP/MOVES");
+    promote(&shop, &["--yes"]).exits(5).says("1 changes held for SHOP/MOVES");
     assert!(shop.status()["promoted_at"].is_null());
-    promote(&shop, &["--yes", "--force"]).exits(0).says("1 changes kept for SHOP/MOVES");
+    promote(&shop, &["--yes", "--force"]).exits(0).says("1 changes held for SHOP/MOVES");
     promote(&shop, &["--yes"]).exits(0).says("promoted already");
 }
 

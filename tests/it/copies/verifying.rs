@@ -39,7 +39,7 @@ fn the_mark_outlives_differences_so_that_a_repair_spares_newer_rows() {
     shop.verify(&stock(), copy, &["--repair"]).exits(1);
     assert_eq!(shop.select(STOCK), ["OLD|9", "SCREW|5"]);
     assert_eq!(shop.state(&stock()), "proven");
-    shop.assert_nothing_is_kept();
+    shop.assert_nothing_is_held();
 }
 
 #[test]

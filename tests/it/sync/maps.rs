@@ -48,12 +48,13 @@ fn told_to_stop_it_stays_up_says_why_once_and_goes_on_when_the_cause_is_gone() {
     shop.upload_adding("D");
     sync.wait_for_metric("halt_reason stopped", 1.0);
     assert_eq!(items(&replica), "A B");
-    sync.wait_until("promote would know", || replica.sql("SELECT backlog IS NULL FROM jrnsync.subscriptions") == "f");
+    let status = || jrnsync(["status", "--json", "--target", &replica.url()]).run().json();
+    assert!(status()["backlog"]["reason"].as_str().unwrap().contains("no_c"));
     replica.sql("ALTER TABLE shop.stock DROP CONSTRAINT no_c");
     wait_for_items(&sync, &replica, "A B C D");
     sync.wait_until_ready();
     assert_eq!(sync.process.stderr().matches("no_c").count(), 1);
-    sync.wait_until("nothing waits", || replica.sql("SELECT backlog IS NULL FROM jrnsync.subscriptions") == "t");
+    sync.wait_until("nothing waits", || status()["backlog"].is_null());
 }
 
 #[test]

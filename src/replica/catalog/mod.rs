@@ -1,0 +1,135 @@
+//! What PostgreSQL's catalog says of the replica's tables.
+
+pub mod columns;
+mod identity;
+
+pub use identity::{ReplicaTable, Storage, examine};
+use serde::Deserialize;
+use tokio_postgres::Client;
+use tokio_postgres::types::Type;
+
+use crate::replica::failure::Failure;
+use crate::schema::{TableMap, TargetTable};
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct TableDefinition {
+    /// A plain or a partitioned table, and not a view or the like.
+    pub is_table: bool,
+    pub storage: Storage,
+    pub columns: Vec<ColumnDefinition>,
+    uniques: Vec<Unique>,
+    /// The columns that an index of every row starts with.
+    indexed: Vec<String>,
+    /// Row security applies to the role.
+    pub hides_rows: bool,
+    pub is_unlogged: bool,
+    /// It has a foreign key at either end, a trigger or a rule.
+    pub reacts: bool,
+    /// A foreign key of its own deletes or changes its rows, ahead of the journal's entries for them.
+    pub cascaded: bool,
+    /// Deleting one of its rows can delete or change the rows that refer to it.
+    pub cascades: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct ColumnDefinition {
+    pub name: String,
+    /// The catalog's name for its type, or for the type under its domains; `enum` for any of those.
+    pub base: String,
+    /// That type for a cast. It has no length, since a cast to one would cut silently.
+    pub cast: String,
+    pub modifier: i32,
+    /// Its type as the DBA wrote it.
+    pub declared: String,
+    /// It is an identity GENERATED ALWAYS, which no update can set.
+    pub is_fixed: bool,
+}
+
+/// A unique index or an exclusion constraint.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+struct Unique {
+    /// Empty unless it is on plain columns and covers every row.
+    columns: Vec<String>,
+    immediate: bool,
+}
+
+const DEFINITIONS: &str = "
+SELECT (
+  SELECT json_build_object(
+    'is_table', c.relkind IN ('r', 'p'),
+    'storage', json_build_object('oid', c.oid::int8, 'filenode', c.relfilenode::int8),
+    'hides_rows', row_security_active(c.oid), 'is_unlogged', c.relpersistence = 'u',
+    'indexed', ARRAY(
+      SELECT a.attname FROM pg_index i JOIN pg_attribute a ON (a.attrelid, a.attnum) = (i.indrelid, i.indkey[0])
+      WHERE i.indrelid = ANY (tree.oids) AND i.indisvalid AND i.indpred IS NULL ORDER BY 1),
+    'columns', (
+      SELECT coalesce(json_agg(json_build_object(
+        'name', a.attname, 'base', CASE b.typtype WHEN 'e' THEN 'enum' ELSE b.typname END,
+        'cast', format_type(b.oid, -1), 'modifier', t.modifier,
+        'declared', format_type(a.atttypid, a.atttypmod), 'is_fixed', a.attidentity = 'a')), '[]')
+      FROM pg_attribute a CROSS JOIN LATERAL (
+        WITH RECURSIVE under (type, modifier) AS (
+          SELECT a.atttypid, a.atttypmod
+          UNION ALL
+          SELECT typbasetype, greatest(modifier, typtypmod) FROM under JOIN pg_type d ON d.oid = type AND typtype = 'd')
+        TABLE under) t
+      JOIN pg_type b ON b.oid = t.type AND b.typtype <> 'd'
+      WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped),
+    'uniques', (
+      SELECT coalesce(json_agg(json_build_object('immediate', i.indimmediate, 'columns', ARRAY(
+        SELECT a.attname FROM pg_attribute a
+        WHERE a.attrelid = c.oid AND a.attnum = ANY ((i.indkey::int2[])[0:i.indnkeyatts - 1])
+          AND i.indrelid = c.oid AND i.indisunique AND i.indisvalid AND i.indpred IS NULL AND i.indexprs IS NULL))), '[]')
+      FROM pg_index i
+      WHERE i.indrelid = ANY (tree.oids) AND (i.indisunique OR i.indisexclusion)
+        AND NOT (SELECT relispartition FROM pg_class WHERE oid = i.indexrelid AND i.indrelid <> c.oid
+                 UNION ALL SELECT false LIMIT 1)),
+    'reacts', c.relhasrules OR EXISTS (
+      SELECT FROM pg_trigger g WHERE g.tgrelid = ANY (tree.oids) AND g.tgenabled <> 'D'
+        AND g.tgfoid <> 'pg_catalog.unique_key_recheck'::regproc),
+    'cascades', EXISTS (SELECT FROM pg_constraint k WHERE k.confrelid = c.oid AND k.confdeltype IN ('c', 'n', 'd')),
+    'cascaded', EXISTS (
+      SELECT FROM pg_constraint k WHERE k.conrelid = c.oid AND k.contype = 'f' AND 'c' IN (k.confdeltype, k.confupdtype)))
+  FROM pg_namespace n JOIN pg_class c ON c.relnamespace = n.oid,
+    LATERAL (SELECT CASE c.relkind WHEN 'p' THEN ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid))
+                    ELSE ARRAY[c.oid] END OFFSET 0) tree (oids)
+  WHERE n.nspname = wanted.schema AND c.relname = wanted.name
+)::text
+FROM unnest($1::name[], $2::name[]) WITH ORDINALITY wanted (schema, name, n) ORDER BY n";
+
+/// The definition of each table, or `None` for one that does not exist.
+pub async fn definitions(client: &Client, tables: &[&TargetTable]) -> Result<Vec<Option<TableDefinition>>, Failure> {
+    let (schemas, names): (Vec<_>, Vec<_>) = tables.iter().map(|table| (&table.schema, &table.table)).unzip();
+    let rows = client.query_typed(DEFINITIONS, &[(&schemas, Type::TEXT_ARRAY), (&names, Type::TEXT_ARRAY)]).await?;
+    rows.iter().map(|row| Ok(row.try_get::<_, Option<&str>>(0)?.map(serde_json::from_str).transpose()?)).collect()
+}
+
+pub async fn definition(client: &Client, table: &TargetTable) -> Result<Option<TableDefinition>, Failure> {
+    Ok(definitions(client, &[table]).await?.pop().flatten())
+}
+
+impl TableDefinition {
+    pub fn column(&self, name: &str) -> Option<&ColumnDefinition> {
+        self.columns.iter().find(|column| column.name == name)
+    }
+
+    /// Whether an insert of a key that is there fails at once.
+    pub fn guards_key(&self, map: &TableMap) -> bool {
+        self.uniques.iter().any(|unique| unique.immediate && unique.is_key_of(map))
+    }
+
+    pub fn has_key_index(&self, map: &TableMap) -> bool {
+        map.key.iter().any(|&key| self.indexed.contains(&map.fields[key].name))
+    }
+
+    /// Whether the order of changes can matter, so that they must not be folded.
+    pub fn is_ordered(&self, map: &TableMap) -> bool {
+        self.reacts || self.uniques.iter().any(|unique| !unique.is_key_of(map))
+    }
+}
+
+impl Unique {
+    fn is_key_of(&self, map: &TableMap) -> bool {
+        self.columns.len() == map.key.len() && map.key.iter().all(|&key| self.columns.contains(&map.fields[key].name))
+    }
+}

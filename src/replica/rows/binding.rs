@@ -1,0 +1,144 @@
+//! Binds a map to the replica's table as it is.
+
+use std::sync::Arc;
+
+use tokio::sync::OnceCell;
+use tokio_postgres::Statement;
+
+use super::ordered::RowStatements;
+use super::widening::Widening;
+use crate::error::{Error, Result};
+use crate::replica::catalog::columns::{holds, takes_binary};
+use crate::replica::catalog::{ColumnDefinition, TableDefinition};
+use crate::replica::sql::{column_type, identifier, list, names, table_name};
+use crate::schema::{Field, TableMap, ValueType};
+
+/// A map together with the table that it writes to. Statements call that table `t`.
+pub struct Binding {
+    pub map: Arc<TableMap>,
+    pub definition: TableDefinition,
+    pub table: String,
+    /// For each field, its column and the cast that takes a value to the column's type.
+    columns: Vec<(String, String)>,
+    /// Every column reads its field's binary form as it is.
+    pub takes_copy: bool,
+    /// For each field, what makes its values fit for COPY, if that can be done for all.
+    pub widenings: Option<Vec<Widening>>,
+    pub copy: OnceCell<Statement>,
+    pub row_statements: OnceCell<RowStatements>,
+}
+
+impl Binding {
+    pub fn new(map: Arc<TableMap>, definition: TableDefinition) -> Result<Self> {
+        let wrong = |cause: String| Error::usage(format!("{}: {} {cause}", map.file, map.target));
+        if !definition.is_table {
+            return Err(wrong("is not a table. Give the map another `target`".to_owned()));
+        }
+        if definition.hides_rows {
+            return Err(wrong(
+                "has row security, which would hide rows from deletes and clears. Let this role own the table, with NO \
+                 FORCE ROW LEVEL SECURITY, or give it BYPASSRLS"
+                    .to_owned(),
+            ));
+        }
+        let (mut columns, mut takes_copy) = (Vec::new(), true);
+        for field in &map.fields {
+            let column = fitting_column(&map, &definition, field).map_err(|mismatch| wrong(mismatch.cause))?;
+            let exact = takes_binary(column, field.value_type);
+            takes_copy &= exact;
+            // A `character` column compares with text only through a cast, which its index does not serve.
+            let cast = if exact && column.base != "bpchar" { String::new() } else { format!("::{}", column.cast) };
+            columns.push((identifier(&field.name), cast));
+        }
+        let table = table_name(&map.target);
+        let widenings =
+            map.fields.iter().map(|field| Widening::of(field.value_type, definition.column(&field.name)?)).collect();
+        Ok(Self {
+            map,
+            definition,
+            table,
+            columns,
+            takes_copy,
+            widenings,
+            copy: OnceCell::new(),
+            row_statements: OnceCell::new(),
+        })
+    }
+
+    /// Names what is legal in a user's table, and will hurt.
+    pub fn warn(&self) {
+        let Self { map, definition, table, .. } = self;
+        if !definition.has_key_index(map) {
+            let (target, key) = (&map.target, names(map, &map.key));
+            tracing::warn!("{target} has no index on its key, which can be very slow: CREATE INDEX ON {table} ({key})");
+        }
+        if definition.is_unlogged {
+            tracing::warn!(
+                "{} is unlogged, so a crash empties it unnoticed: ALTER TABLE {table} SET LOGGED",
+                map.target
+            );
+        }
+    }
+
+    pub fn column(&self, field: usize) -> &str {
+        &self.columns[field].0
+    }
+
+    pub fn column_list(&self) -> String {
+        list(self.columns.iter().map(|(name, _)| name.clone()), ", ")
+    }
+
+    /// A value of a field, as the column's type.
+    pub fn cast(&self, field: usize, value: impl std::fmt::Display) -> String {
+        format!("{value}{}", self.columns[field].1)
+    }
+
+    /// The test that a row has a key. `value` gets each key field's place in the key and in the row.
+    pub fn has_key(&self, value: impl Fn(usize, usize) -> String) -> String {
+        let equal = |(place, &field)| format!("t.{} = {}", self.column(field), self.cast(field, value(place, field)));
+        list(self.map.key.iter().enumerate().map(equal), " AND ")
+    }
+
+    /// The fields that an update sets when the key stays. SQL needs one, even if all are key fields.
+    pub fn updated_fields(&self) -> Vec<usize> {
+        let others: Vec<_> = (0..self.columns.len()).filter(|field| !self.map.key.contains(field)).collect();
+        if others.is_empty() { vec![0] } else { others }
+    }
+
+    pub fn row_types(&self) -> Vec<ValueType> {
+        self.map.fields.iter().map(|field| field.value_type).collect()
+    }
+
+    pub fn key_types(&self) -> Vec<ValueType> {
+        self.map.key.iter().map(|&field| self.map.fields[field].value_type).collect()
+    }
+}
+
+/// Why a table cannot take a field.
+pub struct Mismatch {
+    pub cause: String,
+    /// The clause of ALTER TABLE that puts it right.
+    pub change: String,
+}
+
+pub fn fitting_column<'a>(
+    map: &TableMap,
+    definition: &'a TableDefinition,
+    field: &Field,
+) -> Result<&'a ColumnDefinition, Mismatch> {
+    let (name, wanted) = (identifier(&field.name), column_type(field.value_type));
+    match definition.column(&field.name) {
+        Some(column) if holds(column, field.value_type, map.capacity(field)) => Ok(column),
+        Some(column) => Err(Mismatch {
+            cause: format!(
+                "has the column {name} as {}, which would round or cut values. Alter it to {wanted}",
+                column.declared
+            ),
+            change: format!("ALTER {name} TYPE {wanted} USING {name}::{wanted}"),
+        }),
+        None => Err(Mismatch {
+            cause: format!("has no column {name}. Add it as {wanted}, or give the field a `target` or `skip = true`"),
+            change: format!("ADD {name} {wanted}"),
+        }),
+    }
+}

@@ -1,0 +1,219 @@
+//! Writes a table's folded changes, as sets.
+//!
+//! Deletes go first: a column such as `char(n)` or `citext` can take a row's old key and its new one for the same.
+
+use bytes::Bytes;
+use futures_util::SinkExt;
+use tokio_postgres::{Client, Statement};
+
+use super::Binding;
+use super::widening;
+use super::writing::{Answer, Requests};
+use crate::name::Name;
+use crate::replica::failure::Failure;
+use crate::replica::sql::{arrays, borrowed, list};
+use crate::transformer::{NetChange, Repair, Set};
+
+/// COPY saves about 0.2 µs a value over arrays, and costs a round trip or two.
+const FEWEST_VALUES_FOR_COPY: usize = 32_768;
+const FEWEST_ROWS_FOR_COPY: usize = 4096;
+pub const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
+const COPY_PIECE: usize = 64 << 10;
+
+pub fn wants_copy(binding: &Binding, set: &Set) -> bool {
+    let fewest = FEWEST_ROWS_FOR_COPY.min(FEWEST_VALUES_FOR_COPY / binding.map.fields.len());
+    binding.widenings.is_some() && rows(set, false).nth(fewest).is_some()
+}
+
+/// Trusts that each change finds what it expects, and checks that by the counts.
+pub async fn write_trusting<'a>(
+    client: &'a Client,
+    binding: &'a Binding,
+    set: &'a Set,
+    requests: &mut Requests<'a>,
+) -> Result<(), Failure> {
+    let table = &binding.table;
+    // A key that came and went within the batch must still be proved absent.
+    for expected in [true, false] {
+        let gone = set.changes().filter(|change| change.row.is_none() && change.expects_row == expected);
+        let keys = gone.map(|change| change.key).collect();
+        counted(client, binding, || delete(binding, false), Unit::Keys, keys, expected, requests).await?;
+    }
+    if wants_copy(binding, set) {
+        // tokio-postgres loses its place in the protocol if a COPY starts in a transaction that has failed.
+        requests.drain().await?;
+        let statement = copy_statement(client, binding).await?;
+        let copied =
+            async move { copy(client, statement, binding, rows(set, false)).await.map(|()| Answer::AsExpected) };
+        requests.send(binding, copied).await?;
+    } else {
+        let sql = || format!("{} FROM {}", insert(binding), unnest(binding.map.fields.len(), false));
+        counted(client, binding, sql, Unit::Rows, rows(set, false).collect(), true, requests).await?;
+    }
+    let sql = || {
+        let source = unnest(binding.map.fields.len(), false);
+        format!("UPDATE {table} t SET {} FROM {source} WHERE {}", assignments(binding), has_rows_key(binding))
+    };
+    counted(client, binding, sql, Unit::Rows, rows(set, true).collect(), true, requests).await?;
+    Ok(())
+}
+
+/// Finds out, key by key, what is there. Needs no unique index, no ON CONFLICT and no system column.
+pub async fn write_carefully<'a>(
+    client: &'a Client,
+    binding: &'a Binding,
+    set: &'a Set,
+    requests: &mut Requests<'a>,
+) -> Result<(), Failure> {
+    let (table, has_key) = (&binding.table, has_rows_key(binding));
+    let upsert = format!(
+        "WITH s AS MATERIALIZED (SELECT s.*, EXISTS (SELECT FROM {table} t WHERE {has_key}) AS found FROM {}),
+              updated AS (UPDATE {table} t SET {} FROM s WHERE s.found AND {has_key}),
+              inserted AS ({} FROM s WHERE NOT s.found)
+         SELECT ARRAY(SELECT n FROM s WHERE found)",
+        unnest(binding.map.fields.len(), true),
+        assignments(binding),
+        insert(binding),
+    );
+    let delete =
+        format!("WITH deleted AS ({} RETURNING s.n) SELECT ARRAY(SELECT n FROM deleted)", delete(binding, true));
+    for (sql, stays) in [(delete, false), (upsert, true)] {
+        let changes: Vec<NetChange> = set.changes().filter(|change| change.row.is_some() == stays).collect();
+        if changes.is_empty() {
+            continue;
+        }
+        let request = async move {
+            let values: Vec<_> = changes.iter().map(|change| change.row.unwrap_or(change.key)).collect();
+            let parameters = arrays(&if stays { binding.row_types() } else { binding.key_types() }, &values);
+            let mut found: Vec<i64> = client.query_typed_one(&sql, &borrowed(&parameters)).await?.try_get(0)?;
+            found.sort_unstable();
+            let surprises =
+                changes.iter().zip(1..).filter(|(change, n)| found.binary_search(n).is_ok() != change.expects_row);
+            let repair = |(change, _): (&NetChange, _)| Repair {
+                sequence: change.sequence,
+                expected_row: change.expects_row,
+                key: change.key.to_vec(),
+            };
+            Ok(Answer::Repaired(surprises.map(repair).collect()))
+        };
+        requests.send(binding, request).await?;
+    }
+    Ok(())
+}
+
+/// DELETE, since after TRUNCATE a reader's older snapshot would see a state that the source never had.
+pub async fn clear(
+    client: &Client,
+    binding: &Binding,
+    member: Option<Name>,
+    after_rrn: Option<u64>,
+) -> Result<(), Failure> {
+    let member = member.map(|member| format!(" AND _member = {}", crate::replica::sql::literal(&member.to_string())));
+    let past = after_rrn.map(|rrn| format!(" AND _rrn > {rrn}"));
+    let sql =
+        format!("DELETE FROM {} WHERE true{}{}", binding.table, member.unwrap_or_default(), past.unwrap_or_default());
+    Ok(client.batch_execute(&sql).await?)
+}
+
+pub async fn copy_statement<'a>(client: &Client, binding: &'a Binding) -> Result<&'a Statement, Failure> {
+    let sql = format!("COPY {} ({}) FROM STDIN (FORMAT binary)", binding.table, binding.column_list());
+    Ok(binding.copy.get_or_try_init(|| client.prepare(&sql)).await?)
+}
+
+async fn copy(
+    client: &Client,
+    statement: &Statement,
+    binding: &Binding,
+    rows: impl Iterator<Item = &[u8]>,
+) -> Result<(), Failure> {
+    let mut sink = std::pin::pin!(client.copy_in::<_, Bytes>(statement).await?);
+    let count = (binding.map.fields.len() as u16).to_be_bytes();
+    let mut piece = COPY_HEADER.to_vec();
+    for row in rows {
+        piece.extend_from_slice(&count);
+        match &binding.widenings {
+            Some(widenings) if !binding.takes_copy => widening::write_row(row, widenings, &mut piece),
+            _ => piece.extend_from_slice(row),
+        }
+        if piece.len() >= COPY_PIECE {
+            sink.feed(std::mem::replace(&mut piece, Vec::with_capacity(COPY_PIECE + 1024)).into()).await?;
+        }
+    }
+    piece.extend_from_slice(&(-1i16).to_be_bytes());
+    sink.feed(piece.into()).await?;
+    sink.finish().await?;
+    Ok(())
+}
+
+/// Inserts rows through arrays, for a table whose columns need casts.
+pub async fn insert_rows(client: &Client, binding: &Binding, rows: &[&[u8]]) -> Result<(), Failure> {
+    let sql = format!("{} FROM {}", insert(binding), unnest(binding.map.fields.len(), false));
+    client.execute_typed(&sql, &borrowed(&arrays(&binding.row_types(), rows))).await?;
+    Ok(())
+}
+
+enum Unit {
+    Rows,
+    Keys,
+}
+
+/// Sends one statement, which must touch a row for each value or, if none is `expected`, no row at all.
+async fn counted<'a>(
+    client: &'a Client,
+    binding: &'a Binding,
+    sql: impl FnOnce() -> String,
+    unit: Unit,
+    values: Vec<&'a [u8]>,
+    expected: bool,
+    requests: &mut Requests<'a>,
+) -> Result<(), Failure> {
+    if values.is_empty() {
+        return Ok(());
+    }
+    let (sql, wanted) = (sql(), if expected { values.len() as u64 } else { 0 });
+    let types = match unit {
+        Unit::Rows => binding.row_types(),
+        Unit::Keys => binding.key_types(),
+    };
+    let request = async move {
+        let touched = client.execute_typed(&sql, &borrowed(&arrays(&types, &values))).await?;
+        Ok(if touched == wanted { Answer::AsExpected } else { Answer::Surprised })
+    };
+    requests.send(binding, request).await
+}
+
+fn rows(set: &Set, expects_row: bool) -> impl Iterator<Item = &[u8]> {
+    set.changes().filter(move |change| change.expects_row == expects_row).filter_map(|change| change.row)
+}
+
+/// The array parameters as a table `s`, with the columns `c0`, `c1`, … and, if numbered, `n`. In a select list the
+/// arrays are read in step; in `FROM`, each would first be copied to a store of its own.
+fn unnest(columns: usize, numbered: bool) -> String {
+    let values = list((0..columns).map(|place| format!("unnest(${}) c{place}", place + 1)), ", ");
+    let number = if numbered { ", generate_series(1, cardinality($1)::bigint) n" } else { "" };
+    format!("(SELECT {values}{number}) s")
+}
+
+fn value(binding: &Binding, field: usize) -> String {
+    binding.cast(field, format_args!("s.c{field}"))
+}
+
+fn insert(binding: &Binding) -> String {
+    let values = list((0..binding.map.fields.len()).map(|field| value(binding, field)), ", ");
+    format!("INSERT INTO {} ({}) OVERRIDING SYSTEM VALUE SELECT {values}", binding.table, binding.column_list())
+}
+
+fn assignments(binding: &Binding) -> String {
+    let assign = |field| format!("{} = {}", binding.column(field), value(binding, field));
+    list(binding.updated_fields().into_iter().map(assign), ", ")
+}
+
+fn has_rows_key(binding: &Binding) -> String {
+    binding.has_key(|_, field| format!("s.c{field}"))
+}
+
+fn delete(binding: &Binding, numbered: bool) -> String {
+    let (source, has_key) =
+        (unnest(binding.map.key.len(), numbered), binding.has_key(|place, _| format!("s.c{place}")));
+    format!("DELETE FROM {} t USING {source} WHERE {has_key}", binding.table)
+}

@@ -1,0 +1,131 @@
+//! Writes the rows of a batch: first on trust and, only if the replica surprises, again with care.
+//!
+//! Plain inserts, updates and deletes are about twice as fast as statements that find out what was there. Their counts
+//! and the key's unique index prove that each change found what it expected, so no repair goes unseen.
+
+use futures_util::FutureExt;
+use hashbrown::HashMap;
+use tokio_postgres::Client;
+
+use super::Binding;
+use super::ordered::RowWriter;
+use super::sets;
+use crate::replica::connect::Pipe;
+use crate::replica::failure::Failure;
+use crate::transformer::{Action, Repair};
+
+pub enum Answer {
+    AsExpected,
+    Surprised,
+    Repaired(Vec<Repair>),
+}
+
+/// A step that writes rows.
+pub struct Write<'a> {
+    pub binding: &'a Binding,
+    pub action: &'a Action,
+    /// The table has needed repairs lately, so trust would only waste a try.
+    pub careful: bool,
+}
+
+/// The requests in flight, each with the write that it is for.
+pub struct Requests<'a> {
+    pipe: Pipe<'a, (usize, Answer)>,
+    write: usize,
+}
+
+impl<'a> Requests<'a> {
+    pub async fn send(
+        &mut self,
+        binding: &Binding,
+        request: impl Future<Output = Result<Answer, Failure>> + 'a,
+    ) -> Result<(), Failure> {
+        let (write, table) = (self.write, binding.map.source);
+        self.pipe.send(async move { Ok((write, request.await.map_err(|failure| failure.writing(table))?)) }).await
+    }
+
+    pub async fn drain(&mut self) -> Result<(), Failure> {
+        self.pipe.drain().await
+    }
+}
+
+/// Returns the repairs, each with the index of its write, in order.
+pub async fn write(client: &Client, writes: &[Write<'_>]) -> Result<Vec<(usize, Repair)>, Failure> {
+    if writes.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (saved, trusted) =
+        tokio::join!(biased; client.batch_execute("SAVEPOINT trust"), attempt(client, writes, false));
+    saved?;
+    let answers = match trusted {
+        Ok(answers) if !answers.iter().any(|(_, answer)| matches!(answer, Answer::Surprised)) => answers,
+        Ok(_) | Err(Failure::Rejected(_)) => {
+            client.batch_execute("ROLLBACK TO trust").await?;
+            attempt(client, writes, true).await?
+        }
+        Err(failure) => return Err(failure),
+    };
+    // Sent with whatever comes next. Left in place, savepoints would nest deeper with each part of a large transaction.
+    _ = client.batch_execute("RELEASE trust").now_or_never();
+    let mut repairs = Vec::new();
+    for (write, answer) in answers {
+        if let Answer::Repaired(found) = answer {
+            repairs.extend(found.into_iter().map(|repair| (write, repair)));
+        }
+    }
+    repairs.sort_by_key(|(write, repair)| (*write, repair.sequence));
+    Ok(repairs)
+}
+
+async fn attempt<'a>(
+    client: &'a Client,
+    writes: &'a [Write<'a>],
+    all_careful: bool,
+) -> Result<Vec<(usize, Answer)>, Failure> {
+    let mut requests = Requests { pipe: Pipe::new(), write: 0 };
+    for index in sending_order(writes) {
+        let Write { binding, action, careful } = writes[index];
+        let careful = careful || all_careful || !binding.definition.guards_key(&binding.map);
+        requests.write = index;
+        match action {
+            Action::Set(set) if careful => sets::write_carefully(client, binding, set, &mut requests).await?,
+            Action::Set(set) => sets::write_trusting(client, binding, set, &mut requests).await?,
+            Action::Row(change) => {
+                // An answer that nobody takes holds up those behind it, so nothing else may be waited for meanwhile.
+                if !binding.row_statements.initialized() {
+                    requests.drain().await?;
+                }
+                let writer = RowWriter::new(client, binding).await?;
+                if careful {
+                    requests.send(binding, writer.write_carefully(change)).await?;
+                    if change.moves_row() {
+                        requests.drain().await?;
+                    }
+                } else {
+                    requests.send(binding, writer.write_trusting(change)).await?;
+                }
+            }
+            &Action::Clear { member, after_rrn } => {
+                let cleared =
+                    async move { sets::clear(client, binding, member, after_rrn).await.map(|()| Answer::AsExpected) };
+                requests.send(binding, cleared).await?;
+            }
+            Action::Adopt | Action::State(_) => {}
+        }
+    }
+    requests.pipe.finish().await
+}
+
+/// A COPY waits for all before it, so it goes first where it is its table's only write.
+fn sending_order(writes: &[Write]) -> Vec<usize> {
+    let mut per_table = HashMap::<_, usize>::new();
+    writes.iter().for_each(|write| *per_table.entry(write.binding.map.source).or_default() += 1);
+    let goes_first = |&index: &usize| match &writes[index] {
+        Write { binding, action: Action::Set(set), .. } => {
+            per_table[&binding.map.source] == 1 && sets::wants_copy(binding, set)
+        }
+        _ => false,
+    };
+    let (first, rest): (Vec<_>, Vec<_>) = (0..writes.len()).partition(goes_first);
+    [first, rest].concat()
+}

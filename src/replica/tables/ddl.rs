@@ -1,0 +1,95 @@
+//! The statements that create and extend the replica's tables.
+
+use std::collections::BTreeSet;
+
+use crate::replica::catalog::TableDefinition;
+use crate::replica::sql::{column_type, identifier, list, literal, names, table_name};
+use crate::schema::{Field, TableMap};
+
+/// `CREATE SCHEMA IF NOT EXISTS` needs the right to create even when the schema is there.
+pub fn create_schema(schema: &str) -> String {
+    let body = format!(
+        "BEGIN IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = {}) THEN CREATE SCHEMA {}; END IF; END",
+        literal(schema),
+        identifier(schema)
+    );
+    format!("DO {};", literal(&body))
+}
+
+pub fn create_table(map: &TableMap) -> String {
+    let table = table_name(&map.target);
+    let columns = list(map.fields.iter().map(column_definition), ", ");
+    let mut sql = format!("CREATE TABLE {table} ({columns}, PRIMARY KEY ({}));", names(map, &map.key));
+    for index in &map.indexes {
+        sql += &format!("CREATE INDEX ON {table} ({});", names(map, index));
+    }
+    if let Some(comment) = &map.comment {
+        sql += &format!("COMMENT ON TABLE {table} IS {};", literal(comment));
+    }
+    sql + &list(map.fields.iter().map(|field| comment(&table, field)), "")
+}
+
+/// Adds the columns that the table lacks. A field's `default` is for the rows that are there, and no others.
+pub fn add_columns(map: &TableMap, definition: &TableDefinition) -> String {
+    let table = table_name(&map.target);
+    let add = |field: &Field| {
+        let (name, column) = (identifier(&field.name), column_definition(field));
+        let default = field.default.as_deref().map_or_else(|| "NULL".to_owned(), literal);
+        format!(
+            "ALTER TABLE {table} ADD {column} DEFAULT {default}; ALTER TABLE {table} ALTER {name} DROP DEFAULT; {}",
+            comment(&table, field)
+        )
+    };
+    list(map.fields.iter().filter(|field| definition.column(&field.name).is_none()).map(add), "")
+}
+
+/// Gives the rows their `default` in those new columns that a DBA has added ahead of the ALTER.
+pub fn fill_added_columns(old: &TableMap, new: &TableMap, definition: &TableDefinition) -> String {
+    let is_new = |field: &&Field| old.fields.iter().all(|known| known.name != field.name);
+    let assign = |field: &Field| {
+        let default = field.default.as_deref().filter(|_| definition.column(&field.name).is_some())?;
+        Some(format!("{} = {}", identifier(&field.name), literal(default)))
+    };
+    let assignments = list(new.fields.iter().filter(is_new).filter_map(assign), ", ");
+    if assignments.is_empty() { assignments } else { format!("UPDATE {} SET {assignments};", table_name(&new.target)) }
+}
+
+/// Gives an empty table that jrnsync created for `old` the columns and key of `new`. Grants and other indexes stay.
+pub fn reshape(old: &TableMap, new: &TableMap, definition: &TableDefinition) -> String {
+    let table = table_name(&new.target);
+    let mut changes = Vec::new();
+    for field in old.fields.iter().filter(|field| definition.column(&field.name).is_some()) {
+        let name = identifier(&field.name);
+        match new.fields.iter().find(|same| same.name == field.name) {
+            None => changes.push(format!("DROP {name}")),
+            Some(same) if same.value_type == field.value_type => {}
+            Some(same) => changes.push(format!("ALTER {name} TYPE {} USING NULL", column_type(same.value_type))),
+        }
+    }
+    let mut sql = list(changes.into_iter().map(|change| format!("ALTER TABLE {table} {change};")), "")
+        + &add_columns(new, definition);
+    let key = |map: &TableMap| map.key.iter().map(|&field| map.fields[field].name.clone()).collect::<BTreeSet<_>>();
+    if key(old) != key(new) {
+        let drop_key = format!(
+            "DECLARE key name := (SELECT conname FROM pg_constraint WHERE conrelid = {0}::regclass AND contype = 'p');
+             BEGIN IF key IS NOT NULL THEN EXECUTE format('ALTER TABLE %s DROP CONSTRAINT %I', {0}, key); END IF; END",
+            literal(&table)
+        );
+        sql += &format!("DO {};", literal(&drop_key));
+        for field in new.fields.iter().filter(|field| key(old).contains(&field.name)) {
+            sql += &format!("ALTER TABLE {table} ALTER {} DROP NOT NULL;", identifier(&field.name));
+        }
+        sql += &format!("ALTER TABLE {table} ADD PRIMARY KEY ({});", names(new, &new.key));
+    }
+    sql
+}
+
+fn column_definition(field: &Field) -> String {
+    format!("{} {}", identifier(&field.name), column_type(field.value_type))
+}
+
+fn comment(table: &str, field: &Field) -> String {
+    let comment =
+        |text: &String| format!("COMMENT ON COLUMN {table}.{} IS {};", identifier(&field.name), literal(text));
+    field.comment.as_ref().map(comment).unwrap_or_default()
+}

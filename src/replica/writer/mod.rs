@@ -1,0 +1,223 @@
+//! Applies batches: their rows, the events that come of them, the feed and the position, in one transaction.
+
+mod events;
+
+use std::sync::Arc;
+
+use hashbrown::{HashMap, HashSet};
+
+use super::failure::Failure;
+use super::feed::Outbox;
+use super::rows::{Binding, Write, write};
+use super::subscription::{Finishing, Records, Stored, Subscription};
+use super::tables::{self, Prepared};
+use crate::name::ObjectName;
+use crate::reader::AppliedRange;
+use crate::schema::TableMap;
+use crate::transformer::{Action, Batch, Counters, Fault, FeedSettings, Repair, Step};
+use crate::verdict::{Doubt, Event};
+
+pub struct Writer {
+    pub subscription: Subscription,
+    /// As the replica has them.
+    ranges: Vec<AppliedRange>,
+    bindings: HashMap<ObjectName, Binding>,
+    /// The tables that needed repairs when they were last written.
+    drifted: HashSet<ObjectName>,
+    /// Present while the change feed is on.
+    outbox: Option<Outbox>,
+    receivers: Finishing,
+    /// Of the open transaction.
+    counters: Counters,
+}
+
+impl Writer {
+    pub fn new(subscription: Subscription) -> Self {
+        let (ranges, bindings, drifted, outbox, receivers, counters) = Default::default();
+        Self { subscription, ranges, bindings, drifted, outbox, receivers, counters }
+    }
+
+    /// Drops what is uncommitted, and starts again from what the replica has.
+    pub async fn resume(&mut self) -> Result<Stored, Failure> {
+        (self.bindings, self.receivers, self.counters) = Default::default();
+        let stored = self.subscription.resume().await?;
+        (self.ranges, self.outbox) = (stored.history().ranges, stored.feed.clone().map(Outbox::new));
+        Ok(stored)
+    }
+
+    /// Drops what is uncommitted, and stays behind the fence.
+    pub async fn undo(&mut self) -> Result<(), Failure> {
+        (self.bindings, self.counters) = Default::default();
+        self.subscription.undo().await
+    }
+
+    /// As of the last [`Self::resume`]. A change of them moves the fence.
+    pub fn feed(&self) -> Option<&FeedSettings> {
+        self.outbox.as_ref().map(|outbox| &outbox.settings)
+    }
+
+    pub fn feeds_only(&self) -> bool {
+        self.feed().is_some_and(|feed| feed.instead_of_tables)
+    }
+
+    /// Readies the maps' tables for a run. If that writes anything, the caller commits it.
+    pub async fn prepare(&mut self, maps: &[&Arc<TableMap>]) -> Result<Vec<Prepared>, Failure> {
+        let mut ready = Vec::new();
+        if self.feeds_only() {
+            for &map in maps {
+                let stored = self.subscription.tables.stored_map(map)?;
+                self.subscription.tables.set_map(&stored);
+                ready.push(Prepared { map: map.clone(), stored, ordered: false });
+            }
+            return Ok(ready);
+        }
+        for (prepared, definition) in tables::prepare(&mut self.subscription, maps).await? {
+            let (table, stored) = (prepared.map.source, &prepared.stored);
+            if !self
+                .bindings
+                .get(&table)
+                .is_some_and(|bound| bound.definition == definition && bound.map.text == stored.text)
+            {
+                self.bindings.remove(&table);
+                // While a change of layout is under way, the table may already fit the new map and not the old.
+                if stored.same_layout(&prepared.map) && self.subscription.tables.state(table).applies_changes() {
+                    let binding = Binding::new(stored.clone(), definition).map_err(Failure::Replica)?;
+                    binding.warn();
+                    self.bindings.insert(table, binding);
+                }
+            }
+            ready.push(prepared);
+        }
+        Ok(ready)
+    }
+
+    /// Writes a batch. One with a checkpoint commits, and then the counters of the whole transaction are returned.
+    /// `more` is asked just before the commit whether another batch is ready.
+    pub async fn apply(&mut self, mut batch: Batch, more: impl FnOnce() -> bool) -> Result<Option<Counters>, Failure> {
+        self.subscription.begin().await?;
+        for steps in std::mem::take(&mut batch.steps).split_inclusive(|step| matches!(step.action, Action::Adopt)) {
+            match self.feeds_only() {
+                true => self.pass_over(steps),
+                false => self.take_steps(steps, &mut batch.faults).await?,
+            }
+        }
+        batch.unmapped_events.iter().for_each(|(table, event)| self.subscription.tables.record(*table, event));
+        // After the rows, so that the repairs are known.
+        if let Some(outbox) = &mut self.outbox {
+            let (client, name) = (self.subscription.client(), self.subscription.name());
+            outbox.stage(&client, name, std::mem::take(&mut batch.feed)).await?;
+            if batch.checkpoint.is_some() {
+                outbox.close(&client, name).await?;
+            }
+        }
+        batch.faults.iter().for_each(|fault| *batch.counters.faults.entry(fault.kind).or_default() += 1);
+        self.counters.add(&batch.counters);
+        self.finish(&batch, more).await.map_err(|failure| self.attribute(failure))
+    }
+
+    /// Commits batches that did not move the position.
+    pub async fn commit(&mut self) -> Result<(), Failure> {
+        self.subscription.commit().await?;
+        self.log_commit();
+        Ok(())
+    }
+
+    async fn finish(&mut self, batch: &Batch, more: impl FnOnce() -> bool) -> Result<Option<Counters>, Failure> {
+        let (client, name) = (self.subscription.client(), self.subscription.name().to_owned());
+        let mut records = Records::new(&client, &name);
+        records.faults(&batch.faults).await?;
+        records.held(&batch.held).await?;
+        records.cycles(&batch.cycles).await?;
+        records.unmapped(&batch.counters).await?;
+        let Some(checkpoint) = &batch.checkpoint else { return records.finish().await.map(|()| None) };
+        records.checkpoint(checkpoint, &self.ranges).await?;
+        records.receivers(&self.receivers, &checkpoint.passed).await?;
+        self.subscription.commit_after(records, more()).await?;
+        self.ranges.clone_from(&checkpoint.history.ranges);
+        Ok(Some(self.log_commit()))
+    }
+
+    fn log_commit(&mut self) -> Counters {
+        events::log(self.subscription.name(), &self.counters, &self.receivers.take_finished());
+        std::mem::take(&mut self.counters)
+    }
+
+    /// Takes steps of which only the last can change a table's layout.
+    async fn take_steps(&mut self, steps: &[Step], faults: &mut Vec<Fault>) -> Result<(), Failure> {
+        let writing = || steps.iter().filter(|step| step.action.writes_rows());
+        for Step { map, .. } in writing() {
+            if !self.bindings.contains_key(&map.source) {
+                self.bindings.insert(map.source, tables::bind(&self.subscription, map).await?);
+            }
+        }
+        let writes: Vec<_> = writing()
+            .map(|Step { map, action }| Write {
+                binding: &self.bindings[&map.source],
+                action,
+                careful: self.drifted.contains(&map.source),
+            })
+            .collect();
+        let mut repairs = write(&self.subscription.client(), &writes).await?.into_iter().peekable();
+        writing().for_each(|step| _ = self.drifted.remove(&step.map.source));
+        let mut written = 0..;
+        for step in steps {
+            let table = step.map.source;
+            match &step.action {
+                Action::Adopt => {
+                    drop(self.bindings.insert(table, tables::adopt(&mut self.subscription, &step.map).await?))
+                }
+                Action::State(event) => self.record(table, event),
+                action => {
+                    let index = written.next();
+                    while let Some((_, repair)) = repairs.next_if(|(write, _)| Some(*write) == index) {
+                        self.drifted.insert(table);
+                        self.note_repair(step, &repair, faults);
+                    }
+                    if let Action::Set(set) = action {
+                        set.repairs.iter().for_each(|repair| self.note_repair(step, repair, faults));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Follows the steps' maps and states for a feed that stands in for the tables, and writes none of their rows.
+    fn pass_over(&mut self, steps: &[Step]) {
+        for Step { map, action } in steps {
+            match action {
+                Action::Adopt => self.subscription.tables.set_map(map),
+                Action::State(event) if !matches!(event, Event::Cleared(_)) => self.record(map.source, event),
+                _ => self.record(map.source, &Event::Doubt(Doubt::FeedOnly)),
+            }
+        }
+    }
+
+    fn record(&mut self, table: ObjectName, event: &Event) {
+        if let Event::Stale(stale) = event {
+            tracing::warn!("{table} is stale: {}", stale.reason);
+        }
+        self.subscription.tables.record(table, event);
+    }
+
+    fn note_repair(&mut self, step: &Step, repair: &Repair, faults: &mut Vec<Fault>) {
+        if let Some(outbox) = &mut self.outbox {
+            outbox.repaired(repair.sequence);
+        }
+        // A copy of a table in use already has some of the changes that follow it.
+        if self.subscription.tables.state(step.map.source).copy_end().is_none() {
+            self.record(step.map.source, &Event::Doubt(Doubt::Repair(repair.sequence)));
+            faults.push(repair.fault(&step.map));
+        }
+    }
+
+    /// Finds the table behind a deferred constraint that failed.
+    fn attribute(&self, failure: Failure) -> Failure {
+        let Failure::Rejected(rejection) = &failure else { return failure };
+        let named = self.bindings.values().find(|binding| Some(&binding.map.target) == rejection.named.as_ref());
+        match named {
+            Some(binding) => failure.writing(binding.map.source),
+            None => failure,
+        }
+    }
+}
