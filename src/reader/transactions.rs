@@ -148,7 +148,10 @@ impl Reader {
     /// Ends a cycle as committed.
     pub fn commit(&mut self, id: u64) -> Option<Transaction<'_>> {
         let cycle = self.end(id)?;
-        let spans_gap = self.last_gap.is_some_and(|gap| cycle.first_seen() < gap);
+        // Its id is the number of its `C SC`, which may itself lie in the gap.
+        let first_seen = cycle.first_seen();
+        let start = first_seen.min(Position { sequence: id, ..first_seen });
+        let spans_gap = self.last_gap.is_some_and(|gap| start < gap);
         Some(Transaction(Work::Cycle { cycle, spans_gap, spill: &mut self.spill, scratch: &mut self.scratch }))
     }
 

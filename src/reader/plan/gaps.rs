@@ -37,12 +37,15 @@ impl Plan {
         gaps.into_iter().map(describe).collect()
     }
 
-    /// The oldest cycle with new entries whose `C SC` was never seen.
+    /// The oldest cycle with new entries whose start was never seen.
     pub(super) fn missing_cycle_starts(&self, reader: &Reader) -> Option<Gap> {
         let with_starts: Vec<_> = self.new_parts().filter(|part| part.segment().has_cycle_starts).collect();
-        if with_starts.is_empty() && !self.history.has_cycle_starts {
-            return None;
-        }
+        let expects_starts = self.history.has_cycle_starts || !with_starts.is_empty();
+        let first_applied = self.history.ranges.first().map(|range| (range.numbering, range.span.first));
+        let first_applied = first_applied.map(|(numbering, sequence)| Position { numbering, sequence });
+        let first_seen = first_applied.into_iter().chain(self.parts.first().map(Part::first)).min()?;
+        // A cycle's id is the number of its `C SC`. In a stream that has none, what counts is the entry after that.
+        let may_lack_entries = |start: Position| expects_starts || start.next() < first_seen;
         let will_start = |start: Position| {
             let candidates = &with_starts[..with_starts.partition_point(|part| part.first() <= start)];
             self.is_new(start) && candidates.iter().rev().any(|part| start <= part.last())
@@ -51,7 +54,8 @@ impl Plan {
             self.new_parts().flat_map(|part| part.segment().early_cycles.iter().map(move |cycle| (part, cycle)));
         let (part, (id, _)) = early
             .filter(|&(part, (&id, &last))| {
-                self.is_new(part.at(last)) && !reader.is_open(id) && !will_start(part.at(id))
+                let start = part.at(id);
+                self.is_new(part.at(last)) && !reader.is_open(id) && may_lack_entries(start) && !will_start(start)
             })
             .min_by_key(|&(part, (&id, _))| part.at(id))?;
         Some(Gap {

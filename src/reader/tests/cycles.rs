@@ -102,3 +102,14 @@ fn a_cycle_that_was_open_across_a_gap_says_so_when_it_commits_in_a_later_run() {
     let mut reader = stored.resume(AMPLE);
     assert_eq!([1, 5].map(|id| reader.commit(id).unwrap().spans_gap()), [true, false]);
 }
+
+#[test]
+fn a_cycle_whose_start_lies_in_a_gap_spans_it() {
+    let (mut reader, mut stored) = (reader_after("1"), Stored::default());
+    reader.pass_gap(at(0, 5));
+    entries("5 cycle=3; 7 cycle=6").iter().for_each(|entry| drop(read(&mut reader, entry)));
+    stored.save(&mut reader);
+    for mut reader in [reader, stored.resume(AMPLE)] {
+        assert_eq!([3, 6].map(|id| reader.commit(id).unwrap().spans_gap()), [true, false]);
+    }
+}

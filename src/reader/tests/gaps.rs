@@ -75,8 +75,22 @@ fn an_earlier_cycle_is_no_gap_if_it_is_open_over_or_starts_in_another_extract() 
 }
 
 #[test]
-fn a_stream_with_no_start_entries_shows_no_missing_start() {
-    assert_whole(&["9"], &["10 cycle=4; 11 CCM cycle=4"]);
+fn with_no_start_entries_a_cycle_from_before_the_first_number_seen_is_a_gap() {
+    let half = "10 cycle=8; 11 CCM cycle=8";
+    assert_refused(&[], &[half], "FROMENTLRG(8)");
+    assert_refused(&[], &["10; 11 CCM cycle=4"], "FROMENTLRG(4)");
+    assert_refused(&["9"], &["10 cycle=4; 11 CCM cycle=4"], "FROMENTLRG(4)");
+    assert_refused(&[], &["10 cycle=4; 11 CCM cycle=4", "9"], "FROMENTLRG(4)");
+    assert_eq!(check(&[], &[half], Rules { allow_gap: true, ..DEFAULT }), Ok(vec![10]));
+}
+
+#[test]
+fn with_no_start_entries_a_cycle_is_whole_if_all_after_its_start_was_seen() {
+    assert_whole(&[], &["10 cycle=9; 11 CCM cycle=9"]);
+    assert_whole(&["5; 9"], &["10 cycle=4; 11 CCM cycle=4"]);
+    assert_whole(&[], &["10 cycle=4; 11 CCM cycle=4", "3; 9"]);
+    assert_whole(&["9 cycle=4"], &["10 cycle=4; 11 CCM cycle=4"]);
+    assert_whole(&["90; 100 JNR names=R2"], &["1 JPR @200; 2", "3 @202 cycle=2; 4 CCM cycle=2"]);
 }
 
 #[test]

@@ -75,6 +75,24 @@ fn a_first_extract_that_begins_inside_a_cycle_needs_allow_gap() {
 }
 
 #[test]
+fn half_a_cycle_is_a_gap_with_no_cycle_start_in_sight_and_its_clear_proves_nothing() {
+    let (site, mut journal) = shop();
+    let cycle = journal.begin();
+    journal.insert(cycle, &moves(), row!["HEAD", 1]);
+    journal.take();
+    journal.clear_member(&moves());
+    journal.insert(cycle, &stock(), row!["TAIL", 1]);
+    journal.commit(cycle);
+    let half = journal.take();
+
+    site.apply(&half).exits(3).says(&format!("FROMENTLRG({})", cycle.id));
+    assert!(site.has_no_rows_in("shop.stock"));
+    site.apply_with(&half, &["--allow-gap"]).exits(0);
+    assert_eq!(site.select(ITEMS), ["TAIL"]);
+    assert_eq!(listed(&site, "unproven_tables"), ["SHOP/MOVES", "SHOP/STOCK"]);
+}
+
+#[test]
 fn a_stream_that_never_has_cycle_starts_lacks_none() {
     let (site, mut journal) = shop();
     for item in ["A", "B"] {
