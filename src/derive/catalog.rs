@@ -10,7 +10,7 @@ use crate::name::{Name, ObjectName};
 pub const CATALOG_QUERY: &str = include_str!("catalog.sql");
 
 /// The columns that are read. The first two tell a catalog export from other CSV.
-pub const COLUMNS: [&str; 26] = [
+pub const COLUMNS: [&str; 27] = [
     "SYSTEM_COLUMN_NAME",
     "DATA_TYPE",
     "SYSTEM_TABLE_NAME",
@@ -32,6 +32,7 @@ pub const COLUMNS: [&str; 26] = [
     "TIME_FORMAT",
     "IS_IDENTITY",
     "HAS_FLDPROC",
+    "HAS_DEFAULT",
     "COLUMN_DEFAULT",
     "COLUMN_TEXT",
     "COLUMN_HEADING",
@@ -96,7 +97,7 @@ fn field(row: &Row) -> Result<Field> {
         ccsid: if storage.is_text() { row.number("CCSID")? } else { None },
         nullable: row.flag("IS_NULLABLE")?,
         identity: row.flag("IS_IDENTITY")?,
-        default: row.text("COLUMN_DEFAULT").and_then(literal),
+        default: default(row, &storage),
         text: row.text("COLUMN_TEXT").and_then(label),
         // The catalog gives the column's name as its heading when it has none.
         heading: row.text("COLUMN_HEADING").and_then(label).filter(|heading| !is_own_name(row, heading)),
@@ -107,6 +108,17 @@ fn field(row: &Row) -> Result<Field> {
 
 fn is_own_name(row: &Row, heading: &str) -> bool {
     row.is("COLUMN_NAME", heading) || row.is("SYSTEM_COLUMN_NAME", heading)
+}
+
+/// A generated column has no COLUMN_DEFAULT either, and only HAS_DEFAULT tells it from one whose default is NULL.
+fn default(row: &Row, storage: &Storage) -> Option<Literal> {
+    match (row.text("HAS_DEFAULT"), row.text("COLUMN_DEFAULT")) {
+        (None | Some("Y" | "N"), Some(sql)) => literal(sql),
+        // The default of its type may be meant, which is the current time.
+        (Some("Y"), None) if storage.is_datetime() => None,
+        (Some("Y" | "N"), None) if row.has_column("COLUMN_DEFAULT") => Some(Literal::Null),
+        _ => None,
+    }
 }
 
 fn literal(sql: &str) -> Option<Literal> {

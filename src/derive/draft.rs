@@ -54,7 +54,7 @@ impl Draft {
             table.remarks.extend(field.skip.then(|| {
                 format!("{} is skipped, since the journal does not carry {} contents", field.name, field.storage)
             }));
-            field.default = field.default.take().filter(|default| suits(default, &field.storage));
+            field.default = field.default.take().filter(|default| suits(default, field));
         }
         refuse_clashes(&table)?;
         let target = table.long_name.as_deref().and_then(|name| table_target(source, name));
@@ -86,7 +86,7 @@ fn choose_ccsid(field: &mut Field, default: u32) -> Option<String> {
         _ => None,
     };
     (field.ccsid == Some(NO_CCSID)).then(|| {
-        field.default = None;
+        field.default.take_if(|default| *default != Literal::Null);
         format!("{} has no known CCSID and is kept as bytes: if it holds text, give it its `ccsid`", field.name)
     })
 }
@@ -134,8 +134,11 @@ fn refuse_clashes(table: &Table) -> Result<()> {
 }
 
 /// A date's default is left out unless it is spelled as PostgreSQL reads it under any setting.
-fn suits(default: &Literal, storage: &Storage) -> bool {
+fn suits(default: &Literal, field: &Field) -> bool {
+    let storage = &field.storage;
     match (default, storage) {
+        _ if field.identity => false,
+        (Literal::Null, _) => field.nullable && !field.skip,
         (Literal::Text(text), Storage::Date { .. }) => text.len() == 10 && text.parse::<jiff::civil::Date>().is_ok(),
         (Literal::Text(text), _) => storage.is_text() && !text.contains([char::REPLACEMENT_CHARACTER, '\0']),
         (Literal::Number(_), _) => storage.is_number(),

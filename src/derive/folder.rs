@@ -41,6 +41,7 @@ pub fn save(drafts: &[Draft], folder: &Path, force: bool) -> Result<Vec<(PathBuf
         let saved = match fs::read(&path) {
             Ok(bytes) if input::text(&bytes).lines().eq(draft.text.lines()) => Saved::Unchanged,
             Ok(_) if force => Saved::Replaced,
+            Ok(bytes) if lacks_only_default_null(&input::text(&bytes), &draft.text) => Saved::Unchanged,
             Ok(_) => Saved::Kept,
             Err(_) => Saved::Written,
         };
@@ -57,6 +58,13 @@ pub fn save(drafts: &[Draft], folder: &Path, force: bool) -> Result<Vec<(PathBuf
             .map_err(|error| Error::usage(format!("cannot write {}: {error}", path.display())))?;
     }
     Ok(plan)
+}
+
+/// Release 0.1.0 wrote no `default_null`. Its maps are still right, and only tell less.
+fn lacks_only_default_null(existing: &str, draft: &str) -> bool {
+    let unaligned = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+    draft.contains(", default_null = true")
+        && unaligned(existing) == unaligned(&draft.replace(", default_null = true", ""))
 }
 
 /// The maps that load. One that does not is reported by whichever command uses the folder.

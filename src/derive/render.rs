@@ -60,13 +60,14 @@ impl Plan<'_> {
             Storage::Opaque { bytes, .. } => length = Some(bytes.to_string()),
             _ => {}
         }
-        let default = field.default.as_ref().map(|literal| match literal {
+        let default = field.default.as_ref().and_then(|literal| match literal {
+            Literal::Null => None,
             Literal::Number(number) if number.parse().is_ok_and(|whole: i64| whole.to_string() == *number) => {
-                number.clone()
+                Some(number.clone())
             }
             // A TOML float would round a decimal.
-            Literal::Text(text) | Literal::Number(text) => quoted(text),
-            Literal::Boolean(truth) => truth.to_string(),
+            Literal::Text(text) | Literal::Number(text) => Some(quoted(text)),
+            Literal::Boolean(truth) => Some(truth.to_string()),
         });
         let options = [
             ("scale", scale),
@@ -77,6 +78,7 @@ impl Plan<'_> {
             ("nullable", yes(field.nullable)),
             ("identity", yes(field.identity)),
             ("default", default),
+            ("default_null", yes(field.default == Some(Literal::Null))),
             ("skip", yes(field.skip)),
         ];
         [

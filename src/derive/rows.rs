@@ -68,6 +68,10 @@ impl<'a> Row<'a> {
         (!matches!(cell, "" | "-") && !cell.eq_ignore_ascii_case("null")).then_some(cell)
     }
 
+    pub fn has_column(&self, column: &str) -> bool {
+        self.of.has(column)
+    }
+
     pub fn is(&self, column: &str, value: &str) -> bool {
         self.text(column).is_some_and(|cell| cell.eq_ignore_ascii_case(value))
     }

@@ -42,6 +42,7 @@ pub struct Field {
     pub nullable: bool,
     pub identity: bool,
     pub skip: bool,
+    /// What existing rows get when the column is added; `None` unless the definition tells.
     pub default: Option<Literal>,
     pub text: Option<String>,
     pub heading: Option<String>,
@@ -76,6 +77,7 @@ impl Field {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Literal {
+    Null,
     Text(String),
     Number(String),
     Boolean(bool),
@@ -170,6 +172,10 @@ impl Storage {
     pub fn is_number(&self) -> bool {
         use Storage::{DecFloat, Double, Integer, Packed, Real, Zoned};
         matches!(self, Packed { .. } | Zoned { .. } | Integer { .. } | DecFloat { .. } | Real | Double)
+    }
+
+    pub fn is_datetime(&self) -> bool {
+        matches!(self, Self::Date { .. } | Self::Time { .. } | Self::Timestamp { .. })
     }
 
     pub fn is_outside_the_journal(&self) -> bool {

@@ -66,6 +66,8 @@ pub struct Field {
     pub identity: bool,
     /// The value of rows older than the column, as PostgreSQL reads it.
     pub default: Option<String>,
+    /// Those rows have NULL. With neither this nor a `default`, their value is not known.
+    pub default_null: bool,
 }
 
 impl TableMap {

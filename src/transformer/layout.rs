@@ -118,9 +118,8 @@ impl Table {
         self.adopt(output);
         let map = self.map().clone();
         // The source gives old rows a value without journaling it.
-        let unknown = map.fields.iter().filter(|field| field.default.is_none()).find(|field| {
-            field.column.filter(|&column| column >= known).is_some_and(|column| !map.columns[column].nullable)
-        });
+        let mut added = map.fields.iter().filter(|field| field.column >= Some(known));
+        let unknown = added.find(|field| field.identity || (field.default.is_none() && !field.default_null));
         if let Some(field) = unknown {
             self.doubt(Doubt::AddedColumn(field.name.clone()), output);
         }

@@ -199,6 +199,7 @@ impl Definition {
     fn alter_column(&mut self, sql: &mut Cursor) -> Result<()> {
         let place = self.place(sql)?;
         let field = &mut self.columns[place].field;
+        let added_with = field.default.clone();
         loop {
             if sql.eat("SET DATA TYPE") {
                 let (storage, ccsid) = data_type::read(sql)?;
@@ -212,9 +213,11 @@ impl Definition {
                 field.identity = false;
             } else if sql.eat("RESTART") {
                 if sql.eat("WITH") {
-                    column::default(sql, &field.storage)?;
+                    column::default(sql)?;
                 }
             } else if !sql.eat("SET") && !column::clause(sql, field)? {
+                // A new default leaves the rows as they are, so it does not tell what older ones got.
+                field.default.take_if(|default| Some(&*default) != added_with.as_ref());
                 return Ok(());
             }
         }

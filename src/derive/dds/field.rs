@@ -23,6 +23,8 @@ pub struct Attributes {
     nullable: bool,
     /// The field is nullable only because the one that it refers to is.
     pub null_by_reference: bool,
+    /// It has DFT, or the field that it refers to has.
+    has_default: bool,
     default: Option<Literal>,
     alias: Option<String>,
     text: Option<String>,
@@ -73,7 +75,9 @@ impl Attributes {
                 other => return Err(fault(keyword.line, format!("FLTPCN({other}) is neither *SINGLE nor *DOUBLE"))),
             },
             "DFT" => {
+                self.has_default = true;
                 self.default = match keyword.values.as_slice() {
+                    [Value::Word(word)] if word == "*NULL" => Some(Literal::Null),
                     [Value::Quoted(text)] => Some(Literal::Text(text.clone())),
                     [Value::Word(number)] => Literal::number(number),
                     _ => None,
@@ -94,11 +98,13 @@ impl Attributes {
 
     pub fn field(&self, name: Name) -> Result<Field, String> {
         let storage = self.storage()?;
+        // Without DFT, a date, time or timestamp can get the current one, and a field by reference may lack ALWNULL.
+        let is_null = !(self.has_default || self.null_by_reference || storage.is_datetime());
         Ok(Field {
             long_name: self.alias.clone(),
             ccsid: self.ccsid.or(self.file_ccsid).filter(|_| storage.is_text()),
             nullable: self.nullable,
-            default: self.default.clone(),
+            default: if is_null { Some(Literal::Null) } else { self.default.clone() },
             text: self.text.clone(),
             heading: self.heading.clone(),
             ..Field::new(name, storage)

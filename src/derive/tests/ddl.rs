@@ -18,20 +18,20 @@ fn every_type_and_clause_reaches_the_map() {
         "ORDNO, packed(9,0), target = order_number, comment = Order number",
         "LINE, integer, identity = true",
         "ITEM#, char(15), target = item, default = it's; new, comment = Item sold",
-        "NOTE, varchar(40), ccsid = 1208, nullable = true, comment = Free text",
+        "NOTE, varchar(40), ccsid = 1208, nullable = true, default_null = true, comment = Free text",
         "PRICE, zoned(7,2), default = -0.5",
         "STOCK, smallint, default = 0",
         "HASH, binary(8), nullable = true",
-        "TOKEN, varbinary(4), nullable = true",
-        "NAME, vargraphic(10), ccsid = 1200, nullable = true",
-        "RATIO, real, nullable = true",
-        "EXACT, decfloat(16), nullable = true",
+        "TOKEN, varbinary(4), nullable = true, default_null = true",
+        "NAME, vargraphic(10), ccsid = 1200, nullable = true, default_null = true",
+        "RATIO, real, nullable = true, default_null = true",
+        "EXACT, decfloat(16), nullable = true, default_null = true",
         "PAID, boolean, nullable = true, default = false",
         "DUE, date, nullable = true",
-        "STAMP, timestamp(12), nullable = true",
+        "STAMP, timestamp(12), nullable = true, default_null = true",
         "CHANGED, timestamp",
         "SCAN, blob, nullable = true, skip = true",
-        "BUYER, bigint, nullable = true",
+        "BUYER, bigint, nullable = true, default_null = true",
     ];
     assert_eq!(findings.outline("ORDDTL"), expected);
     assert_eq!(findings.drafts.len(), 1);
@@ -54,10 +54,10 @@ fn generated_system_names_are_said_to_be_guesses() {
         "source = LIB/CUSTO00001",
         "target = lib.customer_notes",
         "ccsid = 37",
-        "CUSTO00002, integer, target = customer_name, nullable = true",
-        "CUSTO00001, integer, nullable = true",
-        "E_MAI00001, integer, target = e-mail, nullable = true",
-        "XMIN, integer, target = xmin_, nullable = true",
+        "CUSTO00002, integer, target = customer_name, nullable = true, default_null = true",
+        "CUSTO00001, integer, nullable = true, default_null = true",
+        "E_MAI00001, integer, target = e-mail, nullable = true, default_null = true",
+        "XMIN, integer, target = xmin_, nullable = true, default_null = true",
     ];
     assert_eq!(findings.outline("CUSTO00001"), expected);
     assert_eq!(findings.outline("CUSTO00002")[1], "target = lib.customer_types");
@@ -75,7 +75,7 @@ fn alterations_apply_in_order_also_from_an_earlier_file() {
     let findings =
         derive(&[("1.sql", "create unique index i on t (e desc, b); alter table gone add x int"), ("2.sql", create)]);
     let expected =
-        ["key = [E, B]", "A, integer", "E, integer", "B, varchar(9), default = x", "D, date, nullable = true"];
+        ["key = [E, B]", "A, integer", "E, integer", "B, varchar(9)", "D, date, nullable = true, default_null = true"];
     assert_eq!(findings.outline("T")[2..], expected);
     assert_eq!(findings.outline("U")[2..5], ["members = all", "A, integer", "E, integer"]);
     assert!(findings.remarks().contains("no script given creates GONE"));
@@ -110,14 +110,17 @@ fn only_a_key_that_is_unique_over_all_rows_and_never_null_is_the_key() {
         "create unique index i on t (b); drop index i",
         "alter table t add constraint c unique (b); alter table t drop constraint c",
     ] {
-        assert_eq!(third_line(no_key), "A, integer, nullable = true");
+        assert_eq!(third_line(no_key), "A, integer, nullable = true, default_null = true");
     }
 }
 
 #[test]
 fn the_library_flag_picks_among_schemas_or_replaces_the_only_one() {
     let both = script("create table lib.t (a int); create table test/t (b int); create table qtemp.w (c int)");
-    assert_eq!((both.drafts.len(), both.outline("T").remove(2)), (1, "A, integer, nullable = true".to_owned()));
+    assert_eq!(
+        (both.drafts.len(), both.outline("T").remove(2)),
+        (1, "A, integer, nullable = true, default_null = true".to_owned())
+    );
     assert!(both.passed_over[0].contains("TEST/T is not in LIB"));
     assert!(
         script("create table test.t (a int)").remarks().contains("the maps name LIB, as --library says, and not TEST")

@@ -3,7 +3,7 @@ use super::*;
 pub const ITEMS: &str = include_str!("ITEMS.pf");
 
 /// DDS from lines of `name type|name|reference|length|data type|decimals|keywords`.
-fn dds(lines: &[&str]) -> String {
+pub fn dds(lines: &[&str]) -> String {
     let line = |line: &&str| {
         let cells: Vec<_> = line.split('|').chain([""; 7]).collect();
         let [kind, name, reference, length, data_type, decimals, keywords, ..] = cells[..] else { unreachable!() };
@@ -21,7 +21,7 @@ fn every_type_and_keyword_reaches_the_map() {
         "ccsid = 273",
         "key = [ITEM#, ADDED]",
         "ITEM#, char(15), target = item_number, comment = Item number",
-        "NOTE, varchar(40), ccsid = 1208, nullable = true, comment = The buyer's remark",
+        "NOTE, varchar(40), ccsid = 1208, nullable = true, default_null = true, comment = The buyer's remark",
         "PRICE, packed(9,2), default = 1.50",
         "STOCK, zoned(7,0), default = 0",
         "SMALL, smallint",

@@ -45,7 +45,7 @@ fn catalog_rows_give_keys_members_and_long_names() {
         "key = [ID]",
         "ID, integer, identity = true",
         "WRITT00001, timestamp, target = written_when",
-        "TITLE, vargraphic(10), ccsid = 1200, nullable = true, comment = Title line",
+        "TITLE, vargraphic(10), ccsid = 1200, nullable = true, default_null = true, comment = Title line",
         "BODY, clob, nullable = true, skip = true",
         "KIND, char(2), default = NB",
     ];

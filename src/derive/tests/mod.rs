@@ -1,6 +1,7 @@
 mod damage;
 mod ddl;
 mod dds;
+mod defaults;
 mod exports;
 
 use super::*;

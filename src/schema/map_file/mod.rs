@@ -16,9 +16,21 @@ use crate::error::{Error, Result};
 use crate::name::{Name, ObjectName};
 
 const MAP_KEYS: [&str; 8] = ["source", "target", "ccsid", "key", "members", "columns", "indexes", "comment"];
-const COLUMN_KEYS: [&str; 13] = [
-    "name", "type", "target", "ccsid", "nullable", "format", "scale", "length", "skip", "invalid", "default",
-    "identity", "comment",
+const COLUMN_KEYS: [&str; 14] = [
+    "name",
+    "type",
+    "target",
+    "ccsid",
+    "nullable",
+    "format",
+    "scale",
+    "length",
+    "skip",
+    "invalid",
+    "default",
+    "default_null",
+    "identity",
+    "comment",
 ];
 const COLUMNS_EXAMPLE: &str = "[{ name = \"ORDNO\", type = \"packed(9,0)\" }]";
 const POLICIES: [(&str, OnInvalid); 3] =
@@ -163,8 +175,15 @@ impl Record {
             return Err(section.mistake("only a whole number can be an identity: remove `identity`"));
         }
         let default = section.get("default").map(|default| read_default(default, column)).transpose()?;
-        let column = Some(self.columns.len());
-        self.fields.push(Field { name, value_type, column, comment: section.comment()?, identity, default });
+        let default_null = section.flag("default_null")?;
+        if default_null && default.is_some() {
+            return Err(section.mistake("it has both `default` and `default_null`: remove one"));
+        }
+        if default_null && !column.nullable {
+            return Err(section.mistake("`default_null` needs `nullable = true`: add that, or give a `default`"));
+        }
+        let (column, comment) = (Some(self.columns.len()), section.comment()?);
+        self.fields.push(Field { name, value_type, column, comment, identity, default, default_null });
         Ok(())
     }
 
@@ -201,7 +220,15 @@ impl Record {
             )));
         }
         let identity = value_type == ValueType::BigInt;
-        self.fields.push(Field { name: name.into(), value_type, column: None, comment: None, identity, default: None });
+        self.fields.push(Field {
+            name: name.into(),
+            value_type,
+            column: None,
+            comment: None,
+            identity,
+            default: None,
+            default_null: false,
+        });
         Ok(self.fields.len() - 1)
     }
 

@@ -97,6 +97,8 @@ fn a_wrong_column_is_named_with_its_line_and_the_way_out() {
         ("type = 'real', nullable = 'yes'", "true or false"),
         ("type = 'real', identity = true", "whole number"),
         ("type = 'packed(3,1)', default = 1.25", "the default \"1.25\" has more"),
+        ("type = 'real', default_null = true", "needs `nullable = true`"),
+        ("type = 'real', nullable = true, default = 1, default_null = true", "both `default` and `default_null`"),
         ("type = 'real', target = 'xmin'", "keeps the name xmin"),
         ("type = 'real', target = 'id'", "it and ID would both be \"id\""),
         ("type = 'real', target = ''", "empty"),

@@ -34,6 +34,28 @@ fn an_alter_stops_the_run_until_the_map_has_the_new_column() {
 }
 
 #[test]
+fn a_nullable_column_that_is_added_keeps_the_proof_only_if_older_rows_are_known() {
+    for (setting, added_by_hand, old_bin, is_proven) in [
+        ("nullable = true", false, "", false),
+        ("nullable = true, default = \"NONE\"", false, "NONE", true),
+        ("nullable = true, default_null = true", false, "", true),
+        ("nullable = true, default_null = true", true, "", true),
+    ] {
+        let (site, mut journal) = shop();
+        journal.clear_member(&stock());
+        let entries = altered(&mut journal);
+        site.apply(&entries).exits(5);
+        if added_by_hand {
+            site.replica.sql("ALTER TABLE shop.stock ADD bin text DEFAULT 'MINE'");
+        }
+        site.map(&with_bin(setting));
+        site.apply(&entries).exits(0);
+        assert_eq!(site.select("bin FROM shop.stock WHERE item = 'OLD'"), [old_bin]);
+        assert_eq!(listed(&site, "unproven_tables") == ["SHOP/MOVES"], is_proven, "{setting}");
+    }
+}
+
+#[test]
 fn one_new_map_passes_one_alter() {
     let (site, mut journal) = shop();
     let mut entries = altered(&mut journal);

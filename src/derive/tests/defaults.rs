@@ -1,0 +1,105 @@
+//! What a map says of the value that older rows get in an added column.
+
+use super::dds::dds;
+use super::*;
+
+const NULL: Option<&str> = Some("NULL");
+const UNKNOWN: Option<&str> = None;
+
+#[track_caller]
+fn assert_older_rows(findings: &Findings, expected: Option<&str>, definition: &str) {
+    assert_eq!(findings.problems, [], "{definition}");
+    let added = findings.drafts[0].map.fields.iter().find(|field| field.name == "b").unwrap();
+    assert_eq!(if added.default_null { NULL } else { added.default.as_deref() }, expected, "{definition}");
+}
+
+#[test]
+fn ddl_tells_the_value_only_of_a_constant() {
+    for (definition, expected) in [
+        ("int", NULL),
+        ("date default null", NULL),
+        ("varchar(9) allocate(3) ccsid 65535", NULL),
+        ("int default 7", Some("7")),
+        ("int not null with default", Some("0")),
+        ("char(3) default not null", Some("")),
+        ("int with default", UNKNOWN),
+        ("date not null with default", UNKNOWN),
+        ("date default current date", UNKNOWN),
+        ("time default current_time", UNKNOWN),
+        ("timestamp default current timestamp(6)", UNKNOWN),
+        ("varchar(18) default user", UNKNOWN),
+        ("char(1) default x'C1'", UNKNOWN),
+        ("double default 1e3", UNKNOWN),
+        ("date default '12/31/2024'", UNKNOWN),
+        ("rowid", UNKNOWN),
+        ("int generated always as identity", UNKNOWN),
+        ("timestamp for each row on update as row change timestamp", UNKNOWN),
+        ("varchar(128) generated always as (session_user)", UNKNOWN),
+        ("char(1) as (data change operation)", UNKNOWN),
+        ("timestamp(12) as row begin", UNKNOWN),
+        ("timestamp(12) as transaction start id", UNKNOWN),
+        ("int default 7; alter table t alter b set not null", Some("7")),
+        ("int default 7; alter table t alter b set default 8", UNKNOWN),
+        ("int default 7; alter table t alter b set default null", UNKNOWN),
+        ("int default 7; alter table t alter b drop default", UNKNOWN),
+        ("int not null; alter table t alter b drop not null", UNKNOWN),
+    ] {
+        let script = format!("create table t (a int); alter table t add b {definition}");
+        assert_older_rows(&derive(&[("t.sql", script)]), expected, definition);
+    }
+}
+
+#[test]
+fn dds_tells_the_value_only_of_a_constant() {
+    for (field, expected) in [
+        ("|B||3|||ALWNULL", NULL),
+        ("|B|||L||ALWNULL DFT(*NULL)", NULL),
+        ("|B||3|||ALWNULL DFT('EU')", Some("EU")),
+        ("|B|||L||DFT('2024-12-31')", Some("2024-12-31")),
+        ("|B||1|||ALWNULL DFT(X'C1')", UNKNOWN),
+        ("|B|||L", UNKNOWN),
+        ("|B|||L||ALWNULL", UNKNOWN),
+        ("|B|||T||ALWNULL", UNKNOWN),
+        ("|B|||Z||ALWNULL", UNKNOWN),
+        ("|B|R||||REFFLD(NULLABLE *SRC)", UNKNOWN),
+        ("|B|R||||REFFLD(PRESET *SRC) ALWNULL", UNKNOWN),
+    ] {
+        let source = dds(&["R|REC", "|NULLABLE||1|||ALWNULL", "|PRESET||1|||DFT('A')", field]);
+        assert_older_rows(&derive(&[("T.pf", source)]), expected, field);
+    }
+}
+
+#[test]
+fn the_catalog_tells_null_from_a_generated_value_by_has_default() {
+    const BOTH: &str = "HAS_DEFAULT,COLUMN_DEFAULT";
+    for (data_type, columns, cells, expected) in [
+        ("CHAR", BOTH, "N,", NULL),
+        ("CHAR", BOTH, "Y,NULL", NULL),
+        ("TIMESTMP", BOTH, "N,", NULL),
+        ("CHAR", BOTH, "Y,'EU'", Some("EU")),
+        ("CHAR", BOTH, "Y,USER", UNKNOWN),
+        ("CHAR", BOTH, "Y,TRUNCATED", UNKNOWN),
+        ("CHAR", BOTH, "a,", UNKNOWN),
+        ("TIMESTMP", BOTH, "Y,", UNKNOWN),
+        ("TIMESTMP", BOTH, "Y,CURRENT_TIMESTAMP", UNKNOWN),
+        ("TIMESTMP", BOTH, "E,", UNKNOWN),
+        ("CHAR", "COLUMN_DEFAULT", "", UNKNOWN),
+        ("CHAR", "HAS_DEFAULT", "Y", UNKNOWN),
+    ] {
+        let export = format!("{},{columns}\nB,{data_type},T,1,26,,37,Y,1,26,{cells}", catalog::COLUMNS[..10].join(","));
+        assert_older_rows(&Findings::from_catalog("host", &rows(&export), in_lib()).unwrap(), expected, &export);
+    }
+}
+
+#[test]
+fn a_map_that_lacks_only_default_null_is_not_taken_for_an_edited_one() {
+    let folder = tempfile::tempdir().unwrap();
+    let save = |column: &str, force| {
+        let script = format!("create table t (a int not null, b {column}); label on column t (a is 'A', b is 'B')");
+        folder::save(&derive(&[("t.sql", script)]).drafts, folder.path(), force).unwrap()[0].1
+    };
+    assert!(save("date default current date", false) == folder::Saved::Written);
+    assert!(save("date", false) == folder::Saved::Unchanged);
+    assert!(save("date", true) == folder::Saved::Replaced);
+    assert!(save("date default current date", false) == folder::Saved::Kept);
+}
