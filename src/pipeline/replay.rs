@@ -67,6 +67,7 @@ async fn resume(writer: &mut Writer, mut setup: TableSetup, accept: &[u64]) -> R
         while let Some(batch) = batches.next(&writer.subscription, |held| !held.applied).await? {
             writer.apply(batch, || false).await?;
         }
+        writer.check_cascades().await?;
         // A deferred constraint must fail here, and not at the commit.
         writer.subscription.check_constraints().await
     };

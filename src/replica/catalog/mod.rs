@@ -1,8 +1,10 @@
 //! What PostgreSQL's catalog says of the replica's tables.
 
 pub mod columns;
+mod foreign_keys;
 mod identity;
 
+pub use foreign_keys::{ForeignKeys, OwnedTable, ReferentialAction};
 pub use identity::{ReplicaTable, Storage, examine};
 use serde::Deserialize;
 use tokio_postgres::Client;
@@ -29,6 +31,8 @@ pub struct TableDefinition {
     pub cascaded: bool,
     /// Deleting one of its rows can delete or change the rows that refer to it.
     pub cascades: bool,
+    /// So can an update of one.
+    pub cascades_updates: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -87,9 +91,11 @@ SELECT (
     'reacts', c.relhasrules OR EXISTS (
       SELECT FROM pg_trigger g WHERE g.tgrelid = ANY (tree.oids) AND g.tgenabled <> 'D'
         AND g.tgfoid <> 'pg_catalog.unique_key_recheck'::regproc),
-    'cascades', EXISTS (SELECT FROM pg_constraint k WHERE k.confrelid = c.oid AND k.confdeltype IN ('c', 'n', 'd')),
+    'cascades', EXISTS (SELECT FROM pg_constraint k WHERE k.confrelid = ANY (tree.oids) AND k.confdeltype IN ('c', 'n', 'd')),
+    'cascades_updates', EXISTS (
+      SELECT FROM pg_constraint k WHERE k.confrelid = ANY (tree.oids) AND k.confupdtype IN ('c', 'n', 'd')),
     'cascaded', EXISTS (
-      SELECT FROM pg_constraint k WHERE k.conrelid = c.oid AND k.contype = 'f' AND 'c' IN (k.confdeltype, k.confupdtype)))
+      SELECT FROM pg_constraint k WHERE k.conrelid = ANY (tree.oids) AND 'c' IN (k.confdeltype, k.confupdtype)))
   FROM pg_namespace n JOIN pg_class c ON c.relnamespace = n.oid,
     LATERAL (SELECT CASE c.relkind WHEN 'p' THEN ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid))
                     ELSE ARRAY[c.oid] END OFFSET 0) tree (oids)

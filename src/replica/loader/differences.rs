@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use tokio_postgres::Row;
-use tokio_postgres::types::Type;
 
 use super::STAGED;
 use crate::error::Error;
@@ -11,22 +10,13 @@ use crate::replica::catalog;
 use crate::replica::connect::Connection;
 use crate::replica::failure::Failure;
 use crate::replica::rows::Binding;
-use crate::replica::sql::list;
+use crate::replica::sql::{identifier, list};
 use crate::schema::TableMap;
 
 /// The key of each differing row, with its place in the copy and in the table. Statements call it `d`.
 const FOUND: &str = "pg_temp.jrnsync_differences";
 const IS_COPY_ROW: &str = r#"s.ctid = d."copy row""#;
 const IS_TABLE_ROW: &str = r#"t.ctid = d."table row" AND t.tableoid = d."table part""#;
-
-/// The foreign keys of other tables whose rows a delete here would remove or change, each with its join.
-const CASCADES: &str = "
-SELECT conrelid::regclass::text, (
-  SELECT string_agg(format('c.%I = t.%I', child.attname, parent.attname), ' AND ')
-  FROM unnest(conkey, confkey) pair (child, parent)
-  JOIN pg_attribute child ON (child.attrelid, child.attnum) = (conrelid, pair.child)
-  JOIN pg_attribute parent ON (parent.attrelid, parent.attnum) = (confrelid, pair.parent))
-FROM pg_constraint WHERE confrelid = $1::regclass AND conrelid <> confrelid AND confdeltype IN ('c', 'n', 'd')";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum DifferenceKind {
@@ -172,13 +162,25 @@ impl Comparison {
         Ok(self.client.batch_execute(&sql).await?)
     }
 
+    /// Any chain of foreign keys begins with a child of this table, so those are enough to look at.
     async fn refuse_cascades(&self) -> Result<(), Failure> {
-        let table = &self.table.table;
-        for key in self.client.query_typed(CASCADES, &[(table, Type::TEXT)]).await? {
-            let (child, join): (&str, &str) = (key.try_get(0)?, key.try_get(1)?);
+        let (binding, table, oid) = (&self.table, &self.table.table, self.table.definition.storage.oid);
+        let is_mapped = |column: &String| binding.map.fields.iter().any(|field| field.name == *column);
+        for (_, action) in catalog::ForeignKeys::from_tables(&self.client, &[oid]).await?.direct(oid) {
+            let changes = |column: &String| format!("t.{0} IS DISTINCT FROM s.{0}", identifier(column));
+            let changes = list(action.parent.columns.iter().filter(|column| is_mapped(column)).map(changes), " OR ");
+            // The action comes after the repair, when a table that refers to itself is as the copy has it.
+            let refers_to_itself = action.child.root == action.parent.root;
+            let (child, join) = (&action.child.table, action.join());
+            let parents = match action.on_delete {
+                _ if refers_to_itself && !action.child.columns.iter().all(is_mapped) => continue,
+                true => DifferenceKind::Extra.condition().to_owned(),
+                false if changes.is_empty() => continue,
+                false => format!("EXISTS (SELECT FROM {STAGED} s WHERE {IS_COPY_ROW} AND ({changes}))"),
+            };
+            let children = if refers_to_itself { STAGED } else { child };
             let query = format!(
-                "SELECT count(*) FROM {FOUND} d JOIN {table} t ON {IS_TABLE_ROW} JOIN {child} c ON {join} WHERE {}",
-                DifferenceKind::Extra.condition()
+                "SELECT count(*) FROM {FOUND} d JOIN {table} t ON {IS_TABLE_ROW} JOIN {children} c ON {join} WHERE {parents}"
             );
             let rows: i64 = self.client.query_typed_one(&query, &[]).await?.try_get(0)?;
             if rows > 0 {

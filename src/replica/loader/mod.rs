@@ -12,7 +12,7 @@ pub use differences::{Difference, DifferenceKind, Differences};
 
 use super::catalog;
 use super::failure::Failure;
-use super::rows::{Binding, Write, write};
+use super::rows::{Binding, CascadeChecks, Write, write};
 use super::sql::{column_type, identifier, list, names, table_name};
 use super::subscription::{Records, Subscription};
 use super::tables;
@@ -89,7 +89,7 @@ impl Loader {
     pub async fn replay(&self, subscription: &Subscription, batch: &Batch) -> Result<(), Failure> {
         let (client, actions) = (subscription.client(), batch.steps.iter().map(|step| &step.action));
         let writes = actions.filter(|action| action.writes_rows());
-        write(&client, &writes.map(|action| Write { binding: &self.copy, action, careful: true }).collect::<Vec<_>>())
+        write(&client, &writes.map(|action| Write { binding: &self.copy, action, careful: true }).collect::<Vec<_>>(), &CascadeChecks::default())
             .await?;
         let mut records = Records::new(&client, subscription.name());
         records.faults(&batch.faults).await?;

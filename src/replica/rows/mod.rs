@@ -1,10 +1,12 @@
 //! Writes rows to one of the replica's tables, and finds the changes that needed a repair.
 
 mod binding;
+mod cascades;
 mod ordered;
 pub mod sets;
 mod widening;
 mod writing;
 
 pub use binding::{Binding, fitting_column};
+pub use cascades::{CascadeChecks, Cascades};
 pub use writing::{Write, write};

@@ -108,11 +108,14 @@ pub async fn clear(
     member: Option<Name>,
     after_rrn: Option<u64>,
 ) -> Result<(), Failure> {
+    Ok(client.batch_execute(&format!("DELETE FROM {} WHERE {}", binding.table, is_cleared(member, after_rrn))).await?)
+}
+
+/// The test that a clear removes a row.
+pub fn is_cleared(member: Option<Name>, after_rrn: Option<u64>) -> String {
     let member = member.map(|member| format!(" AND _member = {}", crate::replica::sql::literal(&member.to_string())));
     let past = after_rrn.map(|rrn| format!(" AND _rrn > {rrn}"));
-    let sql =
-        format!("DELETE FROM {} WHERE true{}{}", binding.table, member.unwrap_or_default(), past.unwrap_or_default());
-    Ok(client.batch_execute(&sql).await?)
+    format!("true{}{}", member.unwrap_or_default(), past.unwrap_or_default())
 }
 
 pub async fn copy_statement<'a>(client: &Client, binding: &'a Binding) -> Result<&'a Statement, Failure> {

@@ -8,6 +8,7 @@ use hashbrown::HashMap;
 use tokio_postgres::Client;
 
 use super::Binding;
+use super::cascades::CascadeChecks;
 use super::ordered::RowWriter;
 use super::sets;
 use crate::replica::connect::Pipe;
@@ -50,18 +51,18 @@ impl<'a> Requests<'a> {
 }
 
 /// Returns the repairs, each with the index of its write, in order.
-pub async fn write(client: &Client, writes: &[Write<'_>]) -> Result<Vec<(usize, Repair)>, Failure> {
+pub async fn write(client: &Client, writes: &[Write<'_>], cascades: &CascadeChecks) -> Result<Vec<(usize, Repair)>, Failure> {
     if writes.is_empty() {
         return Ok(Vec::new());
     }
     let (saved, trusted) =
-        tokio::join!(biased; client.batch_execute("SAVEPOINT trust"), attempt(client, writes, false));
+        tokio::join!(biased; client.batch_execute("SAVEPOINT trust"), attempt(client, writes, cascades, false));
     saved?;
     let answers = match trusted {
         Ok(answers) if !answers.iter().any(|(_, answer)| matches!(answer, Answer::Surprised)) => answers,
         Ok(_) | Err(Failure::Rejected(_)) => {
             client.batch_execute("ROLLBACK TO trust").await?;
-            attempt(client, writes, true).await?
+            attempt(client, writes, cascades, true).await?
         }
         Err(failure) => return Err(failure),
     };
@@ -80,6 +81,7 @@ pub async fn write(client: &Client, writes: &[Write<'_>]) -> Result<Vec<(usize, 
 async fn attempt<'a>(
     client: &'a Client,
     writes: &'a [Write<'a>],
+    cascades: &'a CascadeChecks,
     all_careful: bool,
 ) -> Result<Vec<(usize, Answer)>, Failure> {
     let mut requests = Requests { pipe: Pipe::new(), write: 0 };
@@ -87,6 +89,7 @@ async fn attempt<'a>(
         let Write { binding, action, careful } = writes[index];
         let careful = careful || all_careful || !binding.definition.guards_key(&binding.map);
         requests.write = index;
+        cascades.send(client, Write { binding, action, careful }, &mut requests).await?;
         match action {
             Action::Set(set) if careful => sets::write_carefully(client, binding, set, &mut requests).await?,
             Action::Set(set) => sets::write_trusting(client, binding, set, &mut requests).await?,

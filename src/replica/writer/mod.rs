@@ -8,7 +8,7 @@ use hashbrown::{HashMap, HashSet};
 
 use super::failure::Failure;
 use super::feed::Outbox;
-use super::rows::{Binding, Write, write};
+use super::rows::{Binding, Cascades, Write, write};
 use super::subscription::{Finishing, Records, Stored, Subscription};
 use super::tables::{self, Prepared};
 use crate::name::ObjectName;
@@ -27,14 +27,15 @@ pub struct Writer {
     /// Present while the change feed is on.
     outbox: Option<Outbox>,
     receivers: Finishing,
+    cascades: Cascades,
     /// Of the open transaction.
     counters: Counters,
 }
 
 impl Writer {
     pub fn new(subscription: Subscription) -> Self {
-        let (ranges, bindings, drifted, outbox, receivers, counters) = Default::default();
-        Self { subscription, ranges, bindings, drifted, outbox, receivers, counters }
+        let (ranges, bindings, drifted, outbox, receivers, cascades, counters) = Default::default();
+        Self { subscription, ranges, bindings, drifted, outbox, receivers, cascades, counters }
     }
 
     /// Drops what is uncommitted, and starts again from what the replica has.
@@ -101,6 +102,9 @@ impl Writer {
                 false => self.take_steps(steps, &mut batch.faults).await?,
             }
         }
+        if batch.checkpoint.is_some() {
+            self.check_cascades().await?;
+        }
         batch.unmapped_events.iter().for_each(|(table, event)| self.subscription.tables.record(*table, event));
         // After the rows, so that the repairs are known.
         if let Some(outbox) = &mut self.outbox {
@@ -115,8 +119,14 @@ impl Writer {
         self.finish(&batch, more).await.map_err(|failure| self.attribute(failure))
     }
 
+    /// Rejects the open transaction if a foreign key has deleted or changed a row that the source kept.
+    pub async fn check_cascades(&mut self) -> Result<(), Failure> {
+        self.cascades.check(&self.subscription.client()).await
+    }
+
     /// Commits batches that did not move the position.
     pub async fn commit(&mut self) -> Result<(), Failure> {
+        self.check_cascades().await?;
         self.subscription.commit().await?;
         self.log_commit();
         Ok(())
@@ -157,7 +167,9 @@ impl Writer {
                 careful: self.drifted.contains(&map.source),
             })
             .collect();
-        let mut repairs = write(&self.subscription.client(), &writes).await?.into_iter().peekable();
+        let client = self.subscription.client();
+        let cascades = self.cascades.prepare(&client, &self.bindings, &writes).await?;
+        let mut repairs = write(&client, &writes, &cascades).await?.into_iter().peekable();
         writing().for_each(|step| _ = self.drifted.remove(&step.map.source));
         let mut written = 0..;
         for step in steps {

@@ -1,6 +1,7 @@
 //! What `catch-up` makes of a journal, rule by rule.
 
 mod alter;
+mod cascades;
 mod clears;
 mod fast_clears;
 mod gaps;

@@ -35,6 +35,23 @@ fn no_cascade_reaches_another_table() {
 }
 
 #[test]
+fn a_copy_sets_off_no_cascade_within_its_table_or_by_an_update() {
+    let parts = Table::new("SHOP/PARTS", [Column::integer("ID"), Column::integer("WITHIN")]).key(&["ID"]);
+    let shop = Shop::of(&[&parts]);
+    shop.load(&parts, "ID,WITHIN\n1,1\n2,1\n", &[]).exits(0);
+    shop.replica.sql("ALTER TABLE shop.parts ADD FOREIGN KEY (within) REFERENCES shop.parts ON DELETE CASCADE");
+    shop.load(&parts, "ID,WITHIN\n2,1\n", &[]).exits(3).says("1 rows of shop.parts");
+    shop.load(&parts, "ID,WITHIN\n2,2\n", &[]).exits(0);
+    assert_eq!(shop.select("* FROM shop.parts"), ["2|2"]);
+
+    let (shop, _) = Shop::started();
+    shop.replica.sql("ALTER TABLE shop.stock ADD UNIQUE (qty)");
+    shop.replica.sql("ALTER TABLE shop.moves ADD FOREIGN KEY (qty) REFERENCES shop.stock (qty) ON UPDATE CASCADE");
+    shop.load(&stock(), "ITEM,QTY\nBOLT,2\n", &[]).exits(3).says("moves");
+    assert_eq!(shop.select(MOVES), ["1|BOLT|1"]);
+}
+
+#[test]
 fn a_folder_is_loaded_in_an_order_that_the_foreign_keys_allow() {
     let (shop, _) = tied("");
     shop.folder.write("copies/moves.csv", "_RRN,ITEM,QTY\n1,NUT,2\n");
