@@ -131,7 +131,7 @@ impl fmt::Display for Doubt {
             Self::Repair(entry) => write!(f, "entry {entry} needed a repair: see jrnsync.faults"),
             Self::MapChanged => write!(f, "its map was changed after rows were applied"),
             Self::AddedColumn(name) => {
-                write!(f, "older rows have NULL in the added column {name}, which has no `default`")
+                write!(f, "the map does not tell what older rows have in the added column {name}")
             }
             Self::FeedOnly => write!(f, "its changes went to the feed instead of the table"),
             Self::TableCreated => write!(f, "its table in the replica was created anew"),

@@ -47,8 +47,9 @@ pub fn add_columns(map: &TableMap, definition: &TableDefinition) -> String {
 pub fn fill_added_columns(old: &TableMap, new: &TableMap, definition: &TableDefinition) -> String {
     let is_new = |field: &&Field| old.fields.iter().all(|known| known.name != field.name);
     let assign = |field: &Field| {
-        let default = field.default.as_deref().filter(|_| definition.column(&field.name).is_some())?;
-        Some(format!("{} = {}", identifier(&field.name), literal(default)))
+        definition.column(&field.name)?;
+        let default = field.default.as_deref().map(literal).or(field.default_null.then(|| "NULL".to_owned()))?;
+        Some(format!("{} = {default}", identifier(&field.name)))
     };
     let assignments = list(new.fields.iter().filter(is_new).filter_map(assign), ", ");
     if assignments.is_empty() { assignments } else { format!("UPDATE {} SET {assignments};", table_name(&new.target)) }

@@ -50,7 +50,7 @@ fn a_map_that_waits_for_an_alter_serves_as_a_correction_once_only_it_fits() {
 #[test]
 fn an_added_column_is_a_doubt_unless_the_map_tells_what_older_rows_have() {
     let added = |column| steps(changed(KEYED, &[column], true), ALTER).split_off(1);
-    assert_eq!(added("name = 'NEW'"), ["doubt: older rows have NULL in the added column new, which has no `default`"]);
+    assert_eq!(added("name = 'NEW'"), ["doubt: the map does not tell what older rows have in the added column new"]);
     assert_eq!(added("name = 'NEW', nullable = true"), added("name = 'NEW'"));
     assert_eq!(added("name = 'NEW', identity = true, default = 1"), added("name = 'NEW'"));
     for known in [ADDED, "name = 'NEW', nullable = true, default_null = true", "name = 'NEW', skip = true"] {
