@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::Doubt;
 use crate::journal::{JournalTime, Position};
 use crate::name::ObjectName;
 use crate::reader::LastEntry;
@@ -95,6 +96,12 @@ impl Backlog {
             mark.first.take_if(|first| *first <= position);
             mark.tables.retain(|_, last| *last > position);
         }
+    }
+
+    /// A load before the first extract trusts that this will start before the copy. One that was left unapplied may not.
+    pub fn doubt(&self, last_entry: Option<LastEntry>) -> Option<Doubt> {
+        let has_changes = self.high_water.as_ref().is_some_and(|mark| !mark.tables.is_empty());
+        (last_entry.is_none() && has_changes).then_some(Doubt::FirstExtractUnapplied)
     }
 
     pub fn high_water(&self) -> Option<&HighWaterMark> {

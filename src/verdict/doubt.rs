@@ -51,6 +51,7 @@ pub enum Doubt {
     },
     CopyEndAhead(CopyEnd),
     CopyUnmarked,
+    FirstExtractUnapplied,
     CopyOutdated {
         end: CopyEnd,
         held_from: u64,
@@ -139,6 +140,9 @@ impl fmt::Display for Doubt {
             Self::TableReplaced => write!(f, "its table in the replica was replaced or truncated"),
             Self::Differences { rows } => write!(f, "verify found differences in {rows} of its rows"),
             Self::CopyEndAhead(end) => write!(f, "loaded from a copy that ended at {end}, which is not reached yet"),
+            Self::FirstExtractUnapplied => {
+                write!(f, "the first extract was not applied, so the journal may not reach back to its copy")
+            }
             Self::CopyUnmarked => {
                 write!(f, "loaded with no mark, so changes during the copy may be lost: `mark` and `verify` it")
             }

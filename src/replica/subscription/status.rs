@@ -72,6 +72,7 @@ async fn verdict(client: &Client, stored: &Stored, holders: &Holders) -> Result<
     let tables = stored.tables.iter().map(|(&name, table)| {
         let doubt = if table.replica_table.is_some() { doubts.next().flatten() } else { Some(Doubt::NotLoaded) };
         let mut state = table.state.clone();
+        let doubt = doubt.or(stored.backlog.doubt(stored.last_entry));
         doubt.into_iter().for_each(|doubt| state.apply(&Event::Doubt(doubt)));
         (name, state.verdict())
     });

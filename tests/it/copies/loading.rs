@@ -170,3 +170,20 @@ fn dropping_the_mark_of_a_mistyped_name_leaves_no_table_behind() {
     shop.on_replica(&["mark", "--table", "SHOP/STOKC", "--drop"]).run().exits(0);
     assert_eq!(shop.status()["unproven_tables"], serde_json::json!(["SHOP/MOVES", "SHOP/STOCK"]));
 }
+
+#[test]
+fn a_load_is_unproven_while_its_first_extract_lacks_half_a_cycle() {
+    let mut shop = Shop::of(&[&stock()]);
+    shop.load(&stock(), "ITEM,QTY\nOLD,9\n", &[]).exits(0);
+    let cycle = shop.journal.begin();
+    shop.journal.insert(cycle, &stock(), row!["HEAD", 1]);
+    shop.journal.insert(cycle, &stock(), row!["TAIL", 1]);
+    shop.journal.commit(cycle);
+    let entries = shop.journal.take();
+
+    shop.apply(&entries[2..]).exits(3);
+    assert_eq!(shop.state(&stock()), "unproven");
+    shop.apply(&entries[1..]).exits(0);
+    assert_eq!(shop.select(STOCK), ["HEAD|1", "OLD|9", "TAIL|1"]);
+    assert_eq!(shop.state(&stock()), "proven");
+}
