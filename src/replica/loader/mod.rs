@@ -89,8 +89,12 @@ impl Loader {
     pub async fn replay(&self, subscription: &Subscription, batch: &Batch) -> Result<(), Failure> {
         let (client, actions) = (subscription.client(), batch.steps.iter().map(|step| &step.action));
         let writes = actions.filter(|action| action.writes_rows());
-        write(&client, &writes.map(|action| Write { binding: &self.copy, action, careful: true }).collect::<Vec<_>>(), &CascadeChecks::default())
-            .await?;
+        write(
+            &client,
+            &writes.map(|action| Write { binding: &self.copy, action, careful: true }).collect::<Vec<_>>(),
+            &CascadeChecks::default(),
+        )
+        .await?;
         let mut records = Records::new(&client, subscription.name());
         records.faults(&batch.faults).await?;
         records.finish().await

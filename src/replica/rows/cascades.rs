@@ -152,9 +152,12 @@ impl CascadeChecks {
             &Action::Clear { member, after_rrn } => {
                 let cleared = sets::is_cleared(member, after_rrn);
                 let note = checks.note_clear.iter().map(|rest| with_written(binding, &cleared, rest));
-                let remove = checks.notes.iter().map(|(notes, _)| format!("DELETE FROM pg_temp.{notes} WHERE {cleared}"));
+                let remove =
+                    checks.notes.iter().map(|(notes, _)| format!("DELETE FROM pg_temp.{notes} WHERE {cleared}"));
                 let sql = list(note.chain(remove), "; ");
-                requests.send(binding, async move { Ok(client.batch_execute(&sql).await.map(|()| Answer::AsExpected)?) }).await
+                requests
+                    .send(binding, async move { Ok(client.batch_execute(&sql).await.map(|()| Answer::AsExpected)?) })
+                    .await
             }
             Action::Row(change) => {
                 let (old_key, mut steps) = (change.old_key.as_ref(), Vec::new());
@@ -232,7 +235,8 @@ impl Removals {
 impl Child<'_> {
     /// A column that the map lacks is the user's own.
     fn is_changed_by(&self, action: &ReferentialAction) -> bool {
-        let is_mapped = |binding: &Binding| binding.map.fields.iter().any(|field| action.child.columns.contains(&field.name));
+        let is_mapped =
+            |binding: &Binding| binding.map.fields.iter().any(|field| action.child.columns.contains(&field.name));
         action.child.root == self.owned.root && (action.deletes || self.binding.is_none_or(is_mapped))
     }
 
@@ -242,14 +246,18 @@ impl Child<'_> {
 
     /// The key's columns in `t`, each with a comma after it.
     fn key(&self) -> String {
-        let columns = |binding: &Binding| list(binding.map.key.iter().map(|&field| format!("t.{}, ", binding.column(field))), "");
+        let columns =
+            |binding: &Binding| list(binding.map.key.iter().map(|&field| format!("t.{}, ", binding.column(field))), "");
         self.binding.map(columns).unwrap_or_default()
     }
 
     fn create_notes(&self) -> String {
         let ([changed, written, foreign_key], notes) = (NOTE, self.notes());
         let index = |binding: &Binding| {
-            format!("CREATE INDEX IF NOT EXISTS {notes}_key ON pg_temp.{notes} ({});", names(&binding.map, &binding.map.key))
+            format!(
+                "CREATE INDEX IF NOT EXISTS {notes}_key ON pg_temp.{notes} ({});",
+                names(&binding.map, &binding.map.key)
+            )
         };
         format!(
             "CREATE TEMPORARY TABLE IF NOT EXISTS {notes} ON COMMIT DROP AS
@@ -272,7 +280,8 @@ struct Chains<'a> {
 impl<'a> Chains<'a> {
     fn new(keys: &'a ForeignKeys, children: &'a [Child<'a>]) -> Self {
         let actions = &keys.actions;
-        let last = (0..actions.len()).filter(|&action| children.iter().any(|child| child.is_changed_by(&actions[action])));
+        let last =
+            (0..actions.len()).filter(|&action| children.iter().any(|child| child.is_changed_by(&actions[action])));
         let relevant = closure(last, actions.len(), |later, earlier| actions[earlier].sets_off(&actions[later]));
         Self { keys, children, relevant }
     }
@@ -281,7 +290,8 @@ impl<'a> Chains<'a> {
         let (mut checks, map) = (TableChecks::default(), &parent.map);
         let (mut on_delete, mut on_update) = (Vec::new(), Vec::new());
         for (place, action) in self.keys.direct(oid(parent)).filter(|(place, _)| self.relevant.contains(place)) {
-            let referred = (0..map.fields.len()).filter(|&field| action.parent.columns.contains(&map.fields[field].name));
+            let referred =
+                (0..map.fields.len()).filter(|&field| action.parent.columns.contains(&map.fields[field].name));
             let changes = |field: usize| {
                 let value = parent.cast(field, format_args!("${}", map.key.len() + field + 1));
                 let (column, name) = (parent.column(field), literal(&map.fields[field].name));
@@ -314,13 +324,15 @@ impl<'a> Chains<'a> {
             return None;
         }
         let actions = &self.keys.actions;
-        let follows = |earlier: usize, later: usize| self.relevant.contains(&later) && actions[earlier].sets_off(&actions[later]);
+        let follows =
+            |earlier: usize, later: usize| self.relevant.contains(&later) && actions[earlier].sets_off(&actions[later]);
         let possible = closure(first.iter().map(|&(place, _)| place), actions.len(), follows);
         let select = |place: usize, from: &str, condition: &str| {
             let (child, join) = (&actions[place].child.table, actions[place].join());
             format!("SELECT {place}, c.tableoid, c.ctid FROM {from} t JOIN {child} c ON {join} WHERE {condition}")
         };
-        let mut reached = list(first.iter().map(|(place, condition)| select(*place, "written", condition)), " UNION ALL ");
+        let mut reached =
+            list(first.iter().map(|(place, condition)| select(*place, "written", condition)), " UNION ALL ");
         let is_reached = |by: String| format!("r.action IN ({by}) AND t.tableoid = r.part AND t.ctid = r.place");
         let next = possible.iter().filter_map(|&later| {
             let by = list(possible.iter().filter(|&&earlier| follows(earlier, later)).map(usize::to_string), ", ");

@@ -51,7 +51,11 @@ impl<'a> Requests<'a> {
 }
 
 /// Returns the repairs, each with the index of its write, in order.
-pub async fn write(client: &Client, writes: &[Write<'_>], cascades: &CascadeChecks) -> Result<Vec<(usize, Repair)>, Failure> {
+pub async fn write(
+    client: &Client,
+    writes: &[Write<'_>],
+    cascades: &CascadeChecks,
+) -> Result<Vec<(usize, Repair)>, Failure> {
     if writes.is_empty() {
         return Ok(Vec::new());
     }

@@ -50,7 +50,7 @@ fn a_nullable_column_that_is_added_keeps_the_proof_only_if_older_rows_are_known(
         }
         site.map(&with_bin(setting));
         site.apply(&entries).exits(0);
-        assert_eq!(site.select("bin FROM shop.stock WHERE item = 'OLD'"), [old_bin]);
+        assert_eq!(site.select("item, bin FROM shop.stock"), ["NEW|B7".to_owned(), format!("OLD|{old_bin}")]);
         assert_eq!(listed(&site, "unproven_tables") == ["SHOP/MOVES"], is_proven, "{setting}");
     }
 }

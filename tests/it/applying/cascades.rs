@@ -63,8 +63,8 @@ fn a_delete_or_clear_of_a_parent_stops_before_it_reaches_rows_that_the_source_ke
             let mut shop = moves_refer(&format!("ON DELETE {action}"));
             add_item(&mut shop.journal, "EARLIER");
             match is_clear {
-                true => _ = shop.journal.clear_member(&stock()),
-                false => _ = shop.journal.delete(NO_CYCLE, &shop.bolt),
+                true => shop.journal.clear_member(&stock()),
+                false => shop.journal.delete(NO_CYCLE, &shop.bolt),
             }
             add_item(&mut shop.journal, "BOLT");
             shop.assert_stops("rows of shop.moves that the source kept, such as {\"_rrn\": 1}");
@@ -87,7 +87,9 @@ fn only_the_parent_becomes_stale_and_it_resumes_once_the_action_is_dropped() {
         assert_eq!(listed(&shop.site, "stale_tables"), ["SHOP/STOCK"]);
         assert_eq!(shop.site.select(MOVES), ["1|BOLT|1", "2|BOLT|2"]);
     }
-    shop.site.replica.sql("ALTER TABLE shop.moves DROP CONSTRAINT moved, ADD FOREIGN KEY (item) REFERENCES shop.stock DEFERRABLE");
+    shop.site
+        .replica
+        .sql("ALTER TABLE shop.moves DROP CONSTRAINT moved, ADD FOREIGN KEY (item) REFERENCES shop.stock DEFERRABLE");
     shop.site.apply(&entries).exits(0);
     assert_eq!(shop.site.select(STOCK), ["BOLT|2"]);
     assert_eq!(shop.site.select(MOVES), ["1|BOLT|1", "2|BOLT|2"]);
@@ -123,6 +125,17 @@ fn an_update_of_the_child_answers_for_set_null_but_not_for_a_delete() {
 }
 
 #[test]
+fn a_minimized_update_must_carry_the_column_that_was_set_null() {
+    for field in ["ITEM", "QTY"] {
+        let mut shop = moves_refer("ON DELETE SET NULL");
+        add_item(&mut shop.journal, "NUT");
+        shop.journal.delete(NO_CYCLE, &shop.bolt);
+        shop.journal.update_minimized(NO_CYCLE, &shop.moved, row!["NUT", 1], &[field]);
+        if field == "ITEM" { shop.assert_applies(&["1|NUT|1"]) } else { shop.assert_stops("would change") }
+    }
+}
+
+#[test]
 fn a_chain_is_followed_through_replicated_tables_and_the_users_own() {
     let direct = "ALTER TABLE bins ADD FOREIGN KEY (item) REFERENCES stock ON DELETE CASCADE;
                   ALTER TABLE moves ADD FOREIGN KEY (item, qty) REFERENCES bins ON DELETE CASCADE";
@@ -151,7 +164,7 @@ fn a_table_that_refers_to_itself_loses_no_descendant() {
     let tree = [(1, 1), (2, 1), (3, 2), (4, 3)].map(|(id, within)| journal.insert(NO_CYCLE, &parts, row![id, within]));
     site.apply(&journal.take()).exits(0);
     site.replica.sql("ALTER TABLE shop.parts ADD FOREIGN KEY (within) REFERENCES shop.parts ON DELETE CASCADE");
-    tree[..3].iter().for_each(|part| _ = journal.delete(NO_CYCLE, part));
+    tree[..3].iter().for_each(|part| journal.delete(NO_CYCLE, part));
     let mut entries = journal.take();
     site.apply(&entries).exits(5).says("that the source kept");
     assert_eq!(site.select("count(*) FROM shop.parts"), ["4"]);
@@ -169,7 +182,7 @@ fn a_new_key_cascades_only_to_children_that_the_source_moves_too() {
         shop.journal.update(NO_CYCLE, &shop.bolt, row!["NUT", 1]);
         match fate {
             "kept" => {}
-            "deleted" => _ = shop.journal.delete(NO_CYCLE, &shop.binned),
+            "deleted" => shop.journal.delete(NO_CYCLE, &shop.binned),
             _ => _ = shop.journal.update(NO_CYCLE, &shop.binned, row!["NUT", 1]),
         }
         if fate == "moved" { shop.assert_applies(&["1|BOLT|1"]) } else { shop.assert_stops("change rows of shop.bins") }
@@ -178,7 +191,9 @@ fn a_new_key_cascades_only_to_children_that_the_source_moves_too() {
 
 #[test]
 fn an_update_outside_the_key_stops_only_if_it_changes_what_children_refer_to() {
-    let mut shop = tied("ALTER TABLE stock ADD UNIQUE (qty); ALTER TABLE moves ADD FOREIGN KEY (qty) REFERENCES stock (qty) ON UPDATE CASCADE");
+    let mut shop = tied(
+        "ALTER TABLE stock ADD UNIQUE (qty); ALTER TABLE moves ADD FOREIGN KEY (qty) REFERENCES stock (qty) ON UPDATE CASCADE",
+    );
     let renamed = shop.journal.update(NO_CYCLE, &shop.bolt, row!["NUT", 1]);
     shop.assert_applies(&["1|BOLT|1"]);
     shop.journal.update(NO_CYCLE, &renamed, row!["NUT", 2]);
@@ -192,7 +207,10 @@ fn keys_on_partitioned_tables_and_on_their_partitions_are_seen() {
                   CREATE TABLE shop.moves (_rrn bigint PRIMARY KEY, item text, qty int) PARTITION BY LIST (_rrn);
                   CREATE TABLE shop.all_moves PARTITION OF shop.moves DEFAULT";
     for (child, parent) in [("moves", "stock"), ("all_moves", "all_stock")] {
-        let mut shop = tied_after(tables, &format!("ALTER TABLE {child} ADD FOREIGN KEY (item) REFERENCES {parent} ON DELETE CASCADE"));
+        let mut shop = tied_after(
+            tables,
+            &format!("ALTER TABLE {child} ADD FOREIGN KEY (item) REFERENCES {parent} ON DELETE CASCADE"),
+        );
         shop.journal.delete(NO_CYCLE, &shop.bolt);
         shop.assert_stops("rows of shop.moves");
     }
