@@ -216,7 +216,8 @@ impl BatchSender {
     fn send(&mut self, checkpoint: Option<Checkpoint>) -> Result<(), Failure> {
         self.begun = checkpoint.is_none();
         let transactions = (self.transactions, self.last_commit);
-        let batch = Batch { checkpoint, transactions, ..self.transformer.take_batch() };
+        let batch = if self.begun { self.transformer.take_part() } else { self.transformer.take_batch() };
+        let batch = Batch { checkpoint, transactions, ..batch };
         // The writer has failed, and its own error is the one that is shown.
         self.channel.blocking_send(batch).map_err(|_| Error::halted("the writer has ended").into())
     }

@@ -120,9 +120,10 @@ impl HeldBatches {
             let error = |stale: &Stale| TableError { table: *table, commit: held.position, stale: stale.clone() };
             transformer.staleness(*table).map_or(Ok(()), |stale| Err(Failure::Table(error(stale).into())))
         };
-        if !reader.next(subscription, take).await? {
-            self.reader = None;
+        if reader.next(subscription, take).await? {
+            return Ok(Some(self.transformer.take_part()));
         }
+        self.reader = None;
         Ok(Some(self.transformer.take_batch()))
     }
 }

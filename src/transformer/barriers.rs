@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::file_entries::{Effect, effect};
 use super::gather::Transformer;
-use super::rows::is_change;
+use super::rows::{Replayable, is_change};
 use super::table::TableSetup;
 use crate::error::{Error, Result};
 use crate::journal::{Entry, EntryType, JournalTime, Position};
@@ -105,10 +105,11 @@ impl BarrierScan {
         let is_journaled = restarted || matches!(effect, Effect::Row | Effect::Clear);
         self.unjournaled = effect == Effect::JournalingEnded || (self.unjournaled && !is_journaled);
 
-        let stop = self.trial.apply(position, entry).err();
-        if self.trial.take_unsure_move() {
+        let tried = self.trial.apply(position, entry);
+        if matches!(tried, Ok(Replayable::No)) {
             self.key_change = Some(entry.sequence);
         }
+        let stop = tried.err();
         let needs_load = self.trial.staleness(self.map.source).is_some();
         if needs_load {
             self.trial = Transformer::new([TableSetup::for_replay(&self.map)], &[]);

@@ -50,6 +50,8 @@ pub enum Action {
         member: Option<Name>,
         after_rrn: Option<u64>,
     },
+    /// The source transaction of the changes that gave record numbers has ended, so no key is a duplicate any more.
+    EndTransaction,
     /// The step's map serves from here on.
     Adopt,
     State(Event),
@@ -62,6 +64,8 @@ pub struct RowChange {
     pub old_key: Option<Vec<u8>>,
     /// Its key and its cells after the change; `None` for a delete. A minimized update leaves cells absent.
     pub new: Option<(Vec<u8>, Vec<u8>)>,
+    /// Given where another record may have the same key, until [`Action::EndTransaction`].
+    pub rrn: Option<u32>,
 }
 
 /// All that a batch does to one key.
@@ -74,6 +78,8 @@ pub struct NetChange<'a> {
     pub key: &'a [u8],
     /// `None` if the key ends with no row.
     pub row: Option<&'a [u8]>,
+    /// The records of the first and the last change. Given as for a [`RowChange`].
+    pub rrns: Option<[u32; 2]>,
 }
 
 /// A change that did not find what it expected, and was applied all the same.
@@ -142,7 +148,7 @@ pub struct Counts {
 
 impl Action {
     pub fn writes_rows(&self) -> bool {
-        matches!(self, Self::Set(_) | Self::Row(_) | Self::Clear { .. })
+        matches!(self, Self::Set(_) | Self::Row(_) | Self::Clear { .. } | Self::EndTransaction)
     }
 }
 
@@ -150,6 +156,11 @@ impl RowChange {
     /// Whether it is an update that changes the key.
     pub fn moves_row(&self) -> bool {
         matches!((&self.old_key, &self.new), (Some(old_key), Some((key, _))) if old_key != key)
+    }
+
+    /// Whether it brings a row to a key, as an insert or a move.
+    pub fn takes_key(&self) -> bool {
+        self.old_key.is_none() || self.moves_row()
     }
 }
 

@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 use super::batch::{Batch, Fault, FaultKind};
 use super::feed::{FeedSettings, Recorder};
 use super::file_entries::{Effect, effect};
-use super::rows::Rows;
+use super::rows::{Replayable, Rows};
 use super::table::{Output, Table, TableSetup};
 use super::unmapped::Unmapped;
 use crate::error::Error;
@@ -77,32 +77,35 @@ impl Transformer {
     }
 
     /// Takes the next entry of the transaction that commits at `commit`.
-    pub fn apply(&mut self, commit: Position, entry: &Entry) -> Result<(), Box<TableError>> {
+    pub fn apply(&mut self, commit: Position, entry: &Entry) -> Result<Replayable, Box<TableError>> {
         let effect = effect(entry);
         if effect == Effect::Harmless {
-            return Ok(());
+            return Ok(Replayable::Yes);
         }
         // A rename can also put another file in a mapped table's place.
         if let Some(renamed) = entry.related.known().filter(|&name| name != entry.table) {
             match self.tables.get_mut(&renamed) {
-                Some(table) => table.take(commit, entry, effect, &self.accepted, &mut self.rows, &mut self.output)?,
+                Some(table) => {
+                    _ = table.take(commit, entry, effect, &self.accepted, &mut self.rows, &mut self.output)?
+                }
                 None => self.unmapped.skip(renamed, entry, effect),
             }
         }
         match self.tables.get_mut(&entry.table) {
             Some(table) if let Some(feed) = &mut self.feed => {
                 feed.expect(table, effect, &mut self.output);
-                table.take(commit, entry, effect, &self.accepted, &mut self.rows, &mut self.output)?;
+                let replayable = table.take(commit, entry, effect, &self.accepted, &mut self.rows, &mut self.output)?;
                 feed.record(table, commit, entry, effect, &mut self.output);
+                return Ok(replayable);
             }
-            Some(table) => table.take(commit, entry, effect, &self.accepted, &mut self.rows, &mut self.output)?,
+            Some(table) => return table.take(commit, entry, effect, &self.accepted, &mut self.rows, &mut self.output),
             None => self.unmapped.skip(entry.table, entry, effect),
         }
-        Ok(())
+        Ok(Replayable::Yes)
     }
 
     pub fn committed(&mut self) {
-        self.rows.forget_before_images();
+        self.rows.committed();
         if let Some(feed) = &mut self.feed {
             feed.committed();
         }
@@ -178,11 +181,6 @@ impl Transformer {
         self.tables.get(&table)?.state.stale()
     }
 
-    /// Whether the latest entry changed a key in a way that only the replica's answers can vouch for.
-    pub(super) fn take_unsure_move(&mut self) -> bool {
-        std::mem::take(&mut self.rows.arrivals.unsure)
-    }
-
     pub fn store(&mut self, update: CycleUpdate) {
         self.output.bytes += match &update {
             // These count double, since the open cycles hold their own share of memory at the same time.
@@ -213,7 +211,13 @@ impl Transformer {
 
     /// Gives out the batch, with no checkpoint yet, and starts the next.
     pub fn take_batch(&mut self) -> Batch {
-        self.tables.values_mut().for_each(|table| table.end_batch(&mut self.output));
+        self.rows.transaction = None;
+        self.take_part()
+    }
+
+    /// Gives out a batch that may end within a transaction. The replica must not commit before [`Self::take_batch`].
+    pub fn take_part(&mut self) -> Batch {
+        self.tables.values_mut().for_each(|table| table.end_batch(self.rows.transaction, &mut self.output));
         self.unmapped.end_batch(&mut self.output.batch);
         std::mem::take(&mut self.output).batch
     }

@@ -127,6 +127,7 @@ impl Table {
 
     fn adopt(&mut self, output: &mut Output) {
         if let Some(next) = self.layout.next.take() {
+            self.enter(None, output);
             self.seal(output);
             self.layout.current = next;
             self.push(Action::Adopt, output);

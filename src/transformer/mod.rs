@@ -2,7 +2,6 @@
 //!
 //! The [`Transformer`] takes the entries of committed transactions and gathers a [`Batch`] for the writer.
 
-mod arrivals;
 mod barriers;
 mod batch;
 mod feed;

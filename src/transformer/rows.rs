@@ -2,11 +2,11 @@
 
 use hashbrown::HashMap;
 
-use super::arrivals::Arrivals;
 use super::batch::{Action, Fault, FaultKind, RowChange};
 use super::file_entries::Effect;
+use super::fold::Origin;
 use super::table::{Output, Table};
-use crate::journal::{Entry, EntryType, Minimized};
+use crate::journal::{Entry, EntryType, Minimized, Position};
 use crate::name::{Name, ObjectName};
 use crate::schema::row::{Cell, cells};
 use crate::schema::{Image, InvalidValue};
@@ -24,12 +24,21 @@ pub(super) struct Rows {
     latest: Option<Record>,
     old_key: Vec<u8>,
     earlier: HashMap<Record, Vec<u8>>,
-    pub arrivals: Arrivals,
+    /// Of the latest change, until it commits.
+    pub transaction: Option<Position>,
+}
+
+/// Whether an entry can be laid over a copy that may have it already.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Replayable {
+    Yes,
+    /// It changes a key, and could take another row for its own.
+    No,
 }
 
 impl Rows {
-    pub fn forget_before_images(&mut self) {
-        self.latest = None;
+    pub fn committed(&mut self) {
+        (self.latest, self.transaction) = (None, None);
         self.earlier.clear();
     }
 
@@ -56,21 +65,30 @@ pub(super) fn is_change(entry: &Entry, effect: Effect) -> bool {
 }
 
 impl Table {
-    pub(super) fn change_row(&mut self, entry: &Entry, rows: &mut Rows, output: &mut Output) -> Result<(), String> {
+    pub(super) fn change_row(
+        &mut self,
+        commit: Position,
+        entry: &Entry,
+        rows: &mut Rows,
+        output: &mut Output,
+    ) -> Result<Replayable, String> {
+        // Held entries, and those read with no commit entries, have only their cycle to tell their transaction by.
+        rows.transaction = (entry.cycle != 0).then_some(Position { sequence: entry.cycle, ..commit });
         let record = (entry.table, entry.member, entry.rrn);
-        let sequence = entry.sequence;
-        match entry.kind {
+        // With no record number, only a repair shows that two rows shared a key, and over a copy none is recorded.
+        let lacks_rrn = entry.cycle != 0 && entry.rrn == 0;
+        let may_mistake_row = match entry.kind {
             EntryType::UB | EntryType::BR => {
                 rows.set_latest_aside();
                 self.identify(entry, &mut rows.old_key, output)?;
                 rows.latest = Some(record);
+                false
             }
             EntryType::DL | EntryType::DR => {
                 self.identify(entry, &mut rows.key, output)?;
                 self.counts.deletes += 1;
-                if self.vacates(&rows.key, entry, &mut rows.arrivals) {
-                    self.emit(sequence, Some(&rows.key), None, output);
-                }
+                self.emit(rows.transaction, entry, Some(&rows.key), None, output);
+                lacks_rrn && entry.kind == EntryType::DR
             }
             _ => {
                 let paired = matches!(entry.kind, EntryType::UP | EntryType::UR) && rows.recall(record);
@@ -83,29 +101,13 @@ impl Table {
                     self.warn_of_after_images();
                 }
                 *(if is_update { &mut self.counts.updates } else { &mut self.counts.inserts }) += 1;
-                let mut old_key = is_update.then_some(if paired { &rows.old_key } else { &rows.key });
-                if old_key == Some(&rows.key) {
-                    rows.arrivals.stay(entry, &rows.key);
-                } else {
-                    old_key = old_key.filter(|old_key| self.vacates(old_key, entry, &mut rows.arrivals));
-                    if partial && old_key.is_none() {
-                        return Err(minimized("it moves a row whose place another row has taken"));
-                    }
-                    rows.arrivals.arrive(entry, &rows.key, is_update);
-                    // It moves whichever row has the old key, and in a later copy that can be another.
-                    rows.arrivals.unsure |= partial;
-                }
-                self.emit(sequence, old_key.map(Vec::as_slice), Some((&rows.key, &rows.row)), output);
+                let old_key = is_update.then_some(if paired { &rows.old_key[..] } else { &rows.key });
+                self.emit(rows.transaction, entry, old_key, Some((&rows.key, &rows.row)), output);
+                // A minimized entry moves whichever row has the old key, and in a later copy that can be another.
+                (partial || lacks_rrn) && old_key.is_some_and(|old_key| old_key != rows.key)
             }
-        }
-        Ok(())
-    }
-
-    /// Whether a key is left with no row when the entry's record leaves it.
-    fn vacates(&mut self, key: &[u8], entry: &Entry, arrivals: &mut Arrivals) -> bool {
-        let Some(arrival) = arrivals.leave(entry, key) else { return true };
-        self.fold.displaces(arrival, key);
-        false
+        };
+        Ok(if may_mistake_row { Replayable::No } else { Replayable::Yes })
     }
 
     /// Decodes the key of the row that a before-image or a delete is about.
@@ -191,21 +193,42 @@ impl Table {
         Ok(())
     }
 
-    fn emit(&mut self, sequence: u64, old_key: Option<&[u8]>, new: Option<(&[u8], &[u8])>, output: &mut Output) {
+    fn emit(
+        &mut self,
+        transaction: Option<Position>,
+        entry: &Entry,
+        old_key: Option<&[u8]>,
+        new: Option<(&[u8], &[u8])>,
+        output: &mut Output,
+    ) {
         if !self.state.is_used() {
             self.report(Event::RowsApplied, output);
         }
+        let moves = matches!((old_key, new), (Some(old_key), Some((key, _))) if old_key != key);
+        match transaction {
+            None if moves => self.enter_move(entry, output),
+            _ => self.enter(transaction, output),
+        }
+        let may_share_key = (transaction.is_some() || moves) && !self.map().by_rrn();
+        let rrn = u32::try_from(entry.rrn).ok().filter(|&rrn| may_share_key && rrn != 0);
+        let sequence = entry.sequence;
         if self.unfolded {
             output.bytes += old_key.map_or(0, <[u8]>::len) + new.map_or(0, |(key, row)| key.len() + row.len());
             let new = new.map(|(key, row)| (key.to_vec(), row.to_vec()));
-            return self.push(Action::Row(RowChange { sequence, old_key: old_key.map(<[u8]>::to_vec), new }), output);
+            let change = RowChange { sequence, old_key: old_key.map(<[u8]>::to_vec), new, rrn };
+            if rrn.is_some() && change.takes_key() {
+                self.fold.bypass();
+            }
+            return self.push(Action::Row(change), output);
         }
-        let stays = old_key.is_some() && old_key == new.map(|(key, _)| key);
+        let undoes = matches!(entry.kind, EntryType::UR | EntryType::DR);
+        let origin = Origin { sequence, rrn: rrn.unwrap_or(0), undoes };
+        let stays = old_key.is_some() && new.is_some() && !moves;
         if let Some(old_key) = old_key.filter(|_| !stays) {
-            output.bytes += self.fold.put(sequence, old_key, true, None);
+            output.bytes += self.fold.put(origin, old_key, true, None);
         }
         if let Some((key, row)) = new {
-            output.bytes += self.fold.put(sequence, key, stays, Some(row));
+            output.bytes += self.fold.put(origin, key, stays, Some(row));
         }
     }
 

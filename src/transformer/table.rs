@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use hashbrown::HashSet;
+
 use super::batch::{Action, Batch, Cleared, Counts, Fault, HeldEntries, Step};
 use super::file_entries::{Effect, journaling_event};
 use super::fold::Fold;
 use super::gather::TableError;
 use super::layout::Layout;
-use super::rows::{Rows, is_change};
+use super::rows::{Replayable, Rows, is_change};
 use crate::journal::{Entry, EntryType, Position};
 use crate::name::{Name, ObjectName};
 use crate::schema::{Members, TableMap};
@@ -39,6 +41,10 @@ pub(super) struct Table {
     /// For the rest of this batch, changes go one by one.
     pub unfolded: bool,
     pub warned_of_after_images: bool,
+    /// Of its latest change, unless that is known to have ended.
+    transaction: Option<Position>,
+    /// The records that have changed their key in it, if it is [outside commitment control](Self::enter_move).
+    moved: HashSet<u64>,
     ordered: bool,
     in_batch: bool,
     /// The batch's last step for it is a clear of every row.
@@ -82,6 +88,8 @@ impl Table {
             counts: Counts::default(),
             unfolded: setup.ordered,
             warned_of_after_images: false,
+            transaction: None,
+            moved: HashSet::new(),
             ordered: setup.ordered,
             in_batch: false,
             just_cleared: false,
@@ -110,18 +118,19 @@ impl Table {
         accepted: &[u64],
         rows: &mut Rows,
         output: &mut Output,
-    ) -> Result<(), Box<TableError>> {
+    ) -> Result<Replayable, Box<TableError>> {
         if let Some(stop) = self.stop.take_if(|stop| stop.commit <= commit) {
             self.report(Event::Stale(stop.stale), output);
         }
         let names_member = !entry.member.is_blank() && effect != Effect::Renamed;
         let foreign = names_member && self.only_member().is_some_and(|own| own != entry.member);
         if foreign && (self.map().members != Members::Own || effect == Effect::JournalingStarted) {
-            return Ok(());
+            return Ok(Replayable::Yes);
         }
         if let Some(event) = journaling_event(entry, effect, &self.state) {
             self.report(event, output);
         }
+        let mut replayable = Replayable::Yes;
         if self.state.applies_changes() {
             let applied = match effect {
                 _ if foreign => Err(format!(
@@ -130,14 +139,7 @@ impl Table {
                     entry.member,
                     self.map().file
                 )),
-                Effect::Row => {
-                    rows.arrivals.enter(commit, entry);
-                    let changed = self.change_row(entry, rows, output);
-                    if rows.arrivals.unsure && self.state.copy_end().is_some() {
-                        self.doubt(Doubt::KeyChangeOverCopy(entry.sequence), output);
-                    }
-                    changed
-                }
+                Effect::Row => self.change_row(commit, entry, rows, output).map(|answer| replayable = answer),
                 Effect::Altered => self.alter(commit, entry, accepted, output),
                 _ => {
                     self.change_whole(commit, entry, effect, output);
@@ -145,6 +147,9 @@ impl Table {
                 }
             };
             applied.map_err(|cause| self.stopped(commit, entry, &cause))?;
+            if replayable == Replayable::No && self.state.copy_end().is_some() {
+                self.doubt(Doubt::KeyChangeOverCopy(entry.sequence), output);
+            }
         }
         if is_change(entry, effect) {
             output.changes += 1;
@@ -154,7 +159,7 @@ impl Table {
         if self.state.holds_changes() {
             self.hold(commit.numbering, entry, output);
         }
-        Ok(())
+        Ok(replayable)
     }
 
     fn only_member(&self) -> Option<Name> {
@@ -210,7 +215,7 @@ impl Table {
             return self.push(Action::Clear { member, after_rrn: None }, output);
         }
         // The rows that were folded would only be deleted again.
-        self.fold.take();
+        self.fold.clear();
         if !self.just_cleared {
             self.push(Action::Clear { member, after_rrn: None }, output);
             self.report(Event::Cleared(commit), output);
@@ -237,8 +242,33 @@ impl Table {
         }
     }
 
+    /// Ends the transaction of its latest change, unless it is this one.
+    pub fn enter(&mut self, transaction: Option<Position>, output: &mut Output) {
+        if std::mem::replace(&mut self.transaction, transaction) != transaction {
+            if self.fold.may_defer() {
+                self.push(Action::EndTransaction, output);
+            }
+            self.fold.end_transaction();
+            self.moved.clear();
+        }
+    }
+
+    /// Outside commitment control nothing shows where a statement ends. Changes of key that follow one another count as
+    /// one transaction, up to the second of a record, which no statement makes.
+    pub fn enter_move(&mut self, entry: &Entry, output: &mut Output) {
+        if self.moved.is_empty() || !self.moved.insert(entry.rrn) {
+            self.enter(None, output);
+            self.enter(Some(Position::default()), output);
+            self.moved.insert(entry.rrn);
+        }
+    }
+
     /// Adds a step after all that came before it.
     pub fn push(&mut self, action: Action, output: &mut Output) {
+        // Neither falls within a statement, and no row may be held back across it.
+        if matches!(action, Action::Clear { .. } | Action::State(Event::CopyEndReached)) {
+            self.enter(None, output);
+        }
         self.seal(output);
         self.just_cleared = false;
         output.bytes += size_of::<Step>();
@@ -263,7 +293,9 @@ impl Table {
         output.bytes += packed.len() - before;
     }
 
-    pub fn end_batch(&mut self, output: &mut Output) {
+    /// The transaction that is `unfinished` goes on in the next batch.
+    pub fn end_batch(&mut self, unfinished: Option<Position>, output: &mut Output) {
+        self.enter(unfinished, output);
         self.seal(output);
         (self.unfolded, self.in_batch, self.just_cleared) = (self.ordered, false, false);
         output.batch.held.extend(self.held.take());

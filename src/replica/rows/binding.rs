@@ -1,5 +1,6 @@
 //! Binds a map to the replica's table as it is.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use tokio::sync::OnceCell;
@@ -26,6 +27,8 @@ pub struct Binding {
     pub widenings: Option<Vec<Widening>>,
     pub copy: OnceCell<Statement>,
     pub row_statements: OnceCell<RowStatements>,
+    /// Rows may be waiting for their keys.
+    pub has_duplicates: Cell<bool>,
 }
 
 impl Binding {
@@ -62,6 +65,7 @@ impl Binding {
             widenings,
             copy: OnceCell::new(),
             row_statements: OnceCell::new(),
+            has_duplicates: Cell::new(false),
         })
     }
 

@@ -2,6 +2,7 @@
 
 mod binding;
 mod cascades;
+mod duplicates;
 mod ordered;
 pub mod sets;
 mod widening;

@@ -4,6 +4,7 @@ use tokio_postgres::types::Type;
 use tokio_postgres::{Client, Statement};
 
 use super::Binding;
+use super::duplicates::{Arrival, Duplicates, duplicate_key};
 use super::writing::Answer;
 use crate::replica::failure::Failure;
 use crate::replica::sql::{Binary, list, wire_types};
@@ -19,9 +20,9 @@ pub struct RowStatements {
     /// As `update`, and sets the key too.
     rekey: Statement,
     delete: Statement,
-    /// Deletes the row under a new key, unless the table takes that for the old key, which comes second.
-    evict: Statement,
     find: Statement,
+    /// Finds the row under a new key, unless the table takes that for the old key, which comes second.
+    find_other: Statement,
 }
 
 /// A table's statements, ready to run.
@@ -50,18 +51,21 @@ impl<'a> RowWriter<'a> {
     }
 
     /// Finds out what is there. Only a change of key depends on an answer, and must be done before more is sent.
+    /// Fails on a duplicate key that may be a passing one.
     pub async fn write_carefully(self, change: &RowChange) -> Result<Answer, Failure> {
         let mut repairs = Vec::new();
         let mut repair = |expected_row, key: &[u8]| {
             repairs.push(Repair { sequence: change.sequence, expected_row, key: key.to_vec() });
         };
-        let RowStatements { delete, evict, find, .. } = self.statements;
+        let may_overwrite = || if change.rrn.is_some() { Err(duplicate_key()) } else { Ok(()) };
+        let RowStatements { delete, find, .. } = self.statements;
         let cascaded = self.binding.definition.cascaded;
         match (&change.old_key, &change.new) {
             (Some(key), None) if !self.on_key(delete, key).await? && !cascaded => repair(true, key),
             (_, None) => {}
             (None, Some((key, row))) => {
                 if self.upsert(key, row).await? {
+                    may_overwrite()?;
                     repair(false, key);
                 }
             }
@@ -71,14 +75,9 @@ impl<'a> RowWriter<'a> {
                 }
             }
             (Some(old_key), Some((key, row))) if self.on_key(find, old_key).await? => {
-                if self.run(evict, cells(key).chain(cells(old_key)).collect()).await? {
-                    if self.binding.definition.cascades {
-                        return Err(Failure::rejected(format!(
-                            "a row moves onto the key {}, and deleting the row that has it would cascade to rows that \
-                             the source kept. Drop the ON DELETE action of the foreign keys to this table",
-                            self.binding.map.describe_key(key)
-                        )));
-                    }
+                if self.is_taken(key, Some(old_key)).await? {
+                    may_overwrite()?;
+                    self.make_way(key, key).await?;
                     repair(false, key);
                 }
                 if !self.update(old_key, key, row).await? {
@@ -92,17 +91,87 @@ impl<'a> RowWriter<'a> {
             (Some(old_key), Some((key, row))) => match self.upsert(key, row).await? {
                 // The parent's new key has moved the row already.
                 true if cascaded => {}
-                true => [(true, old_key), (false, key)].into_iter().for_each(|(expected, key)| repair(expected, key)),
+                true => {
+                    may_overwrite()?;
+                    repair(true, old_key);
+                    repair(false, key);
+                }
                 false => repair(true, old_key),
             },
         }
         Ok(Answer::Repaired(repairs))
     }
 
+    /// As [`Self::write_carefully`], but a row waits while its key is taken. Must be done before more is sent.
+    pub async fn write_deferring(self, change: &RowChange, rrn: u32) -> Result<Answer, Failure> {
+        let (duplicates, old_key) = (Duplicates::new(self.client, self.binding), change.old_key.as_deref());
+        let arrival = change.new.as_ref().map(|(key, row)| Arrival { sequence: change.sequence, rrn, key, row });
+        let waited = match (old_key.filter(|_| self.binding.has_duplicates.get()), arrival) {
+            (Some(old_key), Some(arrival)) => duplicates.update(old_key, arrival).await?,
+            (Some(key), None) => !duplicates.remove(&[(key, rrn)]).await?.is_empty(),
+            (None, _) => false,
+        };
+        let (answer, released) = match arrival {
+            _ if waited => (Answer::AsExpected, arrival.map(|arrival| arrival.key)),
+            Some(arrival) if change.takes_key() && self.is_taken(arrival.key, old_key).await? => {
+                (self.defer(&duplicates, change, arrival).await?, old_key)
+            }
+            _ => (self.write_carefully(change).await?, old_key),
+        };
+        if let Some(key) = released.filter(|_| self.binding.has_duplicates.get()) {
+            duplicates.release(key).await?;
+        }
+        Ok(answer)
+    }
+
+    async fn defer(
+        self,
+        duplicates: &Duplicates<'_>,
+        change: &RowChange,
+        arrival: Arrival<'_>,
+    ) -> Result<Answer, Failure> {
+        if !self.binding.has_duplicates.get() {
+            duplicates.open().await?;
+        }
+        let mut repairs = Vec::new();
+        if let Some(old_key) = &change.old_key {
+            if duplicates.add_updated(old_key, arrival).await? {
+                return self.make_way(old_key, arrival.key).await.map(|()| Answer::AsExpected);
+            }
+            if self.binding.definition.cascaded {
+                return self.write_carefully(change).await;
+            }
+            repairs.push(Repair { sequence: change.sequence, expected_row: true, key: old_key.clone() });
+        }
+        if is_whole(arrival.row) {
+            duplicates.add(&[arrival]).await?;
+        }
+        Ok(Answer::Repaired(repairs))
+    }
+
+    /// Deletes the row under `key`, since two rows want the key `shared`.
+    async fn make_way(self, key: &[u8], shared: &[u8]) -> Result<(), Failure> {
+        if self.binding.definition.cascades {
+            return Err(Failure::rejected(format!(
+                "a row moves onto the key {}, and deleting one of the two would cascade to rows that the source kept. \
+                 Drop the ON DELETE action of the foreign keys to this table",
+                self.binding.map.describe_key(shared)
+            )));
+        }
+        self.on_key(&self.statements.delete, key).await.map(drop)
+    }
+
+    async fn is_taken(self, key: &[u8], old_key: Option<&[u8]>) -> Result<bool, Failure> {
+        match old_key {
+            Some(old_key) => self.run(&self.statements.find_other, cells(key).chain(cells(old_key)).collect()).await,
+            None => self.on_key(&self.statements.find, key).await,
+        }
+    }
+
     /// Says whether the row was there. One that a minimized entry carries only in part cannot be made up.
     async fn upsert(self, key: &[u8], row: &[u8]) -> Result<bool, Failure> {
-        let is_whole = cells(row).all(|cell| !matches!(cell, Cell::Absent));
-        let insert = async { Ok(is_whole && self.run(&self.statements.insert_missing, cells(row).collect()).await?) };
+        let insert =
+            async { Ok(is_whole(row) && self.run(&self.statements.insert_missing, cells(row).collect()).await?) };
         let (found, ..) =
             tokio::try_join!(biased; self.on_key(&self.statements.find, key), self.update(key, key, row), insert)?;
         Ok(found)
@@ -126,6 +195,10 @@ impl<'a> RowWriter<'a> {
     async fn run(self, statement: &Statement, parameters: Vec<Cell<'_>>) -> Result<bool, Failure> {
         Ok(self.client.execute_raw(statement, parameters.into_iter().map(Binary)).await? > 0)
     }
+}
+
+fn is_whole(row: &[u8]) -> bool {
+    cells(row).all(|cell| !matches!(cell, Cell::Absent))
 }
 
 async fn prepare(client: &Client, binding: &Binding) -> Result<RowStatements, tokio_postgres::Error> {
@@ -157,17 +230,17 @@ async fn prepare(client: &Client, binding: &Binding) -> Result<RowStatements, to
     let (update, rekey) = (update(binding.updated_fields()), update(free) + &list(fixed.into_iter().map(stays), ""));
     let (delete, find) =
         (format!("DELETE FROM {table} t WHERE {has_key}"), format!("SELECT FROM {table} t WHERE {has_key}"));
-    let evict =
-        format!("{delete} AND NOT ({})", binding.has_key(|place, _| format!("${}", key_types.len() + place + 1)));
-    let evict_types = [&key_types[..], &key_types].concat();
-    let (insert, insert_missing, update, rekey, delete, evict, find) = futures_util::try_join!(
+    let find_other =
+        format!("{find} AND NOT ({})", binding.has_key(|place, _| format!("${}", key_types.len() + place + 1)));
+    let two_keys = [&key_types[..], &key_types].concat();
+    let (insert, insert_missing, update, rekey, delete, find, find_other) = futures_util::try_join!(
         client.prepare_typed(&insert, &row_types),
         client.prepare_typed(&insert_missing, &row_types),
         client.prepare_typed(&update, &update_types),
         client.prepare_typed(&rekey, &update_types),
         client.prepare_typed(&delete, &key_types),
-        client.prepare_typed(&evict, &evict_types),
         client.prepare_typed(&find, &key_types),
+        client.prepare_typed(&find_other, &two_keys),
     )?;
-    Ok(RowStatements { insert, insert_missing, update, rekey, delete, evict, find })
+    Ok(RowStatements { insert, insert_missing, update, rekey, delete, find, find_other })
 }

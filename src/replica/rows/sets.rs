@@ -7,6 +7,7 @@ use futures_util::SinkExt;
 use tokio_postgres::{Client, Statement};
 
 use super::Binding;
+use super::duplicates::{Arrival, Duplicates, duplicate_key};
 use super::widening;
 use super::writing::{Answer, Requests};
 use crate::name::Name;
@@ -19,6 +20,8 @@ const FEWEST_VALUES_FOR_COPY: usize = 32_768;
 const FEWEST_ROWS_FOR_COPY: usize = 4096;
 pub const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
 const COPY_PIECE: usize = 64 << 10;
+/// Bounds the memory of a statement's parameters.
+const ARRIVALS_AT_ONCE: usize = 16_384;
 
 pub fn wants_copy(binding: &Binding, set: &Set) -> bool {
     let fewest = FEWEST_ROWS_FOR_COPY.min(FEWEST_VALUES_FOR_COPY / binding.map.fields.len());
@@ -58,11 +61,53 @@ pub async fn write_trusting<'a>(
     Ok(())
 }
 
-/// Finds out, key by key, what is there. Needs no unique index, no ON CONFLICT and no system column.
+/// Finds out, key by key, what is there. Fails on a duplicate key that may be a passing one.
 pub async fn write_carefully<'a>(
     client: &'a Client,
     binding: &'a Binding,
     set: &'a Set,
+    requests: &mut Requests<'a>,
+) -> Result<(), Failure> {
+    if set.has_duplicates {
+        return Err(duplicate_key());
+    }
+    write_changes(client, binding, set.changes(), requests).await
+}
+
+/// As [`write_carefully`], but the rows that an open transaction brings to a key wait for its end.
+pub async fn write_deferring<'a>(
+    client: &'a Client,
+    binding: &'a Binding,
+    set: &'a Set,
+    requests: &mut Requests<'a>,
+) -> Result<(), Failure> {
+    let (duplicates, mut changes) = (Duplicates::new(client, binding), set.changes().collect());
+    if binding.has_duplicates.get() {
+        requests.run(binding, duplicates.remove_expected(&mut changes)).await?;
+    }
+    let mut arrivals = Vec::new();
+    changes.retain(|change| match *change {
+        NetChange { sequence, expects_row: false, key, row: Some(row), rrns: Some([_, rrn]) } => {
+            arrivals.push(Arrival { sequence, rrn, key, row });
+            false
+        }
+        _ => true,
+    });
+    if !arrivals.is_empty() {
+        requests.run(binding, duplicates.open()).await?;
+    }
+    for arrivals in arrivals.chunks(ARRIVALS_AT_ONCE) {
+        requests.run(binding, duplicates.add(arrivals)).await?;
+    }
+    drop(arrivals);
+    write_changes(client, binding, changes.into_iter(), requests).await
+}
+
+/// Needs no unique index, no ON CONFLICT and no system column.
+async fn write_changes<'a>(
+    client: &'a Client,
+    binding: &'a Binding,
+    changes: impl Iterator<Item = NetChange<'a>> + Clone,
     requests: &mut Requests<'a>,
 ) -> Result<(), Failure> {
     let (table, has_key) = (&binding.table, has_rows_key(binding));
@@ -77,8 +122,10 @@ pub async fn write_carefully<'a>(
     );
     let delete =
         format!("WITH deleted AS ({} RETURNING s.n) SELECT ARRAY(SELECT n FROM deleted)", delete(binding, true));
-    for (sql, stays) in [(delete, false), (upsert, true)] {
-        let changes: Vec<NetChange> = set.changes().filter(|change| change.row.is_some() == stays).collect();
+    // A key that came and went is proved absent only once the row that had it is gone.
+    for (sql, stays, expects) in [(delete.clone(), false, true), (delete, false, false), (upsert, true, true)] {
+        let is_due = |change: &NetChange| change.row.is_some() == stays && (stays || change.expects_row == expects);
+        let changes: Vec<NetChange> = changes.clone().filter(is_due).collect();
         if changes.is_empty() {
             continue;
         }
@@ -89,6 +136,9 @@ pub async fn write_carefully<'a>(
             found.sort_unstable();
             let surprises =
                 changes.iter().zip(1..).filter(|(change, n)| found.binary_search(n).is_ok() != change.expects_row);
+            if stays && surprises.clone().any(|(change, _)| !change.expects_row && change.rrns.is_some()) {
+                return Err(duplicate_key());
+            }
             let repair = |(change, _): (&NetChange, _)| Repair {
                 sequence: change.sequence,
                 expected_row: change.expects_row,
@@ -191,27 +241,27 @@ fn rows(set: &Set, expects_row: bool) -> impl Iterator<Item = &[u8]> {
 
 /// The array parameters as a table `s`, with the columns `c0`, `c1`, … and, if numbered, `n`. In a select list the
 /// arrays are read in step; in `FROM`, each would first be copied to a store of its own.
-fn unnest(columns: usize, numbered: bool) -> String {
+pub(super) fn unnest(columns: usize, numbered: bool) -> String {
     let values = list((0..columns).map(|place| format!("unnest(${}) c{place}", place + 1)), ", ");
     let number = if numbered { ", generate_series(1, cardinality($1)::bigint) n" } else { "" };
     format!("(SELECT {values}{number}) s")
 }
 
-fn value(binding: &Binding, field: usize) -> String {
+pub(super) fn value(binding: &Binding, field: usize) -> String {
     binding.cast(field, format_args!("s.c{field}"))
 }
 
-fn insert(binding: &Binding) -> String {
+pub(super) fn insert(binding: &Binding) -> String {
     let values = list((0..binding.map.fields.len()).map(|field| value(binding, field)), ", ");
     format!("INSERT INTO {} ({}) OVERRIDING SYSTEM VALUE SELECT {values}", binding.table, binding.column_list())
 }
 
-fn assignments(binding: &Binding) -> String {
+pub(super) fn assignments(binding: &Binding) -> String {
     let assign = |field| format!("{} = {}", binding.column(field), value(binding, field));
     list(binding.updated_fields().into_iter().map(assign), ", ")
 }
 
-fn has_rows_key(binding: &Binding) -> String {
+pub(super) fn has_rows_key(binding: &Binding) -> String {
     binding.has_key(|_, field| format!("s.c{field}"))
 }
 

@@ -1,7 +1,8 @@
 //! Writes the rows of a batch: first on trust and, only if the replica surprises, again with care.
 //!
 //! Plain inserts, updates and deletes are about twice as fast as statements that find out what was there. Their counts
-//! and the key's unique index prove that each change found what it expected, so no repair goes unseen.
+//! and the key's unique index prove that each change found what it expected, so no repair goes unseen. If a row
+//! meets another that may yet leave the key, a third pass lets it [wait](super::duplicates).
 
 use futures_util::FutureExt;
 use hashbrown::HashMap;
@@ -9,6 +10,7 @@ use tokio_postgres::Client;
 
 use super::Binding;
 use super::cascades::CascadeChecks;
+use super::duplicates::Duplicates;
 use super::ordered::RowWriter;
 use super::sets;
 use crate::replica::connect::Pipe;
@@ -29,6 +31,15 @@ pub struct Write<'a> {
     pub careful: bool,
 }
 
+/// Each is slower than the one before, and is tried only if that fails.
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Trusting,
+    Careful,
+    /// Rows wait while their keys are taken.
+    Deferring,
+}
+
 /// The requests in flight, each with the write that it is for.
 pub struct Requests<'a> {
     pipe: Pipe<'a, (usize, Answer)>,
@@ -45,6 +56,16 @@ impl<'a> Requests<'a> {
         self.pipe.send(async move { Ok((write, request.await.map_err(|failure| failure.writing(table))?)) }).await
     }
 
+    /// Runs a request after all before it, and waits for it.
+    pub async fn run<T>(
+        &mut self,
+        binding: &Binding,
+        request: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
+        self.drain().await?;
+        request.await.map_err(|failure| failure.writing(binding.map.source))
+    }
+
     pub async fn drain(&mut self) -> Result<(), Failure> {
         self.pipe.drain().await
     }
@@ -59,19 +80,18 @@ pub async fn write(
     if writes.is_empty() {
         return Ok(Vec::new());
     }
-    let (saved, trusted) =
-        tokio::join!(biased; client.batch_execute("SAVEPOINT trust"), attempt(client, writes, cascades, false));
-    saved?;
-    let answers = match trusted {
-        Ok(answers) if !answers.iter().any(|(_, answer)| matches!(answer, Answer::Surprised)) => answers,
-        Ok(_) | Err(Failure::Rejected(_)) => {
-            client.batch_execute("ROLLBACK TO trust").await?;
-            attempt(client, writes, cascades, true).await?
-        }
-        Err(failure) => return Err(failure),
+    let mut waiting: Vec<_> =
+        writes.iter().map(|write| write.binding).filter(|bound| bound.has_duplicates.get()).collect();
+    waiting.sort_by_key(|binding| binding.map.source);
+    waiting.dedup_by_key(|binding| binding.map.source);
+    // A rollback since they were last written has dropped the table in which their rows waited.
+    for binding in &waiting {
+        Duplicates::new(client, binding).open().await?;
+    }
+    let answers = match waiting.is_empty() {
+        true => attempt_each_mode(client, writes, cascades).await?,
+        false => attempt(client, writes, cascades, Mode::Deferring).await?,
     };
-    // Sent with whatever comes next. Left in place, savepoints would nest deeper with each part of a large transaction.
-    _ = client.batch_execute("RELEASE trust").now_or_never();
     let mut repairs = Vec::new();
     for (write, answer) in answers {
         if let Answer::Repaired(found) = answer {
@@ -82,19 +102,44 @@ pub async fn write(
     Ok(repairs)
 }
 
+async fn attempt_each_mode(
+    client: &Client,
+    writes: &[Write<'_>],
+    cascades: &CascadeChecks,
+) -> Result<Vec<(usize, Answer)>, Failure> {
+    let (saved, mut outcome) = tokio::join!(biased; client.batch_execute("SAVEPOINT trust"), attempt(client, writes, cascades, Mode::Trusting));
+    saved?;
+    for mode in [Mode::Careful, Mode::Deferring] {
+        match &outcome {
+            Ok(answers) if answers.iter().any(|(_, answer)| matches!(answer, Answer::Surprised)) => {}
+            Err(Failure::Rejected(_)) => {}
+            _ => break,
+        }
+        client.batch_execute("ROLLBACK TO trust").await?;
+        outcome = attempt(client, writes, cascades, mode).await;
+    }
+    let answers = outcome?;
+    // Sent with whatever comes next. Left in place, savepoints would nest deeper with each part of a large transaction.
+    _ = client.batch_execute("RELEASE trust").now_or_never();
+    Ok(answers)
+}
+
 async fn attempt<'a>(
     client: &'a Client,
     writes: &'a [Write<'a>],
     cascades: &'a CascadeChecks,
-    all_careful: bool,
+    mode: Mode,
 ) -> Result<Vec<(usize, Answer)>, Failure> {
     let mut requests = Requests { pipe: Pipe::new(), write: 0 };
     for index in sending_order(writes) {
         let Write { binding, action, careful } = writes[index];
-        let careful = careful || all_careful || !binding.definition.guards_key(&binding.map);
+        let careful = careful || mode != Mode::Trusting || !binding.definition.guards_key(&binding.map);
         requests.write = index;
         cascades.send(client, Write { binding, action, careful }, &mut requests).await?;
         match action {
+            Action::Set(set) if mode == Mode::Deferring => {
+                sets::write_deferring(client, binding, set, &mut requests).await?
+            }
             Action::Set(set) if careful => sets::write_carefully(client, binding, set, &mut requests).await?,
             Action::Set(set) => sets::write_trusting(client, binding, set, &mut requests).await?,
             Action::Row(change) => {
@@ -103,7 +148,12 @@ async fn attempt<'a>(
                     requests.drain().await?;
                 }
                 let writer = RowWriter::new(client, binding).await?;
-                if careful {
+                let may_wait = mode == Mode::Deferring && (change.takes_key() || binding.has_duplicates.get());
+                if let Some(rrn) = change.rrn.filter(|_| may_wait) {
+                    requests.drain().await?;
+                    requests.send(binding, writer.write_deferring(change, rrn)).await?;
+                    requests.drain().await?;
+                } else if careful {
                     requests.send(binding, writer.write_carefully(change)).await?;
                     if change.moves_row() {
                         requests.drain().await?;
@@ -117,7 +167,11 @@ async fn attempt<'a>(
                     async move { sets::clear(client, binding, member, after_rrn).await.map(|()| Answer::AsExpected) };
                 requests.send(binding, cleared).await?;
             }
-            Action::Adopt | Action::State(_) => {}
+            Action::EndTransaction if binding.has_duplicates.get() => {
+                let repairs = requests.run(binding, Duplicates::new(client, binding).finish()).await?;
+                requests.send(binding, async { Ok(Answer::Repaired(repairs)) }).await?;
+            }
+            Action::EndTransaction | Action::Adopt | Action::State(_) => {}
         }
     }
     requests.pipe.finish().await
@@ -126,7 +180,9 @@ async fn attempt<'a>(
 /// A COPY waits for all before it, so it goes first where it is its table's only write.
 fn sending_order(writes: &[Write]) -> Vec<usize> {
     let mut per_table = HashMap::<_, usize>::new();
-    writes.iter().for_each(|write| *per_table.entry(write.binding.map.source).or_default() += 1);
+    let has_rows =
+        |write: &&Write| !matches!(write.action, Action::EndTransaction) || write.binding.has_duplicates.get();
+    writes.iter().filter(has_rows).for_each(|write| *per_table.entry(write.binding.map.source).or_default() += 1);
     let goes_first = |&index: &usize| match &writes[index] {
         Write { binding, action: Action::Set(set), .. } => {
             per_table[&binding.map.source] == 1 && sets::wants_copy(binding, set)

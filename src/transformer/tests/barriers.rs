@@ -87,18 +87,20 @@ fn a_change_of_key_that_may_cost_a_row_leaves_the_copy_in_doubt() {
     let doubt = |script: &str| before_mark(KEYED, &script.replace(';', " cycle=7;")).copy.key_change;
     for (script, entry) in [
         ("RUB 15; RUP 20 carries=09; RPT 17 rrn=2", 2),
-        ("RUB 15; RUP 25; RBR 25; RUR 15; RPT 35", 4),
-        ("RUB 15; RUP 25; RUB 26 rrn=2; RUP 27 rrn=2; RPT 35", 4),
+        ("RUB 15 rrn=0; RUP 25 rrn=0; RPT 35", 2),
+        ("RPT 15 rrn=0; RDR 15 rrn=0; RPT 35", 2),
     ] {
         assert_eq!(doubt(script), Some(entry), "{script}");
     }
     let safe = [
+        "RUB 15; RUP 25; RBR 25; RUR 15; RPT 35",
+        "RUB 15; RUP 25; RUB 26 rrn=2; RUP 27 rrn=2; RPT 35",
         "RUB 15; RUP 25; RUB 25; RUP 35; RPT 45",
         "RUB 15; RUP 25; RBR 26 rrn=2; RUR 36 rrn=2; RPT 45",
         "RUB 15; RUP 10 carries=09",
         "RUB 15; RUP 20 carries=09; FIZ; FCR",
     ];
-    assert_eq!(safe.map(doubt), [const { None }; 4]);
+    assert_eq!(safe.map(doubt), [const { None }; 6]);
 }
 
 #[test]

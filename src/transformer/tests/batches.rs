@@ -62,7 +62,7 @@ const ROW: usize = 12;
 
 #[test]
 fn memory_grows_with_keys_and_repairs_and_not_with_changes_to_one_key() {
-    const SLOT: usize = 32;
+    const SLOT: usize = 40;
     assert_eq!(bytes(false, "RPT 15; RDL 25"), 2 * (SLOT + KEY) + ROW);
     assert_eq!(bytes(false, "RPT 15; RUP 16; RUP 17"), SLOT + KEY + ROW);
     assert_eq!(bytes(false, "RPT 15; RPT 16"), SLOT + KEY + ROW + size_of::<Repair>() + KEY);

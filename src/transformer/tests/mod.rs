@@ -7,6 +7,7 @@ mod holding;
 mod layouts;
 mod limits;
 mod rows;
+mod shifts;
 mod states;
 mod tables;
 
@@ -166,6 +167,7 @@ fn describe(batch: &Batch) -> Vec<String> {
                 let member = member.map(|member| format!(" {member}")).unwrap_or_default();
                 format!("clear{member}{}", after_rrn.map(|rrn| format!(" after {rrn}")).unwrap_or_default())
             }
+            Action::EndTransaction => "end".to_owned(),
             Action::Adopt => format!("adopt {} columns", map.columns.len()),
             Action::State(Event::Doubt(doubt)) => format!("doubt: {doubt}"),
             Action::State(Event::Stale(stale)) => format!("stale: {}", stale.reason),

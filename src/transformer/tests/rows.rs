@@ -41,7 +41,7 @@ fn undo_entries_apply_like_any_change() {
 #[test]
 fn an_ordered_table_takes_each_change_as_it_is() {
     let steps = steps(TableSetup { ordered: true, ..loaded(KEYED) }, "RPT 15 | RUB 15; RUP 25 | RUP 26 | RDL 26");
-    assert_eq!(steps, ["none -> ID=1 (1,5)", "ID=1 -> ID=2 (2,5)", "ID=2 -> ID=2 (2,6)", "ID=2 -> none"]);
+    assert_eq!(steps, ["none -> ID=1 (1,5)", "ID=1 -> ID=2 (2,5)", "end", "ID=2 -> ID=2 (2,6)", "ID=2 -> none"]);
 }
 
 #[test]
@@ -88,7 +88,7 @@ fn a_repair_that_shows_in_the_fold_becomes_a_fault_with_its_key() {
 fn a_minimized_update_changes_only_what_it_carries_and_ends_folding_for_its_batch() {
     let mut transformer = Transformer::new([loaded(KEYED)], &[]);
     let batch = next_batch(&mut transformer, "RPT 15 | RUB 10 carries=09; RUP 20 carries=09 | RPT 30");
-    assert_eq!(describe(&batch), ["insert ID=1 (1,5)", "ID=1 -> ID=2 (2,Absent)", "none -> ID=3 (3,0)"]);
+    assert_eq!(describe(&batch), ["insert ID=1 (1,5)", "ID=1 -> ID=2 (2,Absent)", "end", "none -> ID=3 (3,0)"]);
     assert_eq!(describe(&next_batch(&mut transformer, "RPT 40")), ["insert ID=4 (4,0)"]);
 }
 
@@ -123,7 +123,9 @@ fn only_a_keyed_table_is_warned_of_updates_with_no_before_image() {
     let warned = |keys, script: &str| {
         let (mut rows, mut output) = Default::default();
         let mut table = table::Table::new(loaded(keys), &mut output);
-        script.split(';').for_each(|line| table.change_row(&entry(1, line), &mut rows, &mut output).unwrap());
+        script
+            .split(';')
+            .for_each(|line| _ = table.change_row(at(1), &entry(1, line), &mut rows, &mut output).unwrap());
         table.warned_of_after_images
     };
     assert!(warned(KEYED, "RUP 15"));
@@ -143,60 +145,7 @@ fn too_few_null_indicators_stop_the_table() {
 fn only_an_update_of_the_key_counts_as_moving_its_row() {
     let batch = batch(TableSetup { ordered: true, ..loaded(KEYED) }, "RPT 15 | RUB 15; RUP 25 | RUP 26 | RDL 26");
     let moves = batch.steps.iter().map(|step| matches!(&step.action, Action::Row(change) if change.moves_row()));
-    assert_eq!(moves.collect::<Vec<_>>(), [false, true, false, false]);
-}
-
-#[test]
-fn a_row_can_move_onto_a_key_that_another_leaves_later_in_the_transaction() {
-    let shift = "RUB 15 rrn=1; RUP 25 rrn=1; RUB 26 rrn=2; RUP 36 rrn=2";
-    assert_eq!(keyed(shift), ["delete ID=1; update ID=2 (2,5); insert ID=3 (3,6)"]);
-    assert_eq!(keyed("RUB 15 rrn=1; RUP 25 rrn=1; RDL 26 rrn=2"), ["delete ID=1; update ID=2 (2,5)"]);
-
-    let swapped = batch(loaded(KEYED), "RPT 15 | RPT 26 rrn=2 | RUB 15; RUP 25; RUB 26 rrn=2; RUP 16 rrn=2");
-    assert_eq!(describe(&swapped), ["insert ID=1 (1,6); insert ID=2 (2,5)"]);
-    assert!(matches!(&swapped.steps[0].action, Action::Set(set) if set.repairs.is_empty()));
-
-    let ordered = TableSetup { ordered: true, ..loaded(KEYED) };
-    assert_eq!(steps(ordered, shift), ["ID=1 -> ID=2 (2,5)", "none -> ID=3 (3,6)"]);
-}
-
-#[test]
-fn only_a_move_of_the_same_transaction_and_another_record_keeps_a_key_taken() {
-    let moved_on = ["delete ID=1; no ID=2; insert ID=3 (3,5)"];
-    assert_eq!(keyed("RUB 15; RUP 25; RUB 25; RUP 35"), moved_on);
-    assert_eq!(keyed("RUB 15; RUP 25 | RUB 25 rrn=2; RUP 35 rrn=2"), moved_on);
-    assert_eq!(keyed("RUB 15 rrn=0; RUP 25 rrn=0; RUB 25 rrn=2; RUP 35 rrn=2"), moved_on);
-    assert_eq!(keyed("RPT 25; RDL 25 rrn=2"), ["no ID=2"]);
-    assert_eq!(keyed("RUB 15; RUP 25; FCR; RPT 27 rrn=2; RDL 27 rrn=2").last().unwrap(), "no ID=2");
-}
-
-#[test]
-fn a_shuffle_excuses_no_other_repair() {
-    let batch = batch(loaded(KEYED), "RPT 75 | RPT 76 | RUB 15; RUP 25; RDL 26 rrn=2");
-    let Action::Set(set) = &batch.steps[0].action else { panic!("the changes are folded") };
-    assert_eq!(set.repairs.iter().map(|repair| repair.sequence).collect::<Vec<_>>(), [2]);
-}
-
-#[test]
-fn entries_that_come_one_by_one_are_of_one_transaction_if_their_cycle_is() {
-    let shift = |second: u64| {
-        keyed(&format!("RUB 15 cycle=7; RUP 25 cycle=7 | RUB 26 rrn=2 cycle={second}; RUP 36 rrn=2 cycle={second}"))
-    };
-    assert_eq!(shift(7), ["delete ID=1; update ID=2 (2,5); insert ID=3 (3,6)"]);
-    assert_eq!(shift(8), ["delete ID=1; no ID=2; insert ID=3 (3,6)"]);
-}
-
-#[test]
-fn a_minimized_entry_cannot_move_a_row_whose_key_another_has_taken() {
-    assert_stops(loaded(KEYED), "RUB 15; RUP 25; RUB 26 rrn=2; RUP 30 rrn=2 carries=09", "another row has taken");
-}
-
-#[test]
-fn an_update_of_the_row_that_has_yet_to_leave_its_key_is_not_taken_for_a_clean_shuffle() {
-    let with_update =
-        |rrn, key| keyed(&format!("RUB 15; RUP 25; RUB 2{key} rrn={rrn}; RUP 27 rrn={rrn}; RDL 26 rrn=2"));
-    assert_eq!(with_update(2, 6), ["delete ID=1; no ID=2"]);
-    assert_eq!(with_update(1, 5), ["delete ID=1; update ID=2 (2,7)"]);
+    assert_eq!(moves.collect::<Vec<_>>(), [false, true, false, false, false]);
 }
 
 #[test]

@@ -14,6 +14,7 @@ mod own_tables;
 mod position;
 mod restarts;
 mod rows;
+mod shifts;
 mod stale;
 mod states;
 mod text;
