@@ -8,6 +8,7 @@ mod copying;
 mod demo;
 mod doctor;
 mod feed;
+mod forget;
 mod host;
 mod inspect;
 mod load;
@@ -78,12 +79,14 @@ enum Command {
     Feed(feed::Args),
     /// Print a subscriber's changes as JSON Lines, or publish them to RabbitMQ
     Changes(changes::Args),
-    /// Keep a table's changes aside from now on; run it before copying a table that is in use
+    /// Hold a table's changes from now on; run it before copying a table that is in use
     Mark(mark::Args),
     /// Replace a table's rows with a copy from the source, and end its staleness
     Load(load::Args),
     /// Compare a copy from the source with the replica, and name the rows that differ
     Verify(verify::Args),
+    /// Take a table that is no longer replicated out of the subscription; its rows stay
+    Forget(forget::Args),
     /// Fail over: end applying for good, and report what was lost; without --yes, only rehearse
     Promote(promote::Args),
     /// List the journal receivers that every subscription has finished with, and the commands that delete them
@@ -110,6 +113,7 @@ impl Command {
             Self::Mark(args) => mark::run(args).await,
             Self::Load(args) => load::run(args).await,
             Self::Verify(args) => verify::run(args).await,
+            Self::Forget(args) => forget::run(args).await,
             Self::Promote(args) => promote::run(args).await,
             Self::Receivers(args) => receivers::run(args).await,
             Self::Doctor(args) => doctor::run(args).await,

@@ -97,7 +97,7 @@ pub fn unapplied(verdict: &Verdict) -> impl Iterator<Item = String> {
         }
         WriterState::Lost => Some(
             "unknown: sync ended, or lost its connection, without saying that it was caught up. Start it again, or run \
-             catch-up with the last extracts",
+             catch-up with the extracts that it had not applied",
         ),
         _ => None,
     };

@@ -5,7 +5,7 @@ use std::time::Instant;
 use hashbrown::HashMap;
 use tokio::sync::mpsc;
 
-use super::backlog::{high_water, missed};
+use super::backlog::{file_name, high_water, missed};
 use super::input::{self, Input};
 use super::producer::{BatchSender, Limits, Producer};
 use super::session::{Progress, RestartPoint, Session};
@@ -82,7 +82,7 @@ impl Session {
         };
         let mark = high_water(plan, self.settings.rules.no_commit_entries, reason);
         self.update_backlog(|backlog| {
-            job.inputs.iter().for_each(|input| backlog.note_readable(input.extract.name()));
+            job.inputs.iter().for_each(|input| backlog.note_readable(&file_name(input.extract.name())));
             mark.into_iter().for_each(|mark| backlog.raise(mark));
         })
         .await

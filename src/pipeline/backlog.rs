@@ -1,5 +1,7 @@
 //! The work that extracts hold beyond the position: as lag, and as a high-water mark.
 
+use std::path::Path;
+
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
@@ -46,11 +48,12 @@ pub fn high_water(plan: &Plan, every_entry: bool, reason: &str) -> Option<HighWa
     let through = plan.new_parts().filter_map(end).max().filter(|&end| plan.is_new(end))?;
     let time = plan.new_parts().map(|part| part.segment().span.latest).max();
     let entries = plan.entries_after(plan.history().position());
-    Some(HighWaterMark { time, ..HighWaterMark::unseen(through, entries, reason.to_owned()) })
+    let tables = last_entries(plan).collect();
+    Some(HighWaterMark { time, tables, ..HighWaterMark::unseen(through, entries, reason.to_owned()) })
 }
 
-/// The last entry of each mapped table beyond the position, in no order, and a table maybe more than once.
-pub fn last_entries(plan: &Plan) -> impl Iterator<Item = (ObjectName, Position)> {
+/// The last entry of each mapped table beyond the position, part by part.
+fn last_entries(plan: &Plan) -> impl Iterator<Item = (ObjectName, Position)> {
     let facts = plan.new_parts().flat_map(|part| part.segment().tables.iter().map(move |table| (part, table)));
     let mapped = facts.filter(|(part, (table, _))| part.tables.contains(table));
     mapped.map(|(part, (&table, facts))| (table, part.at(facts.last))).filter(|&(_, last)| plan.is_new(last))
@@ -67,4 +70,9 @@ pub fn missed(plan: &Plan, backlog: &Backlog) -> Vec<(Position, ObjectName)> {
         known.filter(|&(table, &at)| !is_held(table, at)).map(|(&table, &at)| (at, table)).collect();
     missed.sort();
     missed
+}
+
+/// The name by which the backlog knows a file, from whichever folder a command runs.
+pub fn file_name(file: impl AsRef<Path>) -> String {
+    std::path::absolute(&file).as_deref().unwrap_or(file.as_ref()).display().to_string()
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::backlog::Pending;
+use super::backlog::{Pending, file_name};
 use super::input::{self, Input};
 use super::metrics::{self, Gauges, Metrics, ReplicaFacts};
 use super::session::{Progress, RestartPoint, Session};
@@ -125,8 +125,8 @@ impl CatchUp {
         let pending = Pending::of(&plan, report.last_entry, &self.zone, |_| Timestamp::now());
         (gauges.oldest_pending, gauges.pending_entries) = (pending.oldest, pending.entries);
         let is_applied = failure.as_ref().is_none_or(|error| error.kind() == ErrorKind::Halted);
-        if is_applied {
-            // The operator has taken over from any `sync` that was lost, with the extracts that there are.
+        if is_applied && report.counters.entries > 0 {
+            // The operator has taken over from any `sync` that was lost, with newer extracts than it had applied.
             session.ask(Heartbeat::sign_off(&session.writer.subscription)).await?;
         }
         if self.metrics_file.is_some() {
@@ -172,7 +172,7 @@ impl CatchUp {
         session.note_unapplied(&self.maps, inputs, "another file of their call was refused", true).await?;
         let note = |backlog: &mut Backlog| {
             for (file, cause) in unreadable.iter().filter(|(file, _)| file.is_file()) {
-                backlog.note_unreadable(file.display().to_string(), cause.to_string(), beyond.or(history.position()));
+                backlog.note_unreadable(file_name(file), cause.to_string(), beyond.or(history.position()));
             }
         };
         session.update_backlog(note).await

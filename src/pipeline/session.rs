@@ -9,7 +9,7 @@ use std::time::Duration;
 use hashbrown::HashMap;
 
 use super::attempt::Job;
-use super::backlog::{high_water, last_entries};
+use super::backlog::high_water;
 use super::input::{self, Input};
 use super::settings::{Cutoff, OnTableError, Settings};
 use crate::error::{Error, ErrorKind, Result};
@@ -169,7 +169,6 @@ impl Session {
         let plan = input::plan(self.restart_point().await?.history.clone(), inputs, maps);
         let every_entry = is_refused || self.settings.rules.no_commit_entries;
         let Some(mut mark) = high_water(&plan, every_entry, reason) else { return Ok(()) };
-        mark.tables.extend(last_entries(&plan));
         // A refused extract may lie anywhere.
         if !is_refused {
             mark.first = input::first_new(&plan, inputs)?;

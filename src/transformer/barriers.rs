@@ -161,7 +161,8 @@ impl BarrierScan {
         copy.outdated = end
             .zip(held_from.or(marked_at))
             .filter(|&(end, (position, time))| end.precedes(position, time))
-            .map(|(end, (position, time))| Doubt::CopyOutdated { end, held_from: position.sequence, time });
+            .map(|(end, (position, time))| Doubt::CopyOutdated { end, held_from: position.sequence, time })
+            .or_else(|| end?.falls_short_of(self.state.mark()?.first_entry?));
         let (start, changes) = (self.state.copy_start(), self.seen.changes - skipped.changes);
         Ok(Replay { skipped: skipped.entries, changes, start, assumption, copy })
     }

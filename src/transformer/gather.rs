@@ -14,7 +14,7 @@ use crate::error::Error;
 use crate::journal::{Entry, JournalTime, Position};
 use crate::name::ObjectName;
 use crate::reader::{CycleUpdate, OpenCycle};
-use crate::verdict::{CopyEnd, Doubt, Event, Stale, TableState};
+use crate::verdict::{Doubt, Event, Stale, TableState};
 
 pub struct Transformer {
     tables: HashMap<ObjectName, Table>,
@@ -118,14 +118,7 @@ impl Transformer {
 
     /// Takes note of a subscription's first entry. A copy that was loaded before it must reach up to it.
     pub fn begin_at(&mut self, first: Position) {
-        for table in self.tables.values_mut() {
-            if let Some(CopyEnd::Position(end)) = table.state.copy_end()
-                && end.next() < first
-            {
-                table
-                    .doubt(Doubt::LateFirstExtract { copy_end: end.sequence, first: first.sequence }, &mut self.output);
-            }
-        }
+        self.tables.values_mut().for_each(|table| table.report(Event::FirstEntry(first), &mut self.output));
     }
 
     /// Counts an entry that the reader is about to take.

@@ -1,6 +1,6 @@
 //! The work that is known and not applied, which a promotion would lose.
 //!
-//! It can only be raised. Nothing lowers it but the position, by getting there.
+//! It can only be raised. Nothing ends it but the position, by getting there or far past its time.
 
 use std::collections::BTreeMap;
 
@@ -66,12 +66,12 @@ impl HighWaterMark {
 impl Backlog {
     pub fn raise(&mut self, new: HighWaterMark) {
         let Some(old) = self.high_water.take() else { return self.high_water = Some(new) };
-        let (first, time) = (new.first.or(old.first), new.time.max(old.time));
+        let first = new.first.or(old.first);
         let (mut higher, lower) = if new.through >= old.through { (new, old) } else { (old, new) };
         for (table, last) in lower.tables {
             higher.tables.entry(table).and_modify(|known| *known = last.max(*known)).or_insert(last);
         }
-        self.high_water = Some(HighWaterMark { first, time: higher.time.and(time), ..higher });
+        self.high_water = Some(HighWaterMark { first, ..higher });
     }
 
     /// A file that cannot be read counts until the position moves, or until it is [read](Self::note_readable).

@@ -16,6 +16,8 @@ pub struct Mark {
     pub by: MarkedBy,
     /// The replica's position, which the source had passed before the mark was set.
     pub at: Option<LastEntry>,
+    /// If there was no position yet, the entry with which the subscription then began.
+    pub first_entry: Option<Position>,
     /// The id of the oldest cycle that was open there.
     pub oldest_cycle: Option<u64>,
     /// The id of the last chunk of changes that was held before the mark, since the table was stale.
@@ -79,6 +81,13 @@ impl CopyEnd {
 
     pub fn is_reached(self, last_entry: Option<LastEntry>) -> bool {
         last_entry.is_some_and(|last| self.compare(last.position, last.time).is_ge())
+    }
+
+    /// The doubt of a copy that does not reach up to a subscription's first entry. A time cannot tell: the source may
+    /// have been idle.
+    pub fn falls_short_of(self, first: Position) -> Option<Doubt> {
+        let Self::Position(end) = self else { return None };
+        (end.next() < first).then_some(Doubt::LateFirstExtract { copy_end: end.sequence, first: first.sequence })
     }
 
     /// Whether the copy surely ended before an entry. An operator's time may lack its fraction of a second.

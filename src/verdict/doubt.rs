@@ -45,6 +45,7 @@ pub enum Doubt {
     TableCreated,
     TableDropped,
     TableReplaced,
+    ColumnDropped,
 
     Differences {
         rows: u64,
@@ -120,7 +121,7 @@ impl fmt::Display for Doubt {
             Self::NoCommitEntries => write!(f, "entries were applied with --no-commit-entries"),
             Self::OlderExtract { file } => write!(f, "{file} holds older entries that were never applied"),
             Self::MissedEntry(entry) => write!(f, "entry {entry} was seen in an extract, and never applied"),
-            Self::Unmapped => write!(f, "changes were skipped while it had no map"),
+            Self::Unmapped => write!(f, "changes were skipped while it had no map (`forget` retires a table)"),
             Self::LateFirstExtract { copy_end, first } => {
                 write!(f, "its copy ended at entry {copy_end}, and the first extract starts only at {first}")
             }
@@ -138,6 +139,7 @@ impl fmt::Display for Doubt {
             Self::TableCreated => write!(f, "its table in the replica was created anew"),
             Self::TableDropped => write!(f, "its table in the replica was dropped or renamed"),
             Self::TableReplaced => write!(f, "its table in the replica was replaced or truncated"),
+            Self::ColumnDropped => write!(f, "a column of its table in the replica was dropped"),
             Self::Differences { rows } => write!(f, "verify found differences in {rows} of its rows"),
             Self::CopyEndAhead(end) => write!(f, "loaded from a copy that ended at {end}, which is not reached yet"),
             Self::FirstExtractUnapplied => {

@@ -51,12 +51,14 @@ pub fn read_table_state(stored: Value) -> serde_json::Result<TableState> {
     let mark = old.marked.then_some(Mark {
         by: if old.marked_by_command { MarkedBy::FileCopy } else { MarkedBy::Operator },
         at: old.marked_at,
+        first_entry: None,
         // The open cycles were not recorded, so any may have been.
         oldest_cycle: Some(1),
         held_before: old.kept_before_mark,
     });
     serde_json::from_value(json!({
         "journaling": journaling,
+        "has_missed": old.doubt.is_some(),
         "doubt": old.doubt.map(Doubt::Text),
         "copy_end": old.settling,
         "stale": stale,

@@ -16,6 +16,8 @@ use crate::reader::LastEntry;
 pub struct TableState {
     /// The first break in the chain since the last proof. Later ones often follow from it.
     doubt: Option<Doubt>,
+    /// Entries may have been missed since the last proof.
+    has_missed: bool,
     baseline: Option<Baseline>,
     /// The loaded copy is ahead of the position until this is reached.
     copy_end: Option<CopyEnd>,
@@ -87,6 +89,8 @@ pub enum Event {
     /// The held changes have been applied.
     Resumed,
     Marked(Mark),
+    /// The subscription's first entry has come.
+    FirstEntry(Position),
     Unmarked,
     LoadStarted,
     LoadAbandoned,
@@ -103,6 +107,7 @@ impl Default for TableState {
     fn default() -> Self {
         Self {
             doubt: Some(Doubt::NotLoaded),
+            has_missed: false,
             baseline: None,
             copy_end: None,
             journaling: Journaling::Active,
@@ -139,9 +144,11 @@ impl TableState {
             Event::Verified { copy, compared } => {
                 let undisturbed = (self.mark, self.doubts_since_mark) == (compared.mark, compared.doubts_since_mark);
                 if self.mark.is_some() && undisturbed && self.applies_changes() {
-                    // With no mark, the table is assumed to have been quiet since the copy.
-                    let outdated = copy.outdated.clone().filter(|_| self.copy_start() != CopyStart::Unknown);
-                    self.prove(self.doubt_of(copy).or(outdated), self.baseline_of(copy));
+                    // With no mark, a table that still equals an older copy has been quiet, if no entry was missed.
+                    let was_quiet = self.copy_start() == CopyStart::Unknown && !self.has_missed;
+                    let outdated = copy.outdated.clone().filter(|_| !was_quiet);
+                    let baseline = self.baseline_of(copy).filter(|_| copy.outdated.is_none());
+                    self.prove(self.doubt_of(copy).or(outdated), baseline);
                     self.copy_end = self.copy_end.filter(|_| copy.end.is_none());
                 }
             }
@@ -165,6 +172,10 @@ impl TableState {
                 (self.stale, self.loading) = (None, false);
             }
             &Event::Marked(mark) => self.set_mark(Some(mark)),
+            &Event::FirstEntry(first) => {
+                self.mark.iter_mut().for_each(|mark| mark.first_entry = Some(first));
+                self.copy_end.and_then(|end| end.falls_short_of(first)).inspect(|doubt| self.raise(doubt));
+            }
             Event::Unmarked => self.set_mark(None),
             Event::LoadStarted => self.loading = true,
             Event::LoadAbandoned => self.loading = false,
@@ -178,12 +189,13 @@ impl TableState {
     fn prove(&mut self, doubt: Option<Doubt>, baseline: Option<Baseline>) {
         self.doubt = doubt.or((!self.is_journaled()).then_some(Doubt::JournalingEnded));
         if self.doubt.is_none() {
-            self.baseline = baseline.or(self.baseline);
+            (self.baseline, self.has_missed) = (baseline.or(self.baseline), false);
         }
     }
 
     fn raise(&mut self, doubt: &Doubt) {
         self.doubt.get_or_insert_with(|| doubt.clone());
+        self.has_missed |= doubt.is_gap();
         self.doubts_since_mark += u64::from(self.mark.is_some());
         if doubt.is_gap() && self.gap_since_mark().is_none() {
             self.gap = Some(HeldGap { cause: doubt.clone(), before_mark: false });

@@ -18,7 +18,7 @@ fn entry(sequence: u64) -> Option<LastEntry> {
 }
 
 fn mark(by: MarkedBy, held_before: i64) -> Event {
-    Event::Marked(Mark { by, at: entry(50), oldest_cycle: Some(40), held_before })
+    Event::Marked(Mark { by, at: entry(50), first_entry: None, oldest_cycle: Some(40), held_before })
 }
 
 fn marked() -> Event {
@@ -164,6 +164,17 @@ fn only_the_position_lowers_the_backlog() {
     assert_eq!(backlog.summary().unwrap().reason, "up to 90");
     backlog.advance(entry(90));
     assert!(backlog.is_empty());
+}
+
+#[test]
+fn the_mark_of_another_journal_ends_a_day_after_its_own_time() {
+    let (mut backlog, hours) = (Backlog::default(), |count: i64| JournalTime(count * 3_600_000_000));
+    for (through, hour, counts) in [(900, 0, true), (10, 12, true), (20, 24, true), (30, 25, false)] {
+        backlog
+            .raise(HighWaterMark { time: Some(hours(hour)), ..HighWaterMark::unseen(at(through), 1, String::new()) });
+        backlog.advance(Some(LastEntry { position: at(through.min(30)), time: hours(hour), ..LastEntry::default() }));
+        assert_eq!(!backlog.is_empty(), counts, "after {hour} hours");
+    }
 }
 
 #[test]

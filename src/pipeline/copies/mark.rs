@@ -3,7 +3,7 @@
 use super::Copier;
 use crate::error::{Error, Result};
 use crate::name::ObjectName;
-use crate::replica::{Failure, Stored, TableLock, check_applies, held};
+use crate::replica::{Failure, Stored, check_applies, held};
 use crate::verdict::{Doubt, Event, Mark, MarkedBy};
 
 pub enum Marking {
@@ -36,10 +36,7 @@ impl Copier {
         }
         let mut markings = Vec::new();
         for table in tables {
-            if !TableLock::of(self.subscription(), table).is_free(self.subscription()).await? {
-                let cause = format!("a load or verify is at work on {table}. Wait for it to end");
-                return Err(Error::unreachable(cause).into());
-            }
+            self.require_free(table).await?;
             let state = self.state(table);
             let is_known = stored.tables.get(&table).is_some_and(|table| table.map.is_some());
             let is_marked = state.mark().is_some_and(|mark| mark.by == MarkedBy::Operator);
@@ -51,8 +48,8 @@ impl Copier {
                 (false, false) => Marking::SetOnUnknown,
             };
             match marking {
-                Marking::Dropped | Marking::NoneToDrop => self.subscription().forget_if_unmapped(table).await?,
-                Marking::AlreadySet => {}
+                Marking::Dropped if !is_known => self.subscription().forget(table).await?,
+                Marking::Dropped | Marking::NoneToDrop | Marking::AlreadySet => {}
                 _ => self.start_mark(table, &stored, MarkedBy::Operator).await?,
             }
             markings.push((table, marking));
@@ -65,7 +62,7 @@ impl Copier {
         // What an earlier mark left does not reach up to this one.
         let held_before = held::end_mark(self.subscription(), table).await?;
         let oldest_cycle = stored.open_cycles.iter().map(|cycle| cycle.id).min();
-        let mark = Mark { by, at: stored.last_entry, oldest_cycle, held_before };
+        let mark = Mark { by, at: stored.last_entry, first_entry: None, oldest_cycle, held_before };
         self.subscription().tables.record(table, &Event::Marked(mark));
         Ok(())
     }

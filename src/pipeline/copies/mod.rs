@@ -1,8 +1,9 @@
-//! Copies of tables: `mark`, `load` and `verify`. All three work beside a running writer.
+//! Copies of tables: `mark`, `load`, `verify` and `forget`. All work beside a running writer.
 //!
 //! While `load` or `verify` works on a table, it holds that table's lock and the table is marked, by the command
 //! itself if need be. If the command dies, the writer finds the lock free and puts the table back.
 
+mod forget;
 mod load;
 mod mark;
 mod rows;
@@ -68,6 +69,15 @@ impl Copier {
 
     fn refuse_if_promoted(&self, stored: &Stored) -> Result<()> {
         stored.promoted_at.map_or(Ok(()), |at| Err(promoted(&self.session.settings.subscription, at)))
+    }
+
+    async fn require_free(&mut self, table: ObjectName) -> Result<(), Failure> {
+        match TableLock::of(self.subscription(), table).is_free(self.subscription()).await? {
+            true => Ok(()),
+            false => {
+                Err(Error::unreachable(format!("a load or verify is at work on {table}. Wait for it to end")).into())
+            }
+        }
     }
 
     /// Makes sure that the table exists and that its changes are held from now on. The caller commits that.

@@ -96,6 +96,8 @@ pub struct Outstanding {
     pub highest_position: Option<Position>,
     /// Files that cannot be read, or can never be applied, each with the cause.
     pub unreadable: BTreeMap<PathBuf, String>,
+    /// Those that could be read after all, since the last answer.
+    pub replaced: Vec<PathBuf>,
     pub halts: Vec<Halt>,
     /// The source has been read to its end, and nothing waits or was refused. A source that has gone down since does
     /// not change that, since that is when a failover is needed.

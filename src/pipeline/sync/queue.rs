@@ -1,6 +1,6 @@
 //! The extracts that have been read and are not applied yet, and which of them can be applied next.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -28,6 +28,8 @@ pub struct Queue {
     unreadable: BTreeMap<PathBuf, String>,
     /// Those that the source has not been told of yet.
     applied: Vec<PathBuf>,
+    /// Unreadable files that have been read since, until the writer is told.
+    replaced: BTreeSet<PathBuf>,
 }
 
 /// Orders extracts without a plan: by time, since sequence numbers can restart, and then by number.
@@ -57,6 +59,7 @@ impl Queued {
 
 impl Queue {
     pub fn add(&mut self, path: PathBuf, input: Input, seen: Timestamp, position: &ReplicaPosition, standby: bool) {
+        self.replaced.extend(self.unreadable.contains_key(&path).then(|| path.clone()));
         self.remove(&path);
         // What was applied was an earlier content of the file.
         self.applied.retain(|applied| *applied != path);
@@ -92,6 +95,7 @@ impl Queue {
 
     pub fn add_unreadable(&mut self, path: PathBuf, cause: &Error) {
         self.waiting.remove(&path);
+        self.replaced.remove(&path);
         let cause = cause.to_string();
         if self.unreadable.get(&path) != Some(&cause) {
             tracing::error!("{cause}");
@@ -144,6 +148,10 @@ impl Queue {
 
     pub fn take_applied(&mut self) -> Vec<PathBuf> {
         std::mem::take(&mut self.applied)
+    }
+
+    pub fn take_replaced(&mut self) -> Vec<PathBuf> {
+        std::mem::take(&mut self.replaced).into_iter().collect()
     }
 
     pub fn take_overflow(&mut self) -> Vec<PathBuf> {

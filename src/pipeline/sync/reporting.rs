@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::messages::{Message, Outstanding, StateHandle};
 use crate::error::Result;
-use crate::pipeline::backlog::high_water;
+use crate::pipeline::backlog::{file_name, high_water};
 use crate::pipeline::input;
 use crate::pipeline::metrics::ReplicaFacts;
 use crate::pipeline::session::Session;
@@ -49,6 +49,11 @@ impl Reporter {
             self.fall_behind(session).await?;
             self.raise_backlog(session, maps, &outstanding).await?;
         }
+        let replaced = |backlog: &mut Backlog| {
+            outstanding.replaced.iter().for_each(|file| backlog.note_readable(&file_name(file)))
+        };
+        session.update_backlog(replaced).await?;
+        self.has_changed |= !outstanding.replaced.is_empty();
         self.unreadable = outstanding.unreadable;
         let subscription = &session.writer.subscription;
         session.ask(self.heartbeat.store_halts(subscription, outstanding.halts)).await?;
@@ -82,7 +87,7 @@ impl Reporter {
         let before = session.backlog.clone();
         let raise = |backlog: &mut Backlog| {
             high_water(&plan, false, reason).into_iter().chain(unseen).for_each(|mark| backlog.raise(mark));
-            new_files.for_each(|(file, cause)| backlog.note_unreadable(file.display().to_string(), cause.clone(), end));
+            new_files.for_each(|(file, cause)| backlog.note_unreadable(file_name(file), cause.clone(), end));
         };
         session.update_backlog(raise).await?;
         self.has_changed |= session.backlog != before;

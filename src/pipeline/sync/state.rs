@@ -241,7 +241,7 @@ impl State {
         (entries, since.into_iter().flatten().min())
     }
 
-    fn outstanding(&self) -> Outstanding {
+    fn outstanding(&mut self) -> Outstanding {
         let lag = self.lag();
         Outstanding {
             extracts: self.queue.inputs().cloned().collect(),
@@ -249,6 +249,7 @@ impl State {
             entries: lag.0,
             highest_position: self.position.highest(),
             unreadable: self.queue.unreadable().clone(),
+            replaced: self.queue.take_replaced(),
             halts: self.halts().collect(),
             is_caught_up: self.is_caught_up(lag),
         }

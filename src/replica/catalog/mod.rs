@@ -38,6 +38,7 @@ pub struct TableDefinition {
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 pub struct ColumnDefinition {
     pub name: String,
+    pub number: i16,
     /// The catalog's name for its type, or for the type under its domains; `enum` for any of those.
     pub base: String,
     /// That type for a cast. It has no length, since a cast to one would cut silently.
@@ -61,14 +62,15 @@ const DEFINITIONS: &str = "
 SELECT (
   SELECT json_build_object(
     'is_table', c.relkind IN ('r', 'p'),
-    'storage', json_build_object('oid', c.oid::int8, 'filenode', c.relfilenode::int8),
+    'storage', json_build_object('oid', c.oid::int8, 'filenode', (
+      SELECT coalesce(min(pg_relation_filenode(leaf)), 0)::int8 FROM unnest(tree.oids) leaf)),
     'hides_rows', row_security_active(c.oid), 'is_unlogged', c.relpersistence = 'u',
     'indexed', ARRAY(
       SELECT a.attname FROM pg_index i JOIN pg_attribute a ON (a.attrelid, a.attnum) = (i.indrelid, i.indkey[0])
       WHERE i.indrelid = ANY (tree.oids) AND i.indisvalid AND i.indpred IS NULL ORDER BY 1),
     'columns', (
       SELECT coalesce(json_agg(json_build_object(
-        'name', a.attname, 'base', CASE b.typtype WHEN 'e' THEN 'enum' ELSE b.typname END,
+        'name', a.attname, 'number', a.attnum, 'base', CASE b.typtype WHEN 'e' THEN 'enum' ELSE b.typname END,
         'cast', format_type(b.oid, -1), 'modifier', t.modifier,
         'declared', format_type(a.atttypid, a.atttypmod), 'is_fixed', a.attidentity = 'a')), '[]')
       FROM pg_attribute a CROSS JOIN LATERAL (

@@ -58,7 +58,7 @@ impl Promoter {
         let found = catalog::examine(&self.subscription.client(), &owned).await?;
         let mut generators = Vec::new();
         for ((own, found), map) in owned.into_iter().zip(found).zip(maps) {
-            let table = found.name.clone().filter(|_| found.doubt(&own.name).is_none()).unwrap_or(own.name.clone());
+            let table = found.name.filter(|now| now.table == own.name.table).unwrap_or(own.name.clone());
             let fields = TableMap::parse(map, "a map that the replica stored")?.fields.into_iter();
             let generated = fields.filter(|field| field.identity || (field.column.is_none() && field.name == "_rrn"));
             generators.extend(generated.map(|field| Generator { table: table.clone(), column: field.name }));

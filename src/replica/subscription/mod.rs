@@ -216,12 +216,12 @@ impl Subscription {
         Ok(self.client.batch_execute("SET CONSTRAINTS ALL IMMEDIATE; SET CONSTRAINTS ALL DEFERRED").await?)
     }
 
-    /// Removes a table of which only the name is known, in the open transaction.
-    pub async fn forget_if_unmapped(&mut self, table: ObjectName) -> Result<(), Failure> {
-        if self.tables.remove_if_unmapped(table) {
-            let sql = "DELETE FROM jrnsync.tables WHERE (subscription, source_table) = ($1, $2)";
-            self.client.execute_typed(sql, &[(&self.name, Type::TEXT), (&table.to_string(), Type::TEXT)]).await?;
-        }
+    /// Removes all that is stored of a table, in the open transaction. The replica's table stays, with no owner.
+    pub async fn forget(&mut self, table: ObjectName) -> Result<(), Failure> {
+        self.tables.remove(table);
+        let sql = "WITH held AS (DELETE FROM jrnsync.kept WHERE (subscription, source_table) = ($1, $2))
+                   DELETE FROM jrnsync.tables WHERE (subscription, source_table) = ($1, $2)";
+        self.client.execute_typed(sql, &[(&self.name, Type::TEXT), (&table.to_string(), Type::TEXT)]).await?;
         Ok(())
     }
 

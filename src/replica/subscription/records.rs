@@ -99,7 +99,7 @@ impl<'a> Records<'a> {
             array(tables.clone().map(|(_, table)| json!(table.state)), Type::JSONB_ARRAY),
             array(owned().map(|own| Some(json!(own?.name))), Type::JSONB_ARRAY),
             array(owned().map(|own| own?.oid), Type::OID_ARRAY),
-            array(owned().map(|own| Some(json!(own?.storage?))), Type::JSONB_ARRAY),
+            array(owned().map(|own| Some(json!(own?.storage.as_ref()?))), Type::JSONB_ARRAY),
         ];
         self.send_unless(tables.clone().next().is_none(), sql, columns).await
     }

@@ -67,8 +67,8 @@ impl Registry {
         }
     }
 
-    pub(super) fn remove_if_unmapped(&mut self, table: ObjectName) -> bool {
-        self.tables.extract_if(table..=table, |_, known| known.map.is_none()).count() > 0
+    pub(super) fn remove(&mut self, table: ObjectName) {
+        self.tables.remove(&table);
     }
 
     /// Takes the tables as the replica has them now, and makes this transaction's changes to them again.

@@ -67,10 +67,12 @@ pub async fn read_verdict(subscription: &Subscription) -> Result<Status, Failure
 /// by the next writer.
 async fn verdict(client: &Client, stored: &Stored, holders: &Holders) -> Result<Verdict, Failure> {
     let owned: Vec<_> = stored.tables.values().filter_map(|table| table.replica_table.as_ref()).collect();
-    let mut doubts =
-        catalog::examine(client, &owned).await?.into_iter().zip(owned).map(|(found, own)| found.doubt(&own.name));
+    let mut found = catalog::examine(client, &owned).await?.into_iter();
     let tables = stored.tables.iter().map(|(&name, table)| {
-        let doubt = if table.replica_table.is_some() { doubts.next().flatten() } else { Some(Doubt::NotLoaded) };
+        let doubt = match &table.replica_table {
+            Some(own) => found.next().and_then(|found| found.doubt(&own.name, &table.state)),
+            None => Some(Doubt::NotLoaded),
+        };
         let mut state = table.state.clone();
         let doubt = doubt.or(stored.backlog.doubt(stored.last_entry));
         doubt.into_iter().for_each(|doubt| state.apply(&Event::Doubt(doubt)));

@@ -8,13 +8,13 @@ use std::sync::Arc;
 
 pub use owner::{check_applies, check_owner, other_owner};
 
-use super::catalog::{self, ReplicaTable, TableDefinition};
+use super::catalog::{self, ReplicaTable, Storage, TableDefinition};
 use super::failure::Failure;
 use super::rows::Binding;
 use super::sql::{list, lock_key, table_name};
 use super::subscription::Subscription;
 use crate::error::Error;
-use crate::schema::{TableMap, TargetTable};
+use crate::schema::TableMap;
 use crate::verdict::{Doubt, Event};
 
 /// A table that is ready for a run.
@@ -34,7 +34,7 @@ pub async fn prepare(
     let mut found = look_up(subscription, maps).await?;
     let is_as_left = |(stored, definition): &&(Arc<TableMap>, Option<TableDefinition>)| {
         let left = subscription.tables.replica_table(stored.source);
-        definition.as_ref().is_some_and(|definition| left == Some(&identity(&stored.target, definition)))
+        definition.as_ref().is_some_and(|definition| left == Some(&identity(stored, definition)))
     };
     let changed: Vec<_> =
         maps.iter().zip(&found).filter(|(_, found)| !is_as_left(found)).map(|(&map, _)| map).collect();
@@ -48,7 +48,7 @@ pub async fn prepare(
     for (&map, (stored, definition)) in maps.iter().zip(found) {
         let definition = definition.ok_or_else(|| Failure::vanished(&stored.target))?;
         subscription.tables.set_map(&stored);
-        subscription.tables.set_replica_table(map.source, identity(&stored.target, &definition));
+        subscription.tables.set_replica_table(map.source, identity(&stored, &definition));
         let ordered = definition.is_ordered(&stored) || map.target != stored.target;
         prepared.push((Prepared { map: map.clone(), stored, ordered }, definition));
     }
@@ -83,7 +83,7 @@ pub async fn adopt(subscription: &mut Subscription, map: &Arc<TableMap>) -> Resu
     }
     let binding = bind(subscription, map).await?;
     subscription.tables.set_map(map);
-    subscription.tables.set_replica_table(map.source, identity(&map.target, &binding.definition));
+    subscription.tables.set_replica_table(map.source, identity(map, &binding.definition));
     Ok(binding)
 }
 
@@ -110,7 +110,7 @@ async fn follow_changes(subscription: &mut Subscription, maps: &[&Arc<TableMap>]
     let found = catalog::examine(&subscription.client(), &known.iter().map(|(_, own)| own).collect::<Vec<_>>()).await?;
     for ((map, own), found) in known.into_iter().zip(found) {
         let name = if found.name.as_ref() == Some(&map.target) { map.target.clone() } else { own.name.clone() };
-        match (found.doubt(&name), found.name) {
+        match (found.doubt(&name, &subscription.tables.state(map.source)), found.name) {
             // A table that is gone gets its doubt when it is created again.
             (Some(Doubt::TableDropped), _) => {}
             (Some(doubt), _) => subscription.tables.record(map.source, &Event::Doubt(doubt)),
@@ -140,6 +140,8 @@ async fn create(subscription: &mut Subscription, maps: &[Arc<TableMap>]) -> Resu
     Ok(())
 }
 
-fn identity(name: &TargetTable, definition: &TableDefinition) -> ReplicaTable {
-    ReplicaTable { name: name.clone(), oid: Some(definition.storage.oid), storage: Some(definition.storage) }
+fn identity(map: &TableMap, definition: &TableDefinition) -> ReplicaTable {
+    let columns = map.fields.iter().filter_map(|field| Some(definition.column(&field.name)?.number)).collect();
+    let storage = Storage { columns, ..definition.storage };
+    ReplicaTable { name: map.target.clone(), oid: Some(storage.oid), storage: Some(storage) }
 }

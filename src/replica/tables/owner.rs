@@ -63,7 +63,10 @@ pub async fn other_owner<'a>(
             "{target} belongs to subscription {other:?}, and a table has one writer. Give --subscription {other:?}; or, \
              if {subscription:?} is meant, give {file} a `target` of its own"
         ),
-        (false, true) => format!("{target} is the replica of {source}. Give {file} a `target` of its own"),
+        (false, true) => format!(
+            "{target} is the replica of {source}. Give {file} a `target` of its own; or, if {source} is no longer \
+             replicated, run `jrnsync forget {source}`"
+        ),
     };
     Ok(Some((map, Error::usage(cause))))
 }

@@ -107,7 +107,8 @@ fn a_change_of_key_that_may_cost_a_row_leaves_the_copy_in_doubt() {
 fn changes_held_before_the_mark_carry_an_older_copy_unless_they_have_a_gap() {
     let is_outdated = |first: Event| {
         let at = Some(crate::reader::LastEntry { position: at(3), ..Default::default() });
-        let mark = Event::Marked(Mark { by: MarkedBy::Operator, at, oldest_cycle: None, held_before: 3 });
+        let mark =
+            Event::Marked(Mark { by: MarkedBy::Operator, at, first_entry: None, oldest_cycle: None, held_before: 3 });
         scan(KEYED, stale_with(&[first, mark]), "RPT 15; RPT 25; RPT 35", Some(2)).unwrap().copy.outdated.is_some()
     };
     assert_eq!([Event::RowsApplied, GAP].map(is_outdated), [false, true]);

@@ -64,7 +64,7 @@ fn after(mut setup: TableSetup, event: Event) -> TableSetup {
 }
 
 fn mark(by: MarkedBy, held_before: i64) -> Event {
-    Event::Marked(Mark { by, at: None, oldest_cycle: None, held_before })
+    Event::Marked(Mark { by, at: None, first_entry: None, oldest_cycle: None, held_before })
 }
 
 fn stale() -> Stale {

@@ -117,6 +117,20 @@ fn a_sync_that_is_killed_is_lost_and_one_that_is_stopped_signs_off() {
         sync.wait_until("sync is caught up", || shop.status()["writer"] == "caught-up");
         sync.process.signal(signal);
         wait_until("its connection is gone", || shop.status()["writer"] == writer);
+        shop.apply(&[]).exits(0);
         shop.rehearse().exits(code);
     }
+}
+
+#[test]
+fn a_damaged_upload_that_is_replaced_no_longer_counts_even_if_it_holds_nothing_new() {
+    let mut shop = Shop::proven();
+    shop.add("BOLT", 1);
+    let applied = shop.site.file(&shop.journal.take());
+    shop.catch_up(&[&applied]).exits(0);
+    let sync = shop.watch();
+    let upload = shop.folder.write("in/again.bin", "no extract");
+    sync.wait_until("the file counts", || !shop.status()["backlog"].is_null());
+    fs::rename(applied, upload).unwrap();
+    sync.wait_until("a failover is clean", || shop.status()["clean"] == true);
 }

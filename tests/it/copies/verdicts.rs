@@ -44,10 +44,16 @@ fn a_table_has_one_owner_also_after_its_promotion() {
 #[test]
 fn a_table_that_is_dropped_truncated_or_replaced_is_unproven_at_once_and_until_it_is_loaded() {
     let older = dump(&Shop::proven().replica, &["--table", "shop.stock", "--clean"]);
-    let refilled = "TRUNCATE shop.stock; INSERT INTO shop.stock VALUES ('OLD', 9)";
-    for harm in
-        ["DROP TABLE shop.stock", "ALTER TABLE shop.stock RENAME TO old", "TRUNCATE shop.stock", refilled, &older]
-    {
+    let refilled =
+        "TRUNCATE shop.stock; INSERT INTO shop.stock VALUES ('OLD', 9); COMMIT; GRANT SELECT ON shop.stock TO PUBLIC";
+    for harm in [
+        "DROP TABLE shop.stock",
+        "ALTER TABLE shop.stock RENAME TO old",
+        "TRUNCATE shop.stock; COMMIT; ANALYZE shop.stock",
+        "ALTER TABLE shop.stock DROP qty, ADD qty numeric(7,0)",
+        refilled,
+        &older,
+    ] {
         let mut shop = with_bolts();
         shop.replica.sql(harm);
         shop.rehearse().exits(5).says("its table in the replica was");
@@ -175,4 +181,56 @@ fn an_alter_of_two_entries_resumes_once_its_map_is_in_place() {
     shop.catch_up(&[&file]).exits(0);
     assert_eq!(shop.select("* FROM shop.stock"), ["BOLT|1|NONE", "NUT|2|B7"]);
     shop.rehearse().exits(0);
+}
+
+#[test]
+fn a_partitioned_table_that_is_truncated_is_unproven() {
+    let mut shop = Shop::of(&[&stock()]);
+    shop.replica.sql(
+        "CREATE SCHEMA shop; CREATE TABLE shop.stock (item text PRIMARY KEY, qty numeric) PARTITION BY RANGE (item);
+         CREATE TABLE shop.all_stock PARTITION OF shop.stock DEFAULT",
+    );
+    shop.journal.clear_member(&stock());
+    shop.add("BOLT", 1);
+    shop.apply_new().exits(0);
+    shop.replica.sql("VACUUM FULL shop.stock");
+    shop.rehearse().exits(0);
+    shop.replica.sql("TRUNCATE shop.stock");
+    shop.rehearse().exits(5).says("truncated");
+}
+
+#[test]
+fn a_copy_that_ended_before_missing_entries_proves_nothing() {
+    let mut shop = with_bolts();
+    let end = shop.now();
+    for _ in 0..2 {
+        shop.journal.skip_numbers(50);
+        shop.journal.insert(NO_CYCLE, &moves(), row!["BOLT", 1]);
+        shop.apply_new().exits(0);
+    }
+    shop.verify(&stock(), BOLTS, &["--as-of", &end]).exits(0);
+    assert_eq!(shop.state(&stock()), "unproven");
+
+    let mut shop = Shop::of(&[&stock()]);
+    shop.mark(&stock());
+    shop.add("NUT", 2);
+    shop.apply_new().exits(0);
+    shop.load(&stock(), BOLTS, &["--as-of", "900"]).exits(0).says("the first extract starts only at 1000");
+}
+
+#[test]
+fn a_table_that_is_forgotten_leaves_the_verdict_and_frees_its_target() {
+    let mut shop = with_bolts();
+    remove_map(&shop);
+    let renamed = Table::new("SHOP/STOCK2", item_and_quantity()).key(&["ITEM"]).with("target = 'shop.stock'");
+    shop.map(&renamed);
+    shop.add("NUT", 2);
+    let entries = shop.journal.take();
+    shop.apply(&entries).exits(2).says("jrnsync forget SHOP/STOCK");
+    let forget = |table| shop.on_replica(&["forget", table]).run();
+    forget("SHOP/STOKC").exits(2).says("does not know");
+    forget("SHOP/STOCK").exits(0);
+    shop.rehearse().exits(0);
+    shop.apply(&entries).exits(0);
+    assert_eq!((shop.select(STOCK), shop.state(&renamed)), (vec!["BOLT|1".to_owned()], "unproven".to_owned()));
 }
