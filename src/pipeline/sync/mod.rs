@@ -92,7 +92,8 @@ pub async fn sync(source: Source, settings: Settings, options: SyncOptions) -> R
     };
     let state = State::new(options.clone(), settings.rules, wake_source, wake_writer.clone());
     let (publisher, snapshots) = watch::channel(Arc::new(state.snapshot()));
-    let serving = http::serve(&options, metrics.clone(), snapshots).await?;
+    // The state ends with its last reader, and the writer still needs it after HTTP has stopped.
+    let serving = http::serve(&options, metrics.clone(), snapshots.clone()).await?;
     let owning = on_own_thread(move || async move {
         state.run(&messages, &publisher);
         Ok(())

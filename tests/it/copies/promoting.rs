@@ -100,3 +100,15 @@ fn a_run_that_is_under_way_or_was_killed_is_work_not_applied() {
     shop.catch_up(&[&file]).exits(0);
     promote(&shop, &["--yes"]).exits(0);
 }
+
+#[test]
+fn a_sync_signs_off_while_its_source_keeps_reporting() {
+    let shop = Shop::proven();
+    for _ in 0..5 {
+        let sync = shop.watch();
+        sync.wait_for_metric("failover_clean", 1.0);
+        sync.process.signal(crate::support::Signal::TERM);
+        sync.process.wait().exits(0);
+        shop.rehearse().exits(0);
+    }
+}
