@@ -30,8 +30,8 @@ pub struct BarrierScan {
     moved: bool,
     unjournaled: bool,
     last: Option<Barrier>,
-    /// The latest change of key after it that may cost a row unseen.
-    key_change: Option<u64>,
+    /// The latest change of key after it that may cost a row unseen, and whether that came after the mark.
+    key_change: Option<(u64, bool)>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -107,7 +107,7 @@ impl BarrierScan {
 
         let tried = self.trial.apply(position, entry);
         if matches!(tried, Ok(Replayable::No)) {
-            self.key_change = Some(entry.sequence);
+            self.key_change = Some((entry.sequence, after_mark));
         }
         let stop = tried.err();
         let needs_load = self.trial.staleness(self.map.source).is_some();
@@ -131,8 +131,7 @@ impl BarrierScan {
 
     /// Refuses a copy that ended before the last barrier.
     pub fn finish(self, end: Option<CopyEnd>) -> Result<Replay> {
-        let mut copy =
-            CopyFacts { end, key_change: self.key_change, end_journaling: self.unjournaled, ..CopyFacts::default() };
+        let mut copy = CopyFacts { end, end_journaling: self.unjournaled, ..CopyFacts::default() };
         let (mut skipped, mut assumption) = (Count::default(), None);
         if let Some(Barrier { kind, position, time, mismatch, late, passed }) = self.last {
             let entry = format!("entry {} ({kind}) of {time}", position.sequence);
@@ -152,9 +151,12 @@ impl BarrierScan {
                 _ => None,
             };
         }
-        // Changes from before the mark can carry an older copy, unless some are missing.
+        // A copy that began after the mark has the changes of key from before it.
+        let is_in_copy = |after_mark: bool| !after_mark && self.state.copy_start() == CopyStart::AfterMark;
+        copy.key_change = self.key_change.filter(|&(_, after_mark)| !is_in_copy(after_mark)).map(|(entry, _)| entry);
+        // Changes from before the mark can carry an older copy, unless some are missing or cannot be laid over it.
         let mut held_from = self.first_before_mark;
-        if self.state.has_gap_before_mark() {
+        if self.state.has_gap_before_mark() || self.key_change.is_some_and(|(_, after_mark)| is_in_copy(after_mark)) {
             (skipped, held_from) = (skipped.max(self.before_mark), None);
         }
         let marked_at = self.state.mark().and_then(|mark| mark.at).map(|at| (at.position, at.time));

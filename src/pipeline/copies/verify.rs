@@ -92,8 +92,9 @@ impl Copier {
         // A promotion in the meantime does not void the result.
         if !only_looks && (options.repair || self.subscription().lock().await?.promoted_at.is_none()) {
             match differences.total() {
-                // The mark stays, so that a repair with the same copy still has the changes since.
-                rows @ 1.. if !options.repair => {
+                // The mark stays, so that a repair with the same copy still has the changes since. After a change
+                // of key that cannot be replayed, the differences may be the replay's own, and only a new mark helps.
+                rows @ 1.. if !options.repair && replay.copy.key_change.is_none() => {
                     self.subscription().tables.record(table, &Event::Doubt(Doubt::Differences { rows }))
                 }
                 _ => {

@@ -83,8 +83,18 @@ fn what_was_held_before_the_mark_is_skipped_if_it_has_a_gap() {
 }
 
 #[test]
+fn a_change_of_key_from_before_the_mark_is_in_the_copy_and_is_not_replayed() {
+    let replay = |by| {
+        let replay = scan(KEYED, stale_with(&[mark(by, 2)]), "RUB 15; RUP 20 carries=09; RPT 35", None).unwrap();
+        (replay.skipped, replay.copy.key_change)
+    };
+    assert_eq!([MarkedBy::Operator, MarkedBy::FileCopy].map(replay), [(2, None), (0, Some(2))]);
+}
+
+#[test]
 fn a_change_of_key_that_may_cost_a_row_leaves_the_copy_in_doubt() {
-    let doubt = |script: &str| before_mark(KEYED, &script.replace(';', " cycle=7;")).copy.key_change;
+    let replay = |script: &str| scan(KEYED, marked_after(0), &script.replace(';', " cycle=7;"), None).unwrap();
+    let doubt = |script: &str| replay(script).copy.key_change;
     for (script, entry) in [
         ("RUB 15; RUP 20 carries=09; RPT 17 rrn=2", 2),
         ("RUB 15 rrn=0; RUP 25 rrn=0; RPT 35", 2),

@@ -116,3 +116,17 @@ fn sync_ends_the_mark_of_a_verify_that_was_killed() {
     verify.signal(crate::support::Signal::KILL);
     sync.wait_until("the mark has ended", || shop.state(&stock()) == "unproven");
 }
+
+#[test]
+fn differences_after_a_minimized_change_of_key_end_the_mark_so_that_a_new_one_can_prove() {
+    let (mut shop, bolts) = Shop::started();
+    shop.mark(&stock());
+    shop.journal.update_minimized(NO_CYCLE, &bolts, row!["SCREW", 1], &["ITEM"]);
+    shop.add("BOLT", 2);
+    shop.apply_new().exits(0);
+    let copy = "ITEM,QTY\nBOLT,2\nSCREW,1\n";
+    shop.verify(&stock(), copy, &[]).exits(1).says("the change of key").never_says("the mark stays");
+    shop.mark(&stock());
+    shop.verify(&stock(), copy, &[]).exits(0);
+    assert_eq!(shop.state(&stock()), "proven");
+}
