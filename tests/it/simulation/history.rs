@@ -40,16 +40,23 @@ const WEIGHTS: [(Action, usize); 13] = [
 
 /// An action that the source's state does not allow at that moment does nothing.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Step {
-    pub action: Action,
+pub struct Step<A = Action> {
+    pub action: A,
     /// Decides the details: who, which row, what values.
     pub seed: u64,
 }
 
+impl<A: Copy> Step<A> {
+    pub fn random(weights: &[(A, usize)], random: &mut Rng) -> Self {
+        let actions: Vec<A> = weights.iter().flat_map(|&(action, weight)| vec![action; weight]).collect();
+        Self { action: actions[random.usize(..actions.len())], seed: random.u64(..) }
+    }
+}
+
 #[derive(Clone, Debug)]
-pub struct History {
+pub struct History<A = Action> {
     pub setup: Setup,
-    pub steps: Vec<Step>,
+    pub steps: Vec<Step<A>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -72,13 +79,12 @@ impl History {
             _ => random.u64(1000..1_000_000),
         };
         let setup = Setup { seed, first_sequence, indicators: random.bool(), restarts };
-        let actions: Vec<Action> = WEIGHTS.iter().flat_map(|&(action, weight)| vec![action; weight]).collect();
-        let steps = (0..random.usize(20..200))
-            .map(|_| Step { action: actions[random.usize(..actions.len())], seed: random.u64(..) })
-            .collect();
+        let steps = (0..random.usize(20..200)).map(|_| Step::random(&WEIGHTS, &mut random)).collect();
         Self { setup, steps }
     }
+}
 
+impl<A: Copy> History<A> {
     /// Takes away ever shorter runs of steps for as long as the history fails, and gives the last failure.
     pub fn shrink<F>(mut self, mut failure: F, try_out: impl Fn(&Self) -> Result<(), F>) -> F {
         let mut length = self.steps.len();

@@ -1,10 +1,11 @@
 //! Random histories of a simulated source: at each of its commits, the replica must show a state that the source had
-//! committed.
+//! committed. [`life`] judges the verdicts on its tables in the same way.
 //!
 //! `JRNSYNC_DEEP=N` runs N histories, and `JRNSYNC_SEED=N` gives the first one's seed.
 
 pub mod delivery;
 pub mod history;
+mod life;
 pub mod source;
 pub mod tables;
 pub mod trial;
@@ -20,22 +21,35 @@ const QUICK_HISTORIES: u64 = 40;
 
 #[test]
 fn the_replica_only_ever_shows_states_that_the_source_committed() {
+    try_histories(QUICK_HISTORIES, History::random, || {
+        let bench = Bench::on(Replica::new());
+        move |history: &History| bench.try_out(history)
+    });
+}
+
+/// Tries histories on several threads, each with a judge of its own, and panics with the first failure, shrunk.
+fn try_histories<A: Copy, Judge: Fn(&History<A>) -> Result<(), String>>(
+    quick: u64,
+    history: fn(u64) -> History<A>,
+    new_judge: impl Fn() -> Judge + Sync,
+) {
     let first = setting("JRNSYNC_SEED").unwrap_or(0);
-    let end = first + setting("JRNSYNC_DEEP").unwrap_or(QUICK_HISTORIES);
+    let end = first + setting("JRNSYNC_DEEP").unwrap_or(quick);
     let next = AtomicU64::new(first);
     let work = || {
-        let bench = Bench::on(Replica::new());
+        let try_out = new_judge();
         for seed in std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|&seed| seed < end) {
-            let history = History::random(seed);
-            if let Err(failure) = bench.try_out(&history) {
+            let history = history(seed);
+            if let Err(failure) = try_out(&history) {
                 next.store(end, Ordering::Relaxed);
-                let failure = history.shrink(failure, |smaller| bench.try_out(smaller));
+                let failure = history.shrink(failure, &try_out);
                 panic!("repeat with JRNSYNC_SEED={seed} JRNSYNC_DEEP=1; shrunk, the history is:\n{failure}");
             }
         }
     };
     std::thread::scope(|scope| {
-        for _ in 0..std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8)) {
+        // One more than there are cores, since each waits for its processes part of the time.
+        for _ in 0..=std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8)) {
             scope.spawn(work);
         }
     });

@@ -23,6 +23,8 @@ pub struct Row {
     pub id: i32,
     pub code: char,
     pub quantity: Option<i32>,
+    /// The column that an ALTER adds.
+    pub added: Option<i32>,
 }
 
 /// A member's rows by record number.
@@ -36,15 +38,31 @@ pub struct Member {
     pub unique_code: bool,
     /// The only member of its file, as a table that SQL can clear is.
     pub alone: bool,
+    pub altered: bool,
 }
 
-pub fn members(nullable: bool) -> Vec<Member> {
+impl Member {
+    pub fn new(name: &'static str, table: Table) -> Self {
+        Self { name, table, mapped: true, unique_id: true, unique_code: false, alone: true, altered: false }
+    }
+
+    pub fn values(&self, row: Row) -> Vec<Value> {
+        let added = self.altered.then(|| row.added.into());
+        [row.id.into(), row.code.to_string().into(), row.quantity.into()].into_iter().chain(added).collect()
+    }
+}
+
+pub fn file(name: &str, nullable: bool) -> Table {
     let quantity = Column::packed("QTY", 7, 2);
     let columns =
         [Column::integer("ID"), Column::char("CODE", 3), if nullable { quantity.nullable() } else { quantity }];
-    let file = |name: &str| Table::new(&format!("SIM/{name}"), columns.clone());
+    Table::new(&format!("SIM/{name}"), columns)
+}
+
+pub fn members(nullable: bool) -> Vec<Member> {
+    let file = |name| file(name, nullable);
     let keyed = |name| file(name).key(&["ID"]);
-    let plain = |name, table| Member { name, table, mapped: true, unique_id: true, unique_code: false, alone: true };
+    let plain = Member::new;
     let one_of =
         |name, file: Table| Member { alone: false, ..plain(name, file.with("members = \"all\"").member(name)) };
     vec![
@@ -59,19 +77,14 @@ pub fn members(nullable: bool) -> Vec<Member> {
     ]
 }
 
-impl Row {
-    pub fn values(self) -> [Value; 3] {
-        [self.id.into(), self.code.to_string().into(), self.quantity.into()]
-    }
-}
-
 pub fn describe(members: &[Member], rows: &[Rows]) -> String {
     let mut lines = Vec::new();
     for (member, rows) in members.iter().zip(rows).filter(|(member, _)| member.mapped) {
-        for (rrn, Row { id, code, quantity }) in rows {
+        for (rrn, Row { id, code, quantity, added }) in rows {
             let rrn = if member.unique_id { String::new() } else { rrn.to_string() };
             let quantity = quantity.map(|quantity| quantity.to_string()).unwrap_or_default();
-            lines.push(format!("{}#{rrn}({id},{code},{quantity})", member.name));
+            let added = added.map(|added| format!(",{added}")).unwrap_or_default();
+            lines.push(format!("{}#{rrn}({id},{code},{quantity}{added})", member.name));
         }
     }
     lines.sort();

@@ -12,7 +12,7 @@ use super::tables::{OWN_TABLE, REPLICA_STATE, members};
 use crate::support::{Connection, Replica, Site};
 
 /// One statement, so that foreign keys among these tables do not mind the order.
-const EMPTY_ALL_TABLES: &str = "
+pub const EMPTY_ALL_TABLES: &str = "
     SELECT 'WITH ' || string_agg(format('%I AS (DELETE FROM %I.%I)', schemaname || tablename, schemaname, tablename), ', ')
         || ' SELECT' FROM pg_tables WHERE schemaname IN ('sim', 'jrnsync') AND tablename <> 'format'";
 
@@ -128,7 +128,7 @@ pub fn play(history: &History) -> (Source, Vec<Delivery>) {
     (source, deliveries)
 }
 
-fn listing(journal: &[Entry]) -> String {
+pub fn listing(journal: &[Entry]) -> String {
     let mut text = String::new();
     for (index, Entry { sequence, time, kind, cycle, table, rrn, flag, nulls, data, .. }) in journal.iter().enumerate()
     {

@@ -33,7 +33,7 @@ pub fn wait_until(what: &str, condition: impl FnMut() -> bool) {
     assert!(comes_true(condition), "gave up waiting until {what}");
 }
 
-fn comes_true(mut condition: impl FnMut() -> bool) -> bool {
+pub fn comes_true(mut condition: impl FnMut() -> bool) -> bool {
     let start = Instant::now();
     while !condition() {
         if start.elapsed() > DEADLINE {

@@ -1,5 +1,8 @@
 //! A source with concurrent jobs and locks. It writes a journal, but knows its committed rows without reading it.
 
+mod statements;
+mod whole_tables;
+
 use std::collections::HashMap;
 
 use fastrand::Rng;
@@ -8,7 +11,7 @@ use jrnsync::demo::writer::{Cycle, Journal, NO_CYCLE, Record, Savepoint};
 use super::history::{Action, Setup, Step};
 use super::tables::{Member, Row, Rows, describe, members};
 
-const JOBS: usize = 3;
+pub const JOBS: usize = 3;
 
 /// A job by its index, or `None` for work outside commitment control.
 type Worker = Option<usize>;
@@ -31,6 +34,8 @@ struct Transaction {
     cycle: Cycle,
     changes: Vec<Change>,
     savepoints: Vec<OpenSavepoint>,
+    /// Whether a key passed from row to row, so that a part of the changes could hold it twice.
+    shifted_keys: bool,
 }
 
 struct OpenSavepoint {
@@ -44,7 +49,7 @@ pub struct Source {
     /// Each state that was committed, with the number of entries that the journal had by then.
     pub states: Vec<(usize, String)>,
     setup: Setup,
-    members: Vec<Member>,
+    pub members: Vec<Member>,
     /// The members that this history works on: the fewer, the more the jobs meet.
     busy: Vec<usize>,
     current: Vec<Rows>,
@@ -55,7 +60,10 @@ pub struct Source {
 
 impl Source {
     pub fn new(setup: Setup) -> Self {
-        let members = members(setup.indicators);
+        Self::of(members(setup.indicators), setup)
+    }
+
+    pub fn of(members: Vec<Member>, setup: Setup) -> Self {
         let mut random = Rng::with_seed(!setup.seed);
         Self {
             journal: Journal::starting_at(setup.first_sequence),
@@ -73,10 +81,14 @@ impl Source {
     pub fn act(&mut self, step: Step) {
         let random = &mut Rng::with_seed(step.seed);
         let (job, member) = (random.usize(..JOBS), self.busy[random.usize(..self.busy.len())]);
+        self.act_on(member, job, step.action, random);
+    }
+
+    pub fn act_on(&mut self, member: usize, job: usize, action: Action, random: &mut Rng) {
         let worker = (random.u8(..4) > 0).then_some(job);
         // Low numbers recur, and outfiles with whole seconds could not place them if they all had the same time.
         self.journal.step_clock(self.setup.restarts.into());
-        match step.action {
+        match action {
             Action::Insert => self.insert(worker, member, random),
             Action::Update => self.update(worker, member, random),
             Action::Delete => self.delete(worker, member, random),
@@ -97,41 +109,44 @@ impl Source {
             },
             Action::Deliver => {}
         }
-        if self.jobs.iter().all(Option::is_none) {
+        if self.is_idle() {
             assert_eq!(self.current, self.committed, "the model contradicts itself");
         }
     }
 
+    pub fn is_idle(&self) -> bool {
+        self.jobs.iter().all(Option::is_none)
+    }
+
     fn insert(&mut self, worker: Worker, member: usize, random: &mut Rng) {
-        let row = self.random_row(random);
+        let row = self.random_row(member, random);
         let rows = &self.current[member];
         let free = (1..rows.keys().last().map_or(0, |&last| last)).filter(|rrn| !rows.contains_key(rrn));
         let reused = random.choice(free.collect::<Vec<_>>()).filter(|_| random.bool());
         let Some(cycle) = self.start_change(worker, member, reused, None, Some(row)) else { return };
-        let table = &self.members[member].table;
+        let (table, values) = (&self.members[member].table, self.members[member].values(row));
         let Record { rrn, .. } = match reused {
-            Some(rrn) => self.journal.insert_at(cycle, table, rrn, &row.values()),
-            None => self.journal.insert(cycle, table, &row.values()),
+            Some(rrn) => self.journal.insert_at(cycle, table, rrn, &values),
+            None => self.journal.insert(cycle, table, &values),
         };
         self.finish_change(worker, member, rrn, Some(row));
     }
 
     fn update(&mut self, worker: Worker, member: usize, random: &mut Rng) {
         let Some((&rrn, &before)) = random.choice(&self.current[member]) else { return };
-        let other = self.random_row(random);
+        let other = self.random_row(member, random);
         let (after, field) = match random.u8(..4) {
             0 => (Row { id: other.id, ..before }, "ID"),
             1 => (Row { code: other.code, ..before }, "CODE"),
             _ => (Row { quantity: other.quantity, ..before }, "QTY"),
         };
         let Some(cycle) = self.start_change(worker, member, Some(rrn), Some(before), Some(after)) else { return };
-        let Member { table, unique_id, .. } = &self.members[member];
-        let record = table.record(rrn, &before.values());
+        let (record, values) = (self.record(member, rrn, before), self.members[member].values(after));
         if self.setup.indicators && random.u8(..4) == 0 {
-            let fields = [field, if *unique_id { "ID" } else { field }];
-            self.journal.update_minimized(cycle, &record, &after.values(), &fields);
+            let fields = [field, if self.members[member].unique_id { "ID" } else { field }];
+            self.journal.update_minimized(cycle, &record, &values, &fields);
         } else {
-            self.journal.update(cycle, &record, &after.values());
+            self.journal.update(cycle, &record, &values);
         }
         self.finish_change(worker, member, rrn, Some(after));
     }
@@ -139,13 +154,22 @@ impl Source {
     fn delete(&mut self, worker: Worker, member: usize, random: &mut Rng) {
         let Some((&rrn, &before)) = random.choice(&self.current[member]) else { return };
         let Some(cycle) = self.start_change(worker, member, Some(rrn), Some(before), None) else { return };
-        self.journal.delete(cycle, &self.members[member].table.record(rrn, &before.values()));
+        self.journal.delete(cycle, &self.record(member, rrn, before));
         self.finish_change(worker, member, rrn, None);
     }
 
-    fn random_row(&self, random: &mut Rng) -> Row {
+    fn record(&self, member: usize, rrn: u64, row: Row) -> Record {
+        self.members[member].table.record(rrn, &self.members[member].values(row))
+    }
+
+    fn random_row(&self, member: usize, random: &mut Rng) -> Row {
         let null = self.setup.indicators && random.u8(..5) == 0;
-        Row { id: random.i32(1..12), code: random.char('a'..='l'), quantity: (!null).then(|| random.i32(-999..1000)) }
+        Row {
+            id: random.i32(1..12),
+            code: random.char('a'..='l'),
+            quantity: (!null).then(|| random.i32(-999..1000)),
+            added: self.members[member].altered.then(|| random.i32(0..100)),
+        }
     }
 
     fn keys(&self, member: usize, row: Option<Row>) -> Vec<Lock> {
@@ -209,6 +233,7 @@ impl Source {
             cycle: self.journal.begin(),
             changes: Vec::new(),
             savepoints: Vec::new(),
+            shifted_keys: false,
         })
     }
 
@@ -259,6 +284,10 @@ impl Source {
         roll_back(&mut self.journal, savepoint.written);
     }
 
+    pub fn commit_all(&mut self) {
+        (0..JOBS).for_each(|job| self.commit(job));
+    }
+
     fn commit(&mut self, job: usize) {
         let Some(transaction) = self.end_cycle(job) else { return };
         self.journal.commit(transaction.cycle);
@@ -266,8 +295,8 @@ impl Source {
     }
 
     fn roll_back(&mut self, job: usize, random: &mut Rng) {
-        let Some(Transaction { cycle, mut changes, .. }) = self.end_cycle(job) else { return };
-        if random.u8(..4) == 0 && !has_clear(&changes) {
+        let Some(Transaction { cycle, mut changes, shifted_keys, .. }) = self.end_cycle(job) else { return };
+        if random.u8(..4) == 0 && !has_clear(&changes) && !shifted_keys {
             let kept = random.usize(..=changes.len());
             self.undo(changes.split_off(kept));
             self.journal.rollback_incompletely(cycle, kept);
@@ -284,7 +313,7 @@ impl Source {
     }
 
     fn restart_numbers(&mut self) {
-        (0..JOBS).for_each(|job| self.commit(job));
+        self.commit_all();
         self.journal.step_clock(1);
         self.journal.restart_numbers();
     }

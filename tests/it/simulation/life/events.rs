@@ -1,0 +1,80 @@
+//! What happens at the source, and which of it may cost a table its proof.
+
+use fastrand::Rng;
+
+use super::steps::Event;
+use super::trial::{HEADS, STOCK, TABLES, Trial};
+use crate::simulation::history::Action;
+use crate::simulation::source::JOBS;
+
+impl Trial<'_> {
+    pub fn work(&mut self, action: Action, table: usize, random: &mut Rng) -> bool {
+        let table = if self.cascades && table == HEADS { STOCK } else { table };
+        let changes_rows = matches!(
+            action,
+            Action::Insert | Action::Update | Action::Delete | Action::FastClear | Action::ClearMember
+        );
+        if changes_rows && self.tables[table].journaling_ended {
+            self.source.change_unjournaled(table, random);
+        } else {
+            self.source.act_on(table, random.usize(..JOBS), action, random);
+        }
+        true
+    }
+
+    /// Gives whether the event was possible.
+    pub fn event(&mut self, event: Event, table: usize, random: &mut Rng) -> bool {
+        let table = match event {
+            Event::StartJournaling => return (0..TABLES).any(|table| self.start_journaling(table)),
+            Event::Refill if self.cascades => HEADS,
+            _ if self.cascades && table == HEADS => STOCK,
+            _ => table,
+        };
+        let (member, job) = (&self.source.members[table], random.usize(..JOBS));
+        let (name, keyed, altered) = (member.name, member.unique_id, member.altered);
+        if self.tables[table].journaling_ended || event == Event::Alter && altered {
+            return false;
+        }
+        self.note(&format!("at the source, after {} entries: {event:?} ({name})", self.written()));
+        match event {
+            Event::Alter => self.alter(table, random),
+            Event::Restore => self.source.restore(table, random),
+            Event::Reorganize => self.source.reorganize(table),
+            Event::EndJournaling => self.source.end_journaling(table),
+            Event::ShiftKeys => self.source.shift_keys(table, job, random),
+            Event::Refill => self.source.refill(table, job, random),
+            Event::StartJournaling => {}
+        }
+        self.tables[table].journaling_ended = event == Event::EndJournaling;
+        let harms = match event {
+            Event::Restore | Event::EndJournaling => true,
+            Event::Reorganize => !keyed,
+            Event::Refill => self.cascades,
+            Event::Alter | Event::StartJournaling | Event::ShiftKeys => false,
+        };
+        if harms {
+            self.harm(table);
+        }
+        true
+    }
+
+    pub fn start_journaling(&mut self, table: usize) -> bool {
+        let ended = std::mem::take(&mut self.tables[table].journaling_ended);
+        if ended {
+            self.source.start_journaling(table);
+            self.tables[table].journaling_restarted = true;
+        }
+        ended
+    }
+
+    /// The new map is in place at once, or comes later.
+    fn alter(&mut self, table: usize, random: &mut Rng) {
+        if !self.source.alter(table, random) {
+            self.harm(table);
+        }
+        self.tables[table].map_is_old = true;
+        if random.bool() {
+            self.write_map(table);
+        }
+    }
+}
