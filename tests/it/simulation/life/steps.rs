@@ -48,6 +48,8 @@ pub enum Operation {
     DropTable,
     /// A table is replaced by an older copy of itself.
     ReplaceTable,
+    /// A table is forgotten, and taken up again by the next run.
+    Forget,
     SyncStopped,
     SyncKilled,
 }
@@ -76,7 +78,7 @@ const EVENTS: [(Event, usize); 7] = [
     (Event::Refill, 3),
 ];
 
-const OPERATIONS: [(Operation, usize); 17] = [
+const OPERATIONS: [(Operation, usize); 18] = [
     (Operation::CatchUp, 16),
     (Operation::Until, 6),
     (Operation::Gap, 8),
@@ -92,6 +94,7 @@ const OPERATIONS: [(Operation, usize); 17] = [
     (Operation::Repair, 5),
     (Operation::DropTable, 2),
     (Operation::ReplaceTable, 2),
+    (Operation::Forget, 2),
     (Operation::SyncStopped, 2),
     (Operation::SyncKilled, 2),
 ];

@@ -159,6 +159,8 @@ impl<'a> Trial<'a> {
                 self.bench.replace_table(member, &self.tables[table].dump);
                 self.harm(table);
             }
+            // What is forgotten includes the table's old layout, and an end of its journaling.
+            Operation::Forget if !member.altered && !self.tables[table].journaling_ended => self.forget(table)?,
             Operation::SyncStopped => self.sync(Signal::TERM, random)?,
             Operation::SyncKilled => self.sync(Signal::KILL, random)?,
             _ => return Ok(false),
@@ -224,6 +226,15 @@ impl<'a> Trial<'a> {
     pub fn write_map(&mut self, table: usize) {
         self.source.members[table].table.write_map(self.folder.join("maps")).unwrap();
         self.tables[table].map_is_old = false;
+    }
+
+    fn forget(&mut self, table: usize) -> Checked {
+        self.jrnsync(&["forget", &self.source.members[table].table.source()])?;
+        self.harm(table);
+        self.tables[table].marked = false;
+        self.write_map(table);
+        self.folder.write("empty.bin", "");
+        self.catch_up(&[], &["empty.bin"])
     }
 
     /// The last map stays, since a folder with none is a wrong set-up.
