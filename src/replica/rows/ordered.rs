@@ -51,13 +51,13 @@ impl<'a> RowWriter<'a> {
     }
 
     /// Finds out what is there. Only a change of key depends on an answer, and must be done before more is sent.
-    /// Fails on a duplicate key that may be a passing one.
-    pub async fn write_carefully(self, change: &RowChange) -> Result<Answer, Failure> {
+    /// Fails on a duplicate key that `may_pass`.
+    pub async fn write_carefully(self, change: &RowChange, may_pass: bool) -> Result<Answer, Failure> {
         let mut repairs = Vec::new();
         let mut repair = |expected_row, key: &[u8]| {
             repairs.push(Repair { sequence: change.sequence, expected_row, key: key.to_vec() });
         };
-        let may_overwrite = || if change.rrn.is_some() { Err(duplicate_key()) } else { Ok(()) };
+        let may_overwrite = || if may_pass { Err(duplicate_key()) } else { Ok(()) };
         let RowStatements { delete, find, .. } = self.statements;
         let cascaded = self.binding.definition.cascaded;
         match (&change.old_key, &change.new) {
@@ -116,7 +116,7 @@ impl<'a> RowWriter<'a> {
             Some(arrival) if change.takes_key() && self.is_taken(arrival.key, old_key).await? => {
                 (self.defer(&duplicates, change, arrival).await?, old_key)
             }
-            _ => (self.write_carefully(change).await?, old_key),
+            _ => (self.write_carefully(change, true).await?, old_key),
         };
         if let Some(key) = released.filter(|_| self.binding.has_duplicates.get()) {
             duplicates.release(key).await?;
@@ -139,7 +139,7 @@ impl<'a> RowWriter<'a> {
                 return self.make_way(old_key, arrival.key).await.map(|()| Answer::AsExpected);
             }
             if self.binding.definition.cascaded {
-                return self.write_carefully(change).await;
+                return self.write_carefully(change, true).await;
             }
             repairs.push(Repair { sequence: change.sequence, expected_row: true, key: old_key.clone() });
         }

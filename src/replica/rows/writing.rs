@@ -5,7 +5,7 @@
 //! meets another that may yet leave the key, a third pass lets it [wait](super::duplicates).
 
 use futures_util::FutureExt;
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use tokio_postgres::Client;
 
 use super::Binding;
@@ -131,6 +131,7 @@ async fn attempt<'a>(
     mode: Mode,
 ) -> Result<Vec<(usize, Answer)>, Failure> {
     let mut requests = Requests { pipe: Pipe::new(), write: 0 };
+    let may_pass = passing_duplicates(writes);
     for index in sending_order(writes) {
         let Write { binding, action, careful } = writes[index];
         let careful = careful || mode != Mode::Trusting || !binding.definition.guards_key(&binding.map);
@@ -148,13 +149,13 @@ async fn attempt<'a>(
                     requests.drain().await?;
                 }
                 let writer = RowWriter::new(client, binding).await?;
-                let may_wait = mode == Mode::Deferring && (change.takes_key() || binding.has_duplicates.get());
+                let may_wait = mode == Mode::Deferring && (may_pass[index] || binding.has_duplicates.get());
                 if let Some(rrn) = change.rrn.filter(|_| may_wait) {
                     requests.drain().await?;
                     requests.send(binding, writer.write_deferring(change, rrn)).await?;
                     requests.drain().await?;
                 } else if careful {
-                    requests.send(binding, writer.write_carefully(change)).await?;
+                    requests.send(binding, writer.write_carefully(change, may_pass[index])).await?;
                     if change.moves_row() {
                         requests.drain().await?;
                     }
@@ -175,6 +176,27 @@ async fn attempt<'a>(
         }
     }
     requests.pipe.finish().await
+}
+
+/// For each write, whether a row that has its new key may still leave that key in the same transaction. Any other
+/// duplicate is a repair at once, and waiting would only make that slow.
+fn passing_duplicates(writes: &[Write]) -> Vec<bool> {
+    // For each table whose transaction is known to end, the keys that its later changes start from.
+    let (mut later, mut may_pass) = (HashMap::<_, HashSet<&[u8]>>::new(), vec![false; writes.len()]);
+    for (write, may_pass) in writes.iter().zip(&mut may_pass).rev() {
+        let table = write.binding.map.source;
+        match write.action {
+            Action::EndTransaction => drop(later.insert(table, HashSet::new())),
+            Action::Row(change) => {
+                let new_key = change.new.as_ref().filter(|_| change.takes_key() && change.rrn.is_some());
+                let keys = later.get_mut(&table);
+                *may_pass = new_key.is_some_and(|(key, _)| keys.as_ref().is_none_or(|keys| keys.contains(&key[..])));
+                keys.into_iter().for_each(|keys| keys.extend(change.old_key.as_deref()));
+            }
+            _ => drop(later.remove(&table)),
+        }
+    }
+    may_pass
 }
 
 /// A COPY waits for all before it, so it goes first where it is its table's only write.
