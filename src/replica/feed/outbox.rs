@@ -19,6 +19,13 @@ staged AS (
   FROM counter, unnest($2, $3::numeric[], $4) WITH ORDINALITY new (change, cycle, undoes, n))
 SELECT before FROM counter";
 
+/// The action is a change's last field. Numbers can restart within the transaction, so the latest change is the one.
+const RELABEL: &str = r#"
+UPDATE jrnsync.changes SET change = regexp_replace(change, '"applied"}$', '"repaired"}')
+WHERE subscription = $1 AND position = ANY (ARRAY(
+  SELECT max(position) FROM jrnsync.changes, json_extract_path_text(change::json, 'sequence') sequence
+  WHERE subscription = $1 AND position > $2 AND sequence IN (SELECT unnest($3)) GROUP BY sequence))"#;
+
 /// A record's changes and their undo entries nest like brackets, so a pair is two neighbours at one depth. This is
 /// done here, since the first of the two may have left memory long ago. It has no join, which the planner, blind to rows
 /// this new, would make quadratic.
@@ -67,6 +74,7 @@ impl Outbox {
         changes: Vec<FeedChange>,
     ) -> Result<(), Failure> {
         let repaired = std::mem::take(&mut self.repaired);
+        self.relabel_earlier(client, subscription, repaired.clone(), &changes).await?;
         if changes.is_empty() {
             return Ok(());
         }
@@ -89,6 +97,24 @@ impl Outbox {
         let before = staged.map_err(|error| blame("the change feed cannot be written", error.into()))?.try_get(0)?;
         self.start.get_or_insert(before);
         self.has_undo |= undoes.contains(&true);
+        Ok(())
+    }
+
+    /// A row that waited for its key proves to be a repair only when its transaction ends, which can be batches later.
+    async fn relabel_earlier(
+        &self,
+        client: &Client,
+        subscription: &str,
+        mut repaired: HashSet<u64>,
+        changes: &[FeedChange],
+    ) -> Result<(), Failure> {
+        changes.iter().for_each(|change| _ = repaired.remove(&change.sequence));
+        if let Some(start) = self.start.filter(|_| !repaired.is_empty()) {
+            let sequences: Vec<_> = repaired.iter().map(u64::to_string).collect();
+            let parameters: [(&(dyn ToSql + Sync), Type); 3] =
+                [(&subscription, Type::TEXT), (&start, Type::INT8), (&sequences, Type::TEXT_ARRAY)];
+            client.execute_typed(RELABEL, &parameters).await?;
+        }
         Ok(())
     }
 
