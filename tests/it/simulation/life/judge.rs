@@ -91,12 +91,15 @@ impl Trial<'_> {
         }
     }
 
-    /// An honest copy of an unharmed table leaves it proven, but for the two documented cases.
+    /// An honest copy of an unharmed table leaves it proven, but for the documented cases.
     fn allow_for_copies(&mut self, doubted: &Value) {
         for (member, facts) in self.source.members.iter().zip(&mut self.tables) {
             let doubt = doubted.as_array().unwrap().iter().find(|table| table["table"] == member.table.source());
             let says = |words| doubt.is_some_and(|doubt| doubt["reason"].as_str().unwrap().contains(words));
-            facts.harmed |= facts.was_copied && (says("which is not reached yet") || says("the change of key"));
+            let mut unread = self.source.journal.entries()[self.position..].iter();
+            let is_before_alter = unread.any(|entry| entry.kind == "D CG" && entry.concerns(&member.table));
+            let is_early = says("which is not reached yet") || (is_before_alter && says("Up to an ALTER"));
+            facts.harmed |= facts.was_copied && (is_early || says("the change of key"));
         }
     }
 
