@@ -74,7 +74,9 @@ impl Outbox {
         changes: Vec<FeedChange>,
     ) -> Result<(), Failure> {
         let repaired = std::mem::take(&mut self.repaired);
-        self.relabel_earlier(client, subscription, repaired.clone(), &changes).await?;
+        if !repaired.is_empty() {
+            self.relabel_earlier(client, subscription, repaired.clone(), &changes).await?;
+        }
         if changes.is_empty() {
             return Ok(());
         }
