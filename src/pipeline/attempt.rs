@@ -86,6 +86,7 @@ impl Session {
             mark.into_iter().for_each(|mark| backlog.raise(mark));
         })
         .await
+        .map(drop)
     }
 
     fn check(&self, plan: &Plan, reader: &Reader, job: &Job) -> Result<(Vec<Gap>, Limits), Error> {

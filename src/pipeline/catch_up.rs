@@ -15,8 +15,8 @@ use super::settings::{Cutoff, Settings};
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::Point;
 use crate::name::ObjectName;
-use crate::reader::{LastEntry, OpenCycle, Part};
-use crate::replica::Heartbeat;
+use crate::reader::{LastEntry, OpenCycle};
+use crate::replica::{FrozenWriter, Heartbeat};
 use crate::schema::Maps;
 use crate::source::{Extract, ReadOptions};
 use crate::transformer::Counters;
@@ -95,7 +95,7 @@ impl CatchUp {
         if let Some((_, refusal)) = unreadable.first() {
             if let Ok(mut session) = session {
                 _ = self.note_refused(&mut session, &inputs, &unreadable).await;
-                gauges.replica = session.status().await.map(ReplicaFacts::of_own).unwrap_or_default();
+                _ = self.read_verdict(&session, gauges).await;
             }
             return Err(refusal.clone());
         }
@@ -129,9 +129,7 @@ impl CatchUp {
             // The operator has taken over from any `sync` that was lost, with newer extracts than it had applied.
             session.ask(Heartbeat::sign_off(&session.writer.subscription)).await?;
         }
-        if self.metrics_file.is_some() {
-            gauges.replica = ReplicaFacts::of_own(session.status().await?);
-        }
+        self.read_verdict(&session, gauges).await?;
         if let Some(error) = failure.as_ref().filter(|_| !is_applied) {
             return Err(error.clone());
         }
@@ -141,6 +139,13 @@ impl CatchUp {
         report.halt = failure.or_else(|| staleness(&report.states));
         report.took = started.elapsed();
         Ok(report)
+    }
+
+    async fn read_verdict(&self, session: &Session, gauges: &mut Gauges) -> Result<()> {
+        if self.metrics_file.is_some() {
+            gauges.replica = ReplicaFacts::of(&session.status().await?);
+        }
+        Ok(())
     }
 
     /// The extracts, and the files that cannot be read as one.
@@ -167,21 +172,29 @@ impl CatchUp {
         unreadable: &[(PathBuf, Error)],
     ) -> Result<()> {
         session.check_owner(&self.maps).await?;
-        let history = session.restart_point().await?.history.clone();
-        let beyond = input::plan(history.clone(), inputs, &self.maps).new_parts().map(Part::last).max();
-        session.note_unapplied(&self.maps, inputs, "another file of their call was refused", true).await?;
+        let end = session.note_unapplied(&self.maps, inputs, "another file of their call was refused", true).await?;
         let note = |backlog: &mut Backlog| {
             for (file, cause) in unreadable.iter().filter(|(file, _)| file.is_file()) {
-                backlog.note_unreadable(file_name(file), cause.to_string(), beyond.or(history.position()));
+                backlog.note_unreadable(file_name(file), cause.to_string(), end);
             }
         };
-        session.update_backlog(note).await
+        session.update_backlog(note).await.map(drop)
     }
 }
 
 async fn connect(settings: &Settings) -> Result<Session> {
     let mut session = Session::connect(settings).await?;
-    match session.become_writer(LOCK_WAIT).await? {
+    let mut is_writer = session.become_writer(LOCK_WAIT).await?;
+    if !is_writer {
+        let client = settings.target.connect().await?;
+        if let Some(frozen) =
+            session.ask(FrozenWriter::find(&client, &settings.subscription, settings.patience)).await?
+        {
+            session.ask(frozen.terminate(&client)).await?;
+            is_writer = session.become_writer(LOCK_WAIT).await?;
+        }
+    }
+    match is_writer {
         true => Ok(session),
         false => Err(Error::unreachable(format!(
             "subscription {:?} of {} is in use by another jrnsync. Stop that one, or wait for it to end",

@@ -16,7 +16,7 @@ use crate::journal::JournalTime;
 use crate::name::ObjectName;
 use crate::replica::Status;
 use crate::transformer::{Counters, FaultKind};
-use crate::verdict::{HaltReason, WriterState};
+use crate::verdict::HaltReason;
 
 const OPERATIONS: [&str; 4] = ["insert", "update", "delete", "clear"];
 const APPLY_BUCKETS: [f64; 12] = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0, 600.0];
@@ -67,12 +67,6 @@ impl ReplicaFacts {
             tables: Arc::new(verdict.tables.iter().map(|(&table, verdict)| (table, verdict.name())).collect()),
             is_clean: verdict.is_clean(),
         }
-    }
-
-    /// For the writer, which knows its own state better than the replica does.
-    pub fn of_own(mut status: Status) -> Self {
-        (status.verdict.writer, status.verdict.halts) = (WriterState::CaughtUp, Vec::new());
-        Self::of(&status)
     }
 }
 

@@ -1,9 +1,10 @@
 //! Failover: ends a subscription's applying for good, and says what that loses.
 
+use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
 use super::settings::Settings;
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::name::ObjectName;
 use crate::replica::held::{HeldEntry, HeldReader};
 use crate::replica::{Failure, Generator, Promoter, Status, Subscription, Watchdog, read_verdict};
@@ -12,6 +13,8 @@ use crate::verdict::WriterState;
 
 /// A `sync` that keeps up is still behind for a moment at each arrival.
 const WRITER_WAIT: Duration = Duration::from_secs(3);
+/// Time for a writer to finish its batch.
+const FENCE_WAIT: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -52,13 +55,13 @@ pub async fn promote(settings: &Settings, intent: Intent) -> Result<Report> {
     let promoting = async {
         let subscription = Subscription::open(target.connect().await?, subscription).await?;
         let watchdog = Watchdog::new(subscription.backend().clone(), target.clone(), *patience);
-        watchdog.watch(run(&mut Promoter { subscription }, intent)).await
+        watchdog.watch(run(&mut Promoter { subscription }, &watchdog, intent)).await
     };
     Box::pin(promoting).await.map_err(|failure| failure.into_error(target))
 }
 
-async fn run(promoter: &mut Promoter, intent: Intent) -> Result<Report, Failure> {
-    let status = await_writer(&mut promoter.subscription, intent).await?;
+async fn run(promoter: &mut Promoter, watchdog: &Watchdog, intent: Intent) -> Result<Report, Failure> {
+    let status = await_writer(&mut promoter.subscription, watchdog, intent).await?;
     let (held, was_promoted) =
         (held_changes(&promoter.subscription, &status).await?, status.stored.promoted_at.is_some());
     let mut report = Report { status, held, generators: Vec::new(), was_promoted };
@@ -90,11 +93,14 @@ async fn run(promoter: &mut Promoter, intent: Intent) -> Result<Report, Failure>
 }
 
 /// The status once a writer has had its moment to catch up. Unless this is a rehearsal, the fence is then held.
-async fn await_writer(subscription: &mut Subscription, intent: Intent) -> Result<Status, Failure> {
+async fn await_writer(subscription: &mut Subscription, watchdog: &Watchdog, intent: Intent) -> Result<Status, Failure> {
     let started = Instant::now();
     loop {
         if intent != Intent::Rehearse {
-            subscription.lock().await?;
+            tokio::select! {
+                locked = subscription.lock() => drop(locked?),
+                failure = clear_the_way(watchdog, intent) => return failure.map(|never| match never {}),
+            }
         }
         let status = read_verdict(subscription).await?;
         let may_catch_up = status.verdict.writer == WriterState::Behind && !status.verdict.is_halted();
@@ -103,6 +109,23 @@ async fn await_writer(subscription: &mut Subscription, intent: Intent) -> Result
         }
         subscription.roll_back().await?;
         tokio::time::sleep(POLL).await;
+    }
+}
+
+/// Runs while the fence is waited for. Its holder may be frozen, so `--force` ends it, and without that it is named.
+async fn clear_the_way(watchdog: &Watchdog, intent: Intent) -> Result<Infallible, Failure> {
+    loop {
+        tokio::time::sleep(FENCE_WAIT).await;
+        for pid in watchdog.blockers(intent == Intent::Force).await? {
+            let holds = format!("PostgreSQL process {pid} has held the subscription for {} s", FENCE_WAIT.as_secs());
+            if intent != Intent::Force {
+                return Err(Failure::Replica(Error::halted(format!(
+                    "{holds}: a writer in a long transaction, or a frozen one. Nothing was changed: wait and run again, \
+                     or end it and give its work up with --yes --force"
+                ))));
+            }
+            tracing::warn!("{holds}: ended it");
+        }
     }
 }
 

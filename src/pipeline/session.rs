@@ -103,10 +103,10 @@ impl Session {
             (Ok(()), _) => return outcome,
         };
         let noted = self.note_unapplied(maps, inputs, &reason, is_refused).await;
-        outcome.and(noted)
+        outcome.and(noted.map(drop))
     }
 
-    /// Must come before [`Self::apply`] has new maps, and before all else, so that a forgotten `--subscription` leaves no subscription behind.
+    /// Comes first, and again with new maps, so that a forgotten `--subscription` leaves no subscription behind.
     pub async fn check_owner(&self, maps: &Maps) -> Result<()> {
         let subscription = &self.writer.subscription;
         if self.writer.feeds_only() {
@@ -158,33 +158,36 @@ impl Session {
         }
     }
 
-    /// Records what the inputs hold beyond the position, so that no later run can pass it by unnoticed.
+    /// Records what the inputs hold beyond the position, so that no later run can pass it by unnoticed. Returns where
+    /// they end.
     pub async fn note_unapplied(
         &mut self,
         maps: &Maps,
         inputs: &[Input],
         reason: &str,
         is_refused: bool,
-    ) -> Result<()> {
+    ) -> Result<Option<Position>> {
         let plan = input::plan(self.restart_point().await?.history.clone(), inputs, maps);
         let every_entry = is_refused || self.settings.rules.no_commit_entries;
-        let Some(mut mark) = high_water(&plan, every_entry, reason) else { return Ok(()) };
+        let Some(mut mark) = high_water(&plan, every_entry, reason) else { return Ok(plan.end()) };
         // A refused extract may lie anywhere.
         if !is_refused {
             mark.first = input::first_new(&plan, inputs)?;
         }
-        self.update_backlog(|backlog| backlog.raise(mark)).await
+        self.update_backlog(|backlog| backlog.raise(mark)).await?;
+        Ok(plan.end())
     }
 
-    /// Stores a change to the backlog, if it makes one. No transaction may be open.
-    pub async fn update_backlog(&mut self, change: impl FnOnce(&mut Backlog)) -> Result<()> {
+    /// Stores a change to the backlog, and returns whether it made one. No transaction may be open.
+    pub async fn update_backlog(&mut self, change: impl FnOnce(&mut Backlog)) -> Result<bool> {
         let mut backlog = self.backlog.clone();
         change(&mut backlog);
-        if backlog != self.backlog {
-            self.ask(self.writer.subscription.store_backlog(&backlog)).await?;
-            self.backlog = backlog;
+        if backlog == self.backlog {
+            return Ok(false);
         }
-        Ok(())
+        self.ask(self.writer.subscription.store_backlog(&backlog)).await?;
+        self.backlog = backlog;
+        Ok(true)
     }
 
     /// The reader and the history, as of the replica's last commit.

@@ -20,7 +20,7 @@ pub use feed::{Feed, Overview};
 pub use loader::{Chunk, Chunks, Difference, DifferenceKind, Differences, Loader};
 pub use promoter::{Generator, Promoter};
 pub use subscription::{
-    Heartbeat, ReceiverHistory, ReceiverRecord, Status, Stored, Subscription, TableLock, held, promoted,
+    FrozenWriter, Heartbeat, ReceiverHistory, ReceiverRecord, Status, Stored, Subscription, TableLock, held, promoted,
     read_open_entries, read_verdict,
 };
 pub use tables::{Prepared, check_applies, check_owner};

@@ -5,16 +5,15 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::messages::{Message, Outstanding, StateHandle};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::pipeline::backlog::{file_name, high_water};
 use crate::pipeline::input;
 use crate::pipeline::metrics::ReplicaFacts;
 use crate::pipeline::session::Session;
 use crate::pipeline::settings::Cutoff;
-use crate::reader::Part;
 use crate::replica::Heartbeat;
 use crate::schema::Maps;
-use crate::verdict::{Backlog, HighWaterMark};
+use crate::verdict::{Backlog, HighWaterMark, WriterState};
 
 /// A DBA can drop a table at any time, and no journal entry tells of that.
 const VERDICT_INTERVAL: Duration = Duration::from_secs(5);
@@ -52,8 +51,7 @@ impl Reporter {
         let replaced = |backlog: &mut Backlog| {
             outstanding.replaced.iter().for_each(|file| backlog.note_readable(&file_name(file)))
         };
-        session.update_backlog(replaced).await?;
-        self.has_changed |= !outstanding.replaced.is_empty();
+        self.has_changed |= session.update_backlog(replaced).await?;
         self.unreadable = outstanding.unreadable;
         let subscription = &session.writer.subscription;
         session.ask(self.heartbeat.store_halts(subscription, outstanding.halts)).await?;
@@ -69,28 +67,28 @@ impl Reporter {
     }
 
     async fn raise_backlog(&mut self, session: &mut Session, maps: &Maps, outstanding: &Outstanding) -> Result<()> {
-        // A promoted subscription has no restart point, and takes no backlog.
-        let Ok(point) = session.restart_point().await else { return Ok(()) };
-        let (position, plan) =
-            (point.history.position(), input::plan(point.history.clone(), &outstanding.extracts, maps));
+        let plan = match session.restart_point().await {
+            Ok(point) => input::plan(point.history.clone(), &outstanding.extracts, maps),
+            Err(error) if error.kind() == ErrorKind::Unreachable => return Err(error),
+            // Every run halts on this too, as after a promotion, and that halt keeps the verdict from being clean.
+            Err(_) => return Ok(()),
+        };
         let halt = outstanding.halts.iter().find(|halt| halt.holds_up_work());
         let reason = match halt {
             Some(halt) => &halt.message,
             None if self.is_delayed => Cutoff::DELAYED,
             None => "sync is catching up",
         };
-        let end = plan.new_parts().map(Part::last).max().or(position);
+        let end = plan.end();
         let unfetched = end.filter(|_| outstanding.unfetched > 0).map(|end| end.next());
         let unseen = unfetched.max(outstanding.highest_position).filter(|&through| plan.is_new(through));
         let unseen = unseen.map(|through| HighWaterMark::unseen(through, outstanding.entries, reason.to_owned()));
         let new_files = outstanding.unreadable.iter().filter(|&(file, cause)| self.unreadable.get(file) != Some(cause));
-        let before = session.backlog.clone();
         let raise = |backlog: &mut Backlog| {
             high_water(&plan, false, reason).into_iter().chain(unseen).for_each(|mark| backlog.raise(mark));
             new_files.for_each(|(file, cause)| backlog.note_unreadable(file_name(file), cause.clone(), end));
         };
-        session.update_backlog(raise).await?;
-        self.has_changed |= session.backlog != before;
+        self.has_changed |= session.update_backlog(raise).await?;
         Ok(())
     }
 
@@ -105,7 +103,10 @@ impl Reporter {
         let is_early = |(at, took): (Instant, Duration)| at.elapsed() < least.max(took.saturating_sub(CHEAP) * 9);
         if !self.last_read.is_some_and(is_early) {
             let started = Instant::now();
-            self.state.send(Message::Facts(ReplicaFacts::of_own(session.status().await?)));
+            let mut status = session.status().await?;
+            // The owner of the state knows these sooner than the replica does, and adds them.
+            (status.verdict.writer, status.verdict.halts) = (WriterState::CaughtUp, Vec::new());
+            self.state.send(Message::Facts(ReplicaFacts::of(&status)));
             (self.last_read, self.has_changed) = (Some((Instant::now(), started.elapsed())), false);
         }
         Ok(())

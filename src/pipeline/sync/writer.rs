@@ -19,7 +19,7 @@ use crate::pipeline::metrics::{Metrics, ReplicaFacts};
 use crate::pipeline::session::{Progress, Session};
 use crate::pipeline::settings::{Cutoff, Settings};
 use crate::reader::LastEntry;
-use crate::replica::{Heartbeat, Status, Watchdog};
+use crate::replica::{FrozenWriter, Heartbeat, Status, Watchdog};
 use crate::verdict::HaltReason;
 
 const LONGEST_RECONNECT_WAIT: Duration = Duration::from_secs(5);
@@ -53,6 +53,8 @@ struct Writer {
     retry_waits: ExponentialBackoff,
     reconnect_waits: ExponentialBackoff,
     warned_of_clock: bool,
+    /// Doubles with each takeover, so that two processes that are only slow cannot replace each other for ever.
+    frozen_after: Duration,
 }
 
 /// Ends when the sender of `stop` is dropped, or for a wrong set-up before anything has worked.
@@ -67,6 +69,7 @@ pub async fn write(
 ) -> Result<()> {
     state.send(Message::Maps(maps.current().clone()));
     let mut writer = Writer {
+        frozen_after: settings.patience,
         settings,
         options,
         maps,
@@ -139,13 +142,21 @@ impl Writer {
         Ok((session, Reporter::new(heartbeat, self.state.clone(), interval, !delay.is_zero())))
     }
 
-    /// Reports what the writer has stored. It has a connection of its own, since the session's waits for the lock.
+    /// Reports what the writer has stored, and ends it if it freezes. This has a connection of its own, since the
+    /// session's waits for the lock.
     async fn follow(&mut self) -> Result<Infallible> {
         let Settings { target, subscription, patience, .. } = self.settings.clone();
         let client = target.connect().await?;
         loop {
             self.reload_maps();
-            let status = timeout(patience.max(STANDBY_INTERVAL), Status::read(&client, &subscription)).await;
+            let status = async {
+                if let Some(frozen) = FrozenWriter::find(&client, &subscription, self.frozen_after).await? {
+                    self.frozen_after = self.frozen_after.saturating_mul(2);
+                    frozen.terminate(&client).await?;
+                }
+                Status::read(&client, &subscription).await
+            };
+            let status = timeout(patience.max(STANDBY_INTERVAL), status).await;
             let silent = |_| Error::unreachable(format!("replica {target}: no answer in time (--target-timeout)"));
             let status = status.map_err(silent)?.map_err(|failure| failure.into_error(&target))?;
             self.state.send(Message::Facts(ReplicaFacts::of(&status)));

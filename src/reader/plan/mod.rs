@@ -125,6 +125,11 @@ impl Plan {
         self.parts.iter().filter(|part| self.is_new(part.last()))
     }
 
+    /// The position once all of it is applied.
+    pub fn end(&self) -> Option<Position> {
+        self.parts.iter().map(Part::last).max().max(self.history.position())
+    }
+
     /// Refuses evidence of missing entries, and returns the gaps that are let pass.
     pub fn check(&self, rules: Rules, reader: &Reader, merge: impl FnOnce() -> Merge) -> Result<Vec<Gap>> {
         self.check_one_journal()?;

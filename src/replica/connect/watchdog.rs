@@ -7,6 +7,7 @@ use std::pin::Pin;
 use std::time::Duration;
 
 use tokio_postgres::Client;
+use tokio_postgres::error::SqlState;
 use tokio_postgres::types::Type;
 
 use super::Target;
@@ -89,6 +90,24 @@ impl Watchdog {
                 Err(Failure::Replica(Error::unreachable(cause)))
             }
         }
+    }
+
+    /// The server processes whose locks the connection waits for. With `terminate`, they are ended.
+    pub async fn blockers(&self, terminate: bool) -> Result<Vec<i32>, Failure> {
+        let (probe, sql) = (self.target.connect().await?, "SELECT pg_blocking_pids($1)");
+        let pids: Vec<i32> = probe.query_typed_one(sql, &[(&self.backend.pid, Type::INT4)]).await?.try_get(0)?;
+        for pid in pids.iter().filter(|_| terminate) {
+            let sql = format!("SELECT pg_terminate_backend({pid})");
+            match probe.batch_execute(&sql).await {
+                Err(error) if error.code() == Some(&SqlState::INSUFFICIENT_PRIVILEGE) => {
+                    let cause =
+                        format!("this role may not end process {pid}, which is in the way. As a superuser, run: {sql}");
+                    return Err(Failure::Replica(Error::halted(cause)));
+                }
+                outcome => outcome?,
+            }
+        }
+        Ok(pids)
     }
 
     async fn is_working(&self, tells_of_locks: bool) -> Result<bool, Failure> {

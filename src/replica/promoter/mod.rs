@@ -1,6 +1,7 @@
 //! Ends a subscription for good, and lets applications insert where the source used to number the rows.
 
 use tokio_postgres::Client;
+use tokio_postgres::error::SqlState;
 use tokio_postgres::types::Type;
 
 use crate::replica::catalog;
@@ -13,6 +14,9 @@ const COLUMN: &str = "
 SELECT pg_get_serial_sequence($1, $2), a.atthasdef, a.atttypid IN ('int2'::regtype, 'int4'::regtype, 'int8'::regtype),
        pg_has_role(c.relowner, 'USAGE')
 FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid WHERE c.oid = to_regclass($1) AND a.attname = $2";
+
+/// While an ALTER waits for a table, so does everyone else.
+const LOCK_TIMEOUT: &str = "SET lock_timeout = '5s'";
 
 /// A column whose values the source generated.
 pub struct Generator {
@@ -76,13 +80,14 @@ impl Promoter {
     pub async fn add_generator(&self, generator: &Generator) -> Result<(), Failure> {
         let (table, column) = (table_name(&generator.table), identifier(&generator.column));
         let found = generator.look_up(&self.subscription.client()).await?;
+        self.subscription.client().batch_execute(LOCK_TIMEOUT).await?;
         let has_nulls = format!("SELECT FROM {table} WHERE {column} IS NULL LIMIT 1");
         let add = match found {
             Column { sequence: Some(_), .. } => String::new(),
             Column { has_default: true, .. } => return Ok(()),
             // Unlike a plain sequence, an identity needs no grant to the roles that insert.
             Column { is_integer: true, .. }
-                if self.subscription.client().execute_typed(&has_nulls, &[]).await? == 0 =>
+                if self.subscription.client().execute_typed(&has_nulls, &[]).await.map_err(in_use)? == 0 =>
             {
                 format!(
                     "ALTER TABLE {table} ALTER {column} SET NOT NULL;
@@ -107,6 +112,13 @@ impl Promoter {
             literal(&table),
             literal(&generator.column)
         );
-        Ok(self.subscription.client().batch_execute(&sql).await?)
+        self.subscription.client().batch_execute(&sql).await.map_err(in_use)
+    }
+}
+
+fn in_use(error: tokio_postgres::Error) -> Failure {
+    match error.code() == Some(&SqlState::LOCK_NOT_AVAILABLE) {
+        true => Failure::rejected("another session keeps the table locked; pg_locks shows which".to_owned()),
+        false => error.into(),
     }
 }

@@ -15,6 +15,12 @@ use crate::replica::failure::Failure;
 use crate::replica::sql::lock_key;
 use crate::verdict::Halt;
 
+/// Those that other connections to this database hold.
+pub(super) const ADVISORY_LOCKS: &str = "
+SELECT classid::int8 << 32 | objid::int8 AS key, pid FROM pg_locks
+WHERE locktype = 'advisory' AND granted AND classid::int8 < 2 ^ 31 AND pid <> pg_backend_pid()
+  AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
+
 /// Takes a lock until the connection ends. False if another still holds it after `wait`, which gives the process behind
 /// a killed command time to end.
 pub async fn try_lock(client: &Client, key: i64, wait: Duration) -> Result<bool, Failure> {
@@ -116,7 +122,7 @@ async fn store(subscription: &Subscription, halts: Option<&[Halt]>) -> Result<()
     Ok(())
 }
 
-/// Who holds a subscription's locks.
+/// Which of a subscription's locks other connections hold.
 pub struct Holders {
     pub writer: bool,
     pub sync: bool,
@@ -125,14 +131,12 @@ pub struct Holders {
 
 impl Holders {
     pub async fn read(client: &Client, subscription: &str) -> Result<Self, Failure> {
-        let query = "
-            SELECT bool_or(key = $1), bool_or(key = $2), bool_or(key - $3 BETWEEN extract(epoch FROM now()) AND 2 ^ 32)
-            FROM (SELECT classid::int8 << 32 | objid::int8 FROM pg_locks
-                  WHERE locktype = 'advisory' AND granted AND classid::int8 < 2 ^ 31
-                    AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
-                  UNION ALL SELECT 0) held (key)";
+        let query = format!(
+            "SELECT bool_or(key = $1), bool_or(key = $2), bool_or(key - $3 BETWEEN extract(epoch FROM now()) AND 2 ^ 32)
+             FROM ({ADVISORY_LOCKS} UNION ALL SELECT 0, 0) held"
+        );
         let keys = [lock_key("writer", subscription), lock_key("sync", subscription), lease_key(subscription)];
-        let row = client.query_typed_one(query, &keys.each_ref().map(|key| (key as _, Type::INT8))).await?;
+        let row = client.query_typed_one(&query, &keys.each_ref().map(|key| (key as _, Type::INT8))).await?;
         Ok(Self { writer: row.try_get(0)?, sync: row.try_get(1)?, lease: row.try_get(2)? })
     }
 }

@@ -5,6 +5,7 @@
 //! the replica.
 
 pub mod format;
+mod frozen;
 pub mod held;
 mod locks;
 mod receivers;
@@ -16,6 +17,7 @@ mod stored;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use frozen::FrozenWriter;
 use locks::Holders;
 pub use locks::{Heartbeat, TableLock, try_lock};
 pub use receivers::{Finishing, ReceiverHistory, ReceiverRecord};
@@ -23,6 +25,7 @@ pub use records::Records;
 pub use registry::Registry;
 pub use status::{Status, read_verdict};
 pub use stored::{Stored, read_open_entries};
+use tokio::task::JoinSet;
 use tokio_postgres::Client;
 use tokio_postgres::types::Type;
 
@@ -51,6 +54,8 @@ pub struct Subscription {
     in_transaction: bool,
     /// The one table that is read, so that a library's tables do not each pay for all the others.
     focus: Option<ObjectName>,
+    /// Only the writer pings.
+    pinging: Option<JoinSet<()>>,
 }
 
 impl Subscription {
@@ -59,7 +64,16 @@ impl Subscription {
         let settings = async { Ok(client.batch_execute(SETTINGS).await?) };
         let ((), backend) = tokio::try_join!(biased; settings, Backend::of(&client))?;
         let (client, name) = (Arc::new(client), name.to_owned());
-        Ok(Self { tables: Registry::default(), client, name, backend, version: -1, in_transaction: false, focus: None })
+        Ok(Self {
+            tables: Registry::default(),
+            client,
+            name,
+            backend,
+            version: -1,
+            in_transaction: false,
+            focus: None,
+            pinging: None,
+        })
     }
 
     /// The same, and creates or upgrades the schema if need be.
@@ -85,8 +99,10 @@ impl Subscription {
     }
 
     /// Becomes the one writer, for as long as the connection lasts. False if another still is after `wait`.
-    pub async fn become_writer(&self, wait: Duration) -> Result<bool, Failure> {
-        try_lock(&self.client, lock_key("writer", &self.name), wait).await
+    pub async fn become_writer(&mut self, wait: Duration) -> Result<bool, Failure> {
+        let is_writer = try_lock(&self.client, lock_key("writer", &self.name), wait).await?;
+        self.pinging = is_writer.then(|| frozen::ping(self.client()));
+        Ok(is_writer)
     }
 
     /// The subscription as the connection sees it now.

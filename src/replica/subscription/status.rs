@@ -54,7 +54,7 @@ impl Status {
     }
 }
 
-/// The subscription as its connection sees it, with its verdict and whether it has a writer.
+/// The subscription as its connection sees it, and the verdict that others would get once that connection has ended.
 pub async fn read_verdict(subscription: &Subscription) -> Result<Status, Failure> {
     // Asked first, so that a writer that ends in between has left its last position.
     let holders = Holders::read(&subscription.client, &subscription.name).await?;

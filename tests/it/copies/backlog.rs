@@ -117,8 +117,11 @@ fn a_sync_that_is_killed_is_lost_and_one_that_is_stopped_signs_off() {
         sync.wait_until("sync is caught up", || shop.status()["writer"] == "caught-up");
         sync.process.signal(signal);
         wait_until("its connection is gone", || shop.status()["writer"] == writer);
-        shop.apply(&[]).exits(0);
+        let metrics = shop.folder.join("jrnsync.prom");
+        shop.apply_with(&[], &["--metrics-file", &metrics]).exits(0);
         shop.rehearse().exits(code);
+        let clean = format!("jrnsync_failover_clean{{subscription=\"default\"}} {}", u8::from(code == 0));
+        assert!(fs::read_to_string(metrics).unwrap().contains(&clean), "{writer}");
     }
 }
 

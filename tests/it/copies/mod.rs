@@ -3,6 +3,7 @@
 mod backlog;
 mod barriers;
 mod files;
+mod frozen;
 mod live;
 mod loading;
 mod promoting;
