@@ -2,6 +2,8 @@
 // Exit program for QIBM_QJO_DLT_JRNRCV, format DRCV0100.
 // A receiver of a guarded journal may go only once every replica that
 // guards the journal has listed it in JRNSYNC/FINISHED.
+// It runs as QUSER, who needs *USE authority to it and to its library:
+// any error vetoes the deletion, for every journal on the system.
 // See docs/receivers.md for how to build and register it.
 
 ctl-opt main(keeprcv) dftactgrp(*no) actgrp(*new) option(*srcstmt);
