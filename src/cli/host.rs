@@ -38,6 +38,10 @@ pub struct HostArgs {
     /// How long to wait for the connection, and for each reply
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = timeout)]
     source_timeout: Duration,
+
+    /// Vouch that this table's row permissions and column masks hide nothing from --user; can be given several times
+    #[arg(long, value_name = "LIB/FILE", value_parser = ObjectName::typed)]
+    rcac_exempt: Vec<ObjectName>,
 }
 
 impl HostArgs {
@@ -50,7 +54,8 @@ impl HostArgs {
             (_, Some(path)) => Trust::CaFile(path.clone()),
             _ => Trust::SystemRoots,
         };
-        Host::new(Login { address, user, password: self.password()?, trust, timeout: self.source_timeout }).map(Some)
+        let (timeout, rcac_exempt) = (self.source_timeout, self.rcac_exempt.clone());
+        Host::new(Login { address, user, password: self.password()?, trust, timeout, rcac_exempt }).map(Some)
     }
 
     /// For a command that asks the host about a journal.

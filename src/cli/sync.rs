@@ -13,6 +13,10 @@ use crate::name::ObjectName;
 use crate::pipeline::{self, Source, SyncOptions};
 use crate::source::live::{LiveJournal, Start};
 
+const INTERVAL: Duration = Duration::from_millis(500);
+/// IBM warns against calling `DISPLAY_JOURNAL` more than once a second.
+const POLL_INTERVAL: Duration = Duration::from_secs(2);
+
 #[derive(clap::Args)]
 pub struct Args {
     /// The folder that extracts are uploaded to
@@ -39,9 +43,9 @@ pub struct Args {
     #[arg(long, value_name = "TIME", default_value = "0s", value_parser = duration)]
     delay: Duration,
 
-    /// How often to poll the host, and to look for files that no event announced
-    #[arg(long, value_name = "TIME", default_value = "500ms", value_parser = duration)]
-    interval: Duration,
+    /// How often to poll the host, and to look for files that no event announced [default: 2s for a host, 500ms for a folder]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    interval: Option<Duration>,
 
     #[command(flatten)]
     applying: ApplyArgs,
@@ -52,11 +56,13 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let reading = args.applying.reading.options()?;
+    let interval = args.interval.map(|interval| interval.max(Duration::from_millis(10)));
     let source = match (args.watch, args.host.host()?, args.journal) {
         (Some(path), ..) => Source::Folder { path, reading, remove_after: args.remove_after },
         (None, Some(host), Some(journal)) => Source::Live {
             journal: Box::new(LiveJournal::new(host, journal, reading.code_page()?)),
             start: args.start_at.map_or(Start::Head, Start::At),
+            interval: interval.unwrap_or(POLL_INTERVAL),
         },
         (None, Some(_), None) => return Err(Error::usage("--host needs --journal LIB/JOURNAL")),
         (None, None, _) => return Err(Error::usage("no source is named: give --watch DIR, or --host and --journal")),
@@ -66,7 +72,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         listen: args.listen,
         zone: args.applying.zone.zone(),
         delay: args.delay,
-        interval: args.interval.max(Duration::from_millis(10)),
+        interval: interval.unwrap_or(INTERVAL),
     };
     pipeline::sync(source, args.applying.settings(true)?, options).await.map(|()| ExitCode::SUCCESS)
 }

@@ -36,6 +36,14 @@ pub fn stop_minimizing(journal: Option<ObjectName>) -> String {
     format!("CHGJRN JRN({}) JRNRCV(*GEN) MINENTDTA(*NONE)", name_or(journal, JOURNAL))
 }
 
+pub fn activate_journal(journal: ObjectName) -> String {
+    format!("CHGJRN JRN({}) JRNSTATE(*ACTIVE)", name_or(journal, JOURNAL))
+}
+
+pub fn stop_caching(journal: ObjectName) -> String {
+    format!("CHGJRN JRN({}) JRNCACHE(*NO)", name_or(journal, JOURNAL))
+}
+
 pub fn keep_receivers(journal: ObjectName) -> String {
     format!("CHGJRN JRN({}) DLTRCV(*NO)", name_or(journal, JOURNAL))
 }

@@ -69,7 +69,8 @@ impl<'a> Rows<'a> {
         let gatherer =
             Gatherer { map: map.clone(), chunk: Chunk::default(), row: Vec::new(), invalid_values: Vec::new() };
         let source = match origin {
-            Origin::Live { host, .. } => {
+            Origin::Live { host, journal } => {
+                journal.require_active().await?;
                 Source::Live(Box::new((TableCopy::open(host.clone(), map.clone()).await?, gatherer)))
             }
             Origin::File { path, .. } => {

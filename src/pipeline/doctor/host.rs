@@ -9,7 +9,7 @@ use crate::finding::{Findings, shell_word};
 use crate::name::ObjectName;
 use crate::reader::LastEntry;
 use crate::schema::Maps;
-use crate::source::live::{Host, Minimizing, TableCopy};
+use crate::source::live::{CACHING, Host, Minimizing, TableCopy};
 
 /// `last_entry` is the replica's position, if it has one.
 pub async fn check_host(
@@ -21,6 +21,12 @@ pub async fn check_host(
 ) -> Result<()> {
     let (settings, subject) = (host.journal_settings(journal).await?, format!("journal {journal}"));
     let mut add = |severity, check, message: &str, fix: String| findings.add(severity, check, &subject, message, fix);
+    if let Some(inactivity) = settings.inactivity() {
+        add(Problem, "journal-state", &inactivity.to_string(), cl::activate_journal(journal));
+    }
+    if settings.caches {
+        add(Advice, "journal-cache", CACHING, cl::stop_caching(journal));
+    }
     match settings.minimizes {
         Minimizing::None => {}
         Minimizing::FieldBoundaries => {
@@ -82,13 +88,23 @@ async fn check_files(host: &Host, journal: ObjectName, maps: &Maps, findings: &m
             }
             Some(_) => {}
         }
-        match TableCopy::open(host.clone(), map.clone()).await {
+        match TableCopy::check_layout(host.clone(), map.clone()).await {
             Err(error) if error.kind() == ErrorKind::Unreachable => return Err(error),
             Err(error) => {
                 let fix = format!("jrnsync map --host HOST --library {} --out NEW_FOLDER", shell_word(table.library));
                 findings.add(Problem, "layout", table, error, fix);
             }
-            Ok(_) => {}
+            Ok(copy) => match copy.check_access_control().await {
+                Err(error) if error.kind() == ErrorKind::Unreachable => return Err(error),
+                Err(error) => {
+                    let table_word = shell_word(table);
+                    let fix = format!(
+                        "jrnsync load --table {table_word} --user PROFILE_THAT_SEES_ALL --rcac-exempt {table_word}"
+                    );
+                    findings.add(Problem, "access-control", table, error, fix);
+                }
+                Ok(()) => {}
+            },
         }
     }
     Ok(())

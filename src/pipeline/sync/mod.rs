@@ -44,7 +44,7 @@ pub struct SyncOptions {
     pub listen: SocketAddr,
     pub zone: TimeZone,
     pub delay: Duration,
-    /// Between looks at the source, the maps and the replica.
+    /// Between looks at a folder, the maps and the replica.
     pub interval: Duration,
 }
 
@@ -58,6 +58,8 @@ pub enum Source {
     Live {
         journal: Box<LiveJournal>,
         start: Start,
+        /// Between polls.
+        interval: Duration,
     },
 }
 
@@ -83,8 +85,8 @@ pub async fn sync(source: Source, settings: Settings, options: SyncOptions) -> R
             let wake = Box::new(folder.waker());
             (wake, on_own_thread(move || watching::watch(folder, reading, remove_after, handle)).left_future())
         }
-        Source::Live { journal, start } => {
-            let (woken, handle, interval) = (Arc::new(Notify::new()), handle.clone(), options.interval);
+        Source::Live { journal, start, interval } => {
+            let (woken, handle) = (Arc::new(Notify::new()), handle.clone());
             let wake = woken.clone();
             let polling = on_own_thread(move || polling::poll(*journal, start, interval, woken, handle));
             (Box::new(move || wake.notify_one()), polling.right_future())

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use super::backoff;
 use super::messages::{Message, SourceEvent, SourceProgress, SourceReply, StateHandle};
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::pipeline::input::Input;
 use crate::source::Extract;
 use crate::source::live::{Bookmark, Limit, LiveJournal, Start};
@@ -30,6 +30,8 @@ struct Poller {
     /// The end of the last poll.
     fetched: Option<Bookmark>,
     polls: u64,
+    /// Why the journal took no changes when it was last asked.
+    inactivity: Option<Error>,
 }
 
 /// Ends only for a wrong set-up, before the host has ever answered.
@@ -40,19 +42,32 @@ pub async fn poll(
     woken: Arc<Notify>,
     state: StateHandle,
 ) -> Result<()> {
-    let mut poller =
-        Poller { journal, first_start, state, progress: SourceProgress::default(), fetched: None, polls: 0 };
+    let mut poller = Poller {
+        journal,
+        first_start,
+        state,
+        progress: SourceProgress::default(),
+        fetched: None,
+        polls: 0,
+        inactivity: None,
+    };
     let (mut waits, mut has_answered) = (backoff(LONGEST_RETRY_WAIT), false);
     loop {
         let (reply, polls_before) = (poller.report(Vec::new()).await?, poller.polls);
         let outcome = poller.fetch(&reply).await;
-        let (connection, halt) = match outcome.as_ref().err().cloned() {
-            Some(error) if error.kind() == ErrorKind::Usage && !has_answered => return Err(error),
-            Some(error) if error.kind() == ErrorKind::Unreachable => (Err(error), None),
-            halt => (Ok(()), halt),
-        };
-        poller.state.send(Message::Halt(HaltReason::Source, halt));
-        poller.state.send(Message::SourceConnection(connection));
+        if let Err(error) = &outcome
+            && error.kind() == ErrorKind::Usage
+            && !has_answered
+        {
+            return Err(error.clone());
+        }
+        let mut failures = outcome.as_ref().err().into_iter().chain(&poller.inactivity).cloned();
+        let (outage, halt) = (failures.clone().find(is_outage), failures.find(|error| !is_outage(error)));
+        // An outage ends no halt: the failover that may follow would pass for clean.
+        if halt.is_some() || outage.is_none() {
+            poller.state.send(Message::Halt(HaltReason::Source, halt));
+        }
+        poller.state.send(Message::SourceConnection(outage.map_or(Ok(()), Err)));
         let Ok(events) = outcome else {
             sleep(waits.next().unwrap_or(LONGEST_RETRY_WAIT)).await;
             continue;
@@ -65,6 +80,10 @@ pub async fn poll(
             has_work = poller.has_work(&reply);
         }
     }
+}
+
+fn is_outage(error: &Error) -> bool {
+    error.kind() == ErrorKind::Unreachable
 }
 
 impl Poller {
@@ -84,9 +103,12 @@ impl Poller {
     }
 
     async fn fetch(&mut self, reply: &SourceReply) -> Result<Vec<SourceEvent>> {
-        let mut events = vec![SourceEvent::Alive(Timestamp::now())];
+        let asked_at = Timestamp::now();
+        // What an inactive journal holds is still read, but it is no sign of life.
+        self.inactivity = self.journal.inactivity().await?;
+        let mut events = Vec::from_iter(self.inactivity.is_none().then_some(SourceEvent::Alive(asked_at)));
         // Without the position there is no place to start, but the host can still prove to be alive.
-        let Some(last_entry) = reply.last_entry else { return self.journal.head().await.map(|_| events) };
+        let Some(last_entry) = reply.last_entry else { return Ok(events) };
         let applied = last_entry.map(|last_entry| Bookmark {
             receiver: last_entry.receiver,
             sequence: last_entry.position.sequence,
@@ -98,7 +120,9 @@ impl Poller {
         let polled = self.journal.poll(start, if has_room { FULL_POLL } else { COUNT_ONLY }).await?;
         // The first entry of a poll is the one that it started after.
         let dropped = if has_room { 0 } else { polled.entries.len().saturating_sub(1) as u64 };
-        let unfetched = polled.behind.saturating_add(dropped);
+        // Standby ends with an entry. Waiting for it makes the lag rise, and leaves a backlog that outlasts this process.
+        let is_standby = self.inactivity.as_ref().is_some_and(|error| !is_outage(error));
+        let unfetched = polled.behind.saturating_add(dropped).max(is_standby.into());
         if let Some(last) = polled.entries.last().filter(|_| has_room) {
             let end = Bookmark { receiver: last.receiver.known(), sequence: last.sequence, time: last.time };
             let name = end.receiver.map_or_else(|| "the journal".to_owned(), |receiver| format!("receiver {receiver}"));

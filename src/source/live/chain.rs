@@ -75,17 +75,7 @@ pub(super) struct Chain(pub Vec<Receiver>);
 
 impl Chain {
     pub async fn read(host: &Host, journal: ObjectName) -> Result<Self> {
-        let sql = format!(
-            "SELECT JOURNAL_RECEIVER_LIBRARY, JOURNAL_RECEIVER_NAME, STATUS, \
-             VARCHAR(FIRST_SEQUENCE_NUMBER) AS FIRST_SEQUENCE_NUMBER, \
-             VARCHAR(LAST_SEQUENCE_NUMBER) AS LAST_SEQUENCE_NUMBER, VARCHAR(ATTACH_TIMESTAMP) AS ATTACH_TIMESTAMP, \
-             VARCHAR(DETACH_TIMESTAMP) AS DETACH_TIMESTAMP, PREVIOUS_JOURNAL_RECEIVER_LIBRARY, \
-             PREVIOUS_JOURNAL_RECEIVER, NEXT_JOURNAL_RECEIVER_LIBRARY, NEXT_JOURNAL_RECEIVER, PENDING_TRANSACTIONS \
-             FROM QSYS2.JOURNAL_RECEIVER_INFO WHERE JOURNAL_LIBRARY = {} AND JOURNAL_NAME = {}",
-            string(journal.library),
-            string(journal.name)
-        );
-        let listed: Vec<_> = host.query(&sql).await?.iter().map(Receiver::from_row).collect::<Result<_>>()?;
+        let listed = list(host, journal, "").await?;
         if listed.is_empty() {
             return Err(Error::halted(
                 "the host lists no receivers for it. Check the journal's name, and that the user has *USE \
@@ -93,6 +83,23 @@ impl Chain {
             ));
         }
         Ok(Self::link(listed))
+    }
+
+    /// The whole list takes seconds on a large system, so `known` serves for as long as its last receiver is attached,
+    /// and only that one is asked for. It may then still list an older receiver that is gone.
+    pub async fn refresh(known: Option<Self>, host: &Host, journal: ObjectName) -> Result<Self> {
+        if let Some(mut chain) = known
+            && let Some(old) = chain.0.last_mut().filter(|last| last.is_attached())
+        {
+            let (library, name) = (string(old.name.library), string(old.name.name));
+            let only = format!(" AND JOURNAL_RECEIVER_LIBRARY = {library} AND JOURNAL_RECEIVER_NAME = {name}");
+            let is_same = |new: &Receiver| new.is_attached() && new.attached_at == old.attached_at;
+            if let Some(new) = list(host, journal, &only).await?.pop().filter(is_same) {
+                *old = new;
+                return Ok(chain);
+            }
+        }
+        Self::read(host, journal).await
     }
 
     /// Orders receivers by their links to each other, since names are used again and clocks can go back. Times order
@@ -134,6 +141,20 @@ impl Chain {
             lost(&format!("receiver {name} is no longer on the system"))
         }
     }
+}
+
+async fn list(host: &Host, journal: ObjectName, condition: &str) -> Result<Vec<Receiver>> {
+    let sql = format!(
+        "SELECT JOURNAL_RECEIVER_LIBRARY, JOURNAL_RECEIVER_NAME, STATUS, \
+         VARCHAR(FIRST_SEQUENCE_NUMBER) AS FIRST_SEQUENCE_NUMBER, \
+         VARCHAR(LAST_SEQUENCE_NUMBER) AS LAST_SEQUENCE_NUMBER, VARCHAR(ATTACH_TIMESTAMP) AS ATTACH_TIMESTAMP, \
+         VARCHAR(DETACH_TIMESTAMP) AS DETACH_TIMESTAMP, PREVIOUS_JOURNAL_RECEIVER_LIBRARY, \
+         PREVIOUS_JOURNAL_RECEIVER, NEXT_JOURNAL_RECEIVER_LIBRARY, NEXT_JOURNAL_RECEIVER, PENDING_TRANSACTIONS \
+         FROM QSYS2.JOURNAL_RECEIVER_INFO WHERE JOURNAL_LIBRARY = {} AND JOURNAL_NAME = {}{condition}",
+        string(journal.library),
+        string(journal.name)
+    );
+    host.query(&sql).await?.iter().map(Receiver::from_row).collect()
 }
 
 fn not_listed_yet(what: &str) -> Error {

@@ -21,11 +21,17 @@ use crate::error::{Error, Result};
 pub(super) const MAX_REPLY_BYTES: usize = 32 << 20;
 const JDBC_PROPERTIES: &str =
     "naming=sql;date format=iso;time format=iso;decimal separator=.;transaction isolation=none;errors=full";
+/// The JDBC driver's words for an I/O failure, and for a refusal. Mapepire drops the SQLSTATE of both.
+const OUTAGE: &str = "cannot establish the connection";
+const REFUSAL: &str = "rejected the connection";
+/// The driver fails near 9,999 open statements, and each takes room in the job.
+pub(super) const MAX_LEAKED_STATEMENTS: usize = 500;
 
 pub(super) struct Connection {
     socket: WebSocketStream<MaybeTlsStream<TcpStream>>,
     timeout: Duration,
     requests: u64,
+    leaked_statements: usize,
 }
 
 pub(super) enum SignOn {
@@ -49,19 +55,23 @@ impl Connection {
             }
             Err(error) => return Err(broken(error)),
         };
-        let mut connection = Self { socket, timeout: login.timeout, requests: 0 };
+        let mut connection = Self { socket, timeout: login.timeout, requests: 0, leaked_statements: 0 };
         let connect =
             json!({"type": "connect", "technique": "tcp", "application": "jrnsync", "props": JDBC_PROPERTIES});
         let mut reply = connection.exchange(connect).await?;
         if reply.success {
             return Ok(SignOn::Accepted(Box::new(connection)));
         }
+        // Any other text, a translated one too, may stand for a wrong password.
+        let is_outage = reply.error.as_ref().is_some_and(|text| text.contains(OUTAGE) && !text.contains(REFUSAL));
         reply.error = reply.error.map(|text| login.password.hide_in(&text));
-        // A refused sign-on has no SQLSTATE if Mapepire refuses it, and 08004 or class 28 if the JDBC driver does.
-        match reply.sql_state.as_deref() {
-            Some(state) if !state.is_empty() && state != "08004" && !state.starts_with("28") => Err(reply.failure()),
-            _ => Ok(SignOn::Refused(reply.failure().to_string())),
+        let reason = reply.failure().to_string();
+        if is_outage {
+            return Err(Error::unreachable(format!(
+                "Mapepire cannot reach the database ({reason}); check that the host servers run (STRHOSTSVR)"
+            )));
         }
+        Ok(SignOn::Refused(reason))
     }
 
     /// After an error the connection is of no more use.
@@ -70,9 +80,15 @@ impl Connection {
         if reply.success { Ok(reply) } else { Err(reply.failure()) }
     }
 
-    /// The server keeps a statement until it is told this, even one that is read to its end.
-    pub async fn close_statement(&mut self, id: &str) -> Result<()> {
+    /// The server keeps a query until it is told this. Even then it closes only the result: the statement stays open
+    /// until the connection ends, unless a fetch has passed its last row.
+    pub async fn close_statement(&mut self, id: &str, is_done: bool) -> Result<()> {
+        self.leaked_statements += usize::from(!is_done);
         self.exchange(json!({"type": "sqlclose", "cont_id": id})).await.map(drop)
+    }
+
+    pub fn is_reusable(&self) -> bool {
+        self.leaked_statements < MAX_LEAKED_STATEMENTS
     }
 
     async fn exchange(&mut self, mut request: Value) -> Result<Reply> {

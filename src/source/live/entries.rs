@@ -8,7 +8,8 @@ use crate::journal::{Entry, EntryType, Job, JournalTime, Minimized};
 use crate::name::{Name, ObjectName};
 use crate::source::indicators::read_indicators;
 
-/// `HEX` takes at most 16,336 bytes and a result row about 32,000, so data comes in slices.
+/// `HEX` takes at most 16,336 bytes and a result row about 32,000, so data comes in slices. One that is not full is the
+/// last. Asking for `LENGTH(ENTRY_DATA)` instead would make each row several times as slow.
 const SLICE: usize = 8000;
 /// Above the longest record, 32,766 bytes. What an entry holds beyond that is LOB content.
 const MAX_IMAGE: usize = 5 * SLICE;
@@ -32,49 +33,50 @@ pub(super) struct Span {
 }
 
 impl Span {
-    /// Reads until `is_enough` says so of an entry and its size, or `most` are read.
-    pub async fn read(self, host: &Host, most: usize, mut is_enough: impl FnMut(usize) -> bool) -> Result<Vec<Entry>> {
+    /// Reads until `is_enough` says so of a number of entries and their bytes, or `most` are read.
+    pub async fn read(self, host: &Host, most: usize, is_enough: impl Fn(usize, usize) -> bool) -> Result<Vec<Entry>> {
         // No filter by journal code: the position may be any entry, and must move over those that are of no use.
         let sql = format!(
             "SELECT VARCHAR(SEQUENCE_NUMBER) AS SEQUENCE_NUMBER, JOURNAL_CODE, JOURNAL_ENTRY_TYPE, \
              VARCHAR(ENTRY_TIMESTAMP) AS ENTRY_TIMESTAMP, VARCHAR(COUNT_OR_RRN) AS COUNT_OR_RRN, \
              VARCHAR(COMMIT_CYCLE) AS COMMIT_CYCLE, OBJECT, INDICATOR_FLAG, IGNORE_ON_APPLY, MINIMIZED_ENTRY_DATA, \
              MINIMIZED_ON_FIELD_BOUNDARY, JOB_NUMBER, JOB_USER, JOB_NAME, PROGRAM_NAME, NULL_VALUE_INDICATORS, \
-             VARCHAR(LENGTH(ENTRY_DATA)) AS DATA_LENGTH, {} FROM {} FETCH FIRST {most} ROWS ONLY",
+             {} FROM {} FETCH FIRST {most} ROWS ONLY",
             slice_at(0),
             self.table_function("")
         );
         let mut cursor = host.cursor(&[], &sql, ROW_BYTES).await?;
-        let (mut entries, mut lengths) = (Vec::<Entry>::new(), Vec::new());
+        let (mut entries, mut bytes) = (Vec::<Entry>::new(), 0);
         while entries.len() < most
             && let Some(row) = cursor.next().await?
         {
-            let (entry, length) = entry(&row, self.receiver)?;
+            let entry = entry(&row, self.receiver)?;
             let in_order = entries.last().is_none_or(|last| last.sequence < entry.sequence);
             if !in_order || !(self.from.unwrap_or(0)..=self.to.unwrap_or(u64::MAX)).contains(&entry.sequence) {
                 return Err(garbled(format!("entry {} of {} is out of order", entry.sequence, self.receiver)));
             }
-            let size = size_of::<Entry>() + entry.nulls.len() + length;
+            bytes += size(&entry);
             entries.push(entry);
-            lengths.push(length);
-            if is_enough(size) {
+            if is_enough(entries.len(), bytes) {
                 break;
             }
         }
         cursor.close().await?;
         for offset in (SLICE..MAX_IMAGE).step_by(SLICE) {
-            self.read_slice(host, offset, &mut entries, &lengths).await?;
+            self.read_slice(host, offset, &mut entries).await?;
+            // The entries have grown, so fewer may be enough.
+            let mut bytes = 0;
+            let last = entries.iter().zip(1..).position(|(entry, count)| {
+                bytes += size(entry);
+                is_enough(count, bytes)
+            });
+            entries.truncate(last.map_or(most, |last| last + 1));
         }
-        match entries.iter().zip(lengths).find(|(entry, length)| entry.data.len() != *length) {
-            Some((entry, length)) => {
-                Err(garbled(format!("entry {} came with {} of its {length} bytes", entry.sequence, entry.data.len())))
-            }
-            None => Ok(entries),
-        }
+        Ok(entries)
     }
 
     pub async fn first(self, host: &Host) -> Result<Option<Entry>> {
-        Ok(self.read(host, 1, |_| true).await?.pop())
+        Ok(self.read(host, 1, |_, _| true).await?.pop())
     }
 
     /// The number of the first entry at or after a time.
@@ -96,22 +98,25 @@ impl Span {
         host.query(&sql).await?.first().map_or(Ok(None), |row| row.optional("OLDEST_CYCLE"))
     }
 
-    /// Appends the slice at `offset` to all the entries that reach so far, with one query.
-    async fn read_slice(self, host: &Host, offset: usize, entries: &mut [Entry], lengths: &[usize]) -> Result<()> {
-        let wide = entries.iter_mut().zip(lengths).filter(|(_, length)| **length > offset);
+    /// Appends the slice at `offset` to all the record images that reach so far, with one query. Of other entries,
+    /// only the first few hundred bytes are ever looked at.
+    async fn read_slice(self, host: &Host, offset: usize, entries: &mut [Entry]) -> Result<()> {
+        let wide = entries.iter_mut().filter(|entry| entry.kind.code() == b'R' && entry.data.len() == offset);
         let wide: Vec<_> = wide.collect();
-        let (Some((first, _)), Some((last, _))) = (wide.first(), wide.last()) else { return Ok(()) };
+        let (Some(first), Some(last)) = (wide.first(), wide.last()) else { return Ok(()) };
         let sql = format!(
-            "SELECT VARCHAR(SEQUENCE_NUMBER) AS SEQUENCE_NUMBER, {} FROM {} WHERE LENGTH(ENTRY_DATA) > {offset}",
+            "SELECT VARCHAR(SEQUENCE_NUMBER) AS SEQUENCE_NUMBER, {} FROM {} WHERE SEQUENCE_NUMBER IN ({})",
             slice_at(offset),
             Self { from: Some(first.sequence), to: Some(last.sequence), ..self }
-                .table_function(", JOURNAL_CODES => 'R'")
+                .table_function(", JOURNAL_CODES => 'R'"),
+            wide.iter().map(|entry| entry.sequence.to_string()).collect::<Vec<_>>().join(", ")
         );
         let mut cursor = host.cursor(&[], &sql, ROW_BYTES).await?;
-        for (entry, &length) in wide {
+        for entry in wide {
             match cursor.next().await? {
                 Some(row) if row.required::<u64>("SEQUENCE_NUMBER")? == entry.sequence => {
-                    entry.data.extend(slice(&row, length - offset)?);
+                    entry.data.extend(slice(&row)?);
+                    entry.padded = entry.data.len() == MAX_IMAGE;
                 }
                 _ => return Err(garbled(format!("the rest of entry {} is missing", entry.sequence))),
             }
@@ -140,25 +145,26 @@ fn slice_at(offset: usize) -> String {
     format!("HEX(CAST(SUBSTRING(ENTRY_DATA, {}, {SLICE}) AS VARBINARY({SLICE}))) AS DATA_SLICE", offset + 1)
 }
 
-/// A slice, less any padding beyond the `left` bytes that the entry has from there on.
-fn slice(row: &Row, left: usize) -> Result<Vec<u8>> {
-    let mut bytes = hex::decode(row.text("DATA_SLICE")?).map_err(garbled)?;
-    bytes.truncate(left.min(SLICE));
-    Ok(bytes)
+fn slice(row: &Row) -> Result<Vec<u8>> {
+    let bytes = hex::decode(row.text("DATA_SLICE")?).map_err(garbled)?;
+    if bytes.len() > SLICE { Err(garbled(format!("a slice has {} bytes", bytes.len()))) } else { Ok(bytes) }
 }
 
-/// The entry with the first slice of its data, and the length that the data will have.
-fn entry(row: &Row, receiver: ObjectName) -> Result<(Entry, usize)> {
+/// What an entry takes in memory.
+pub(super) fn size(entry: &Entry) -> usize {
+    size_of::<Entry>() + entry.nulls.len() + entry.data.len()
+}
+
+/// The entry with the first slice of its data.
+fn entry(row: &Row, receiver: ObjectName) -> Result<Entry> {
     let kind = format!("{}{:2}", row.text("JOURNAL_CODE")?, row.text("JOURNAL_ENTRY_TYPE")?);
     let kind = EntryType(kind.as_bytes().try_into().map_err(|_| garbled(format!("{kind:?} is no entry type")))?);
     let object = row.text("OBJECT")?;
     let part = |index: usize| Name::from_units(object.encode_utf16().skip(10 * index));
     // Fields that the journal does not collect can hold anything.
     let name = |column| row.text(column).map(|text| Name::from_units(text.encode_utf16()));
-    let whole: usize = row.optional("DATA_LENGTH")?.unwrap_or(0);
-    // Of entries without a record image, only the first few hundred bytes are ever looked at.
-    let length = whole.min(if kind.code() == b'R' { MAX_IMAGE } else { SLICE });
-    let entry = Entry {
+    let data = slice(row)?;
+    Ok(Entry {
         sequence: row.required("SEQUENCE_NUMBER")?,
         time: row.required("ENTRY_TIMESTAMP")?,
         kind,
@@ -178,10 +184,9 @@ fn entry(row: &Row, receiver: ObjectName) -> Result<(Entry, usize)> {
             program: name("PROGRAM_NAME")?,
         },
         nulls: if kind.code() == b'R' { null_indicators(row.text("NULL_VALUE_INDICATORS")?)? } else { Vec::new() },
-        data: slice(row, length)?,
-        padded: length < whole,
-    };
-    Ok((entry, length))
+        padded: data.len() == SLICE,
+        data,
+    })
 }
 
 fn minimized(row: &Row) -> Result<Minimized> {

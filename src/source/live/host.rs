@@ -7,8 +7,9 @@ use serde_json::json;
 
 use super::connection::{Connection, MAX_REPLY_BYTES, SignOn};
 use super::login::Login;
-use super::reply::Row;
+use super::reply::{Heading, Row};
 use crate::error::{Error, Result};
+use crate::name::ObjectName;
 
 const MAX_PAGE_ROWS: usize = 5000;
 const MAX_RESULT_BYTES: usize = 512 << 20;
@@ -44,6 +45,11 @@ impl Host {
         self.0.refusal.get().is_some()
     }
 
+    /// Whether the operator vouches that the user sees all of this table.
+    pub(super) fn is_rcac_exempt(&self, table: ObjectName) -> bool {
+        self.0.login.rcac_exempt.contains(&table)
+    }
+
     /// A whole result. Select fractions, dates and bytes as text, with `VARCHAR()` and `HEX()`.
     pub async fn query(&self, sql: &str) -> Result<Vec<Row>> {
         let mut cursor = self.cursor(&[], sql, ANY_ROW_BYTES).await?;
@@ -56,6 +62,13 @@ impl Host {
             rows.push(row);
         }
         Ok(rows)
+    }
+
+    /// The columns of a query's result.
+    pub(super) async fn headings(&self, sql: &str) -> Result<Vec<Heading>> {
+        let mut cursor = self.cursor(&[], sql, ANY_ROW_BYTES).await?;
+        cursor.close().await?;
+        Ok(cursor.headings)
     }
 
     /// Runs a statement that gives no rows, outside commitment control.
@@ -76,10 +89,11 @@ impl Host {
             }
             let mut reply =
                 connection.request(json!({"type": "sql", "sql": sql, "rows": page_rows, "terse": true})).await?;
-            let (id, columns) = (reply.id.clone(), reply.columns()?);
+            let (id, headings) = (reply.id.clone(), reply.headings()?);
+            let columns = headings.iter().map(|heading| heading.name.clone()).collect();
             let (rows, done) = reply.page(&columns, page_rows)?;
-            let connection = Some(connection);
-            Ok(Cursor { host: self.clone(), connection, id, columns, page_rows, page: rows.into_iter(), done })
+            let (connection, page) = (Some(connection), rows.into_iter());
+            Ok(Cursor { host: self.clone(), connection, id, headings, columns, page_rows, page, done })
         };
         opening.await.map_err(|error| self.blame(error))
     }
@@ -111,13 +125,15 @@ impl Host {
     }
 
     fn give_back(&self, connection: Connection) {
-        *self.0.spare.lock().unwrap_or_else(PoisonError::into_inner) = Some(connection);
+        if connection.is_reusable() {
+            *self.0.spare.lock().unwrap_or_else(PoisonError::into_inner) = Some(connection);
+        }
     }
 }
 
 async fn execute(connection: &mut Connection, sql: &str) -> Result<()> {
     let reply = connection.request(json!({"type": "sql", "sql": sql, "rows": 1, "terse": true})).await?;
-    connection.close_statement(&reply.id).await
+    connection.close_statement(&reply.id, false).await
 }
 
 /// An open query, with a connection to itself.
@@ -125,6 +141,7 @@ pub(super) struct Cursor {
     host: Host,
     connection: Option<Connection>,
     id: String,
+    headings: Vec<Heading>,
     columns: Arc<[String]>,
     page_rows: usize,
     page: std::vec::IntoIter<Row>,
@@ -146,7 +163,7 @@ impl Cursor {
 
     pub async fn close(&mut self) -> Result<()> {
         if let Some(mut connection) = self.connection.take() {
-            connection.close_statement(&self.id).await.map_err(|error| self.host.blame(error))?;
+            connection.close_statement(&self.id, self.done).await.map_err(|error| self.host.blame(error))?;
             self.host.give_back(connection);
         }
         Ok(())

@@ -1,12 +1,14 @@
 //! Polling a journal across its receivers.
 
+use std::sync::{Mutex, Once, PoisonError};
+
 use super::chain::{Chain, Receiver, lost};
-use super::entries::{Limit, Span};
+use super::entries::{Limit, Span, size};
 use super::host::Host;
-use super::reply::garbled;
+use super::settings::CACHING;
 use super::start::{Place, Start};
 use crate::error::{Error, ErrorKind, Result};
-use crate::journal::{Entry, EntryType, JournalTime};
+use crate::journal::{Entry, EntryType};
 use crate::name::ObjectName;
 use crate::schema::CodePage;
 use crate::source::read_data_names;
@@ -21,6 +23,9 @@ pub struct LiveJournal {
     /// The start that was last found. Finding one can take many queries, and "the newest entry" must stay the same
     /// entry until something has been applied.
     found: Option<(Start, Place)>,
+    /// The receivers as they were last listed, unless something has failed since.
+    chain: Mutex<Option<Chain>>,
+    told_of_cache: Once,
 }
 
 #[derive(Debug, Default)]
@@ -33,44 +38,40 @@ pub struct Polled {
     pub behind: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct JournalEnd {
-    pub receiver: ObjectName,
-    pub sequence: u64,
-    /// The source's clock, read after the sequence number.
-    pub now: JournalTime,
-}
-
 impl LiveJournal {
     /// `code_page` is that of the object names in entries' data.
     pub fn new(host: Host, name: ObjectName, code_page: CodePage) -> Self {
-        Self { host, name, code_page, found: None }
+        Self { host, name, code_page, found: None, chain: Mutex::default(), told_of_cache: Once::new() }
     }
 
-    /// Oldest first.
-    pub async fn receivers(&self) -> Result<Vec<Receiver>> {
-        self.host.receivers(self.name).await
+    /// Why the journal does not take the source's changes now, if it does not. A poll cannot tell that from a quiet day.
+    pub async fn inactivity(&self) -> Result<Option<Error>> {
+        let settings = self.host.journal_settings(self.name).await?;
+        if settings.caches {
+            self.told_of_cache.call_once(|| tracing::warn!("journal {}: {CACHING}", self.name));
+        }
+        Ok(settings.inactivity().map(|error| self.name_journal(error)))
     }
 
-    pub async fn head(&self) -> Result<JournalEnd> {
-        let chain = Chain(self.receivers().await?);
-        let attached = chain.attached().map_err(|error| self.name_journal(error))?;
-        let clock = self.host.query("SELECT VARCHAR(CURRENT TIMESTAMP) AS SOURCE_TIME FROM SYSIBM.SYSDUMMY1").await?;
-        let now = clock.first().ok_or_else(|| garbled("it does not tell the time"))?.required("SOURCE_TIME")?;
-        Ok(JournalEnd { receiver: attached.name, sequence: attached.last, now })
+    /// A copy is of no use while the changes after it are not journaled.
+    pub async fn require_active(&self) -> Result<()> {
+        self.inactivity().await?.map_or(Ok(()), Err)
     }
 
     /// The number of the newest entry that a poll can return. The system hides some internal entries, so this can be
     /// lower than the receiver's last number, which the position would then never reach.
     pub async fn last_shown(&self) -> Result<u64> {
         const RECENT: u64 = 200;
-        let chain = Chain(self.receivers().await?);
+        self.require_active().await?;
+        let chain = self.take_chain().await.map_err(|error| self.name_journal(error))?;
         let attached = chain.attached().map_err(|error| self.name_journal(error))?;
         let from = attached.last.saturating_sub(RECENT - 1).max(attached.first);
         let recent = self.span(attached, Some(from), Some(attached.last));
         let entries =
-            recent.read(&self.host, RECENT as usize, |_| false).await.map_err(|error| self.name_journal(error))?;
-        Ok(entries.last().map_or(attached.last, |entry| entry.sequence))
+            recent.read(&self.host, RECENT as usize, |_, _| false).await.map_err(|error| self.name_journal(error))?;
+        let last = entries.last().map_or(attached.last, |entry| entry.sequence);
+        self.keep(chain);
+        Ok(last)
     }
 
     /// The next entries. A problem further on, such as a lost receiver, is an error only once all entries before it
@@ -86,7 +87,7 @@ impl LiveJournal {
     }
 
     async fn read(&mut self, start: Start, limit: Limit) -> Result<Polled> {
-        let chain = Chain::read(&self.host, self.name).await?;
+        let chain = self.take_chain().await?;
         let place = match self.found {
             Some((known, place)) if known == start && !chain.onward(place.receiver).is_empty() => place,
             Some((Start::Head, place)) if start == Start::Head => return Err(chain.missing(place.receiver, None)),
@@ -119,6 +120,9 @@ impl LiveJournal {
             ahead = rest;
         };
         let behind = batch.behind(ahead).max(obstacle.is_some().into());
+        if obstacle.is_none() {
+            self.keep(chain);
+        }
         if batch.entries.len() <= overlap {
             return obstacle.map_or(Ok(Polled { entries: Vec::new(), behind }), Err);
         }
@@ -142,25 +146,30 @@ impl LiveJournal {
         // The listed end of a detached receiver can be stale, so it is read to its true end.
         let span =
             self.span(receiver, from.map(|place| place.sequence), receiver.is_attached().then_some(receiver.last));
-        let mut count = batch.entries.len();
-        let room = batch.most() - count;
-        let entries = span.read(&self.host, room, |size| {
-            count += 1;
-            batch.bytes = batch.bytes.saturating_add(size);
-            batch.is_full_at(count)
-        });
-        let entries = entries.await?;
+        let had = batch.entries.len();
+        let is_enough = |count, bytes| batch.is_full_at(had + count, batch.bytes + bytes);
+        let entries = span.read(&self.host, batch.most() - had, is_enough).await?;
         if let Some(bookmark) = applied
             && !entries.first().is_some_and(|entry| bookmark.is_at(entry))
         {
             return Err(bookmark.not_in(&format!("receiver {}", receiver.name)));
         }
+        batch.bytes += entries.iter().map(size).sum::<usize>();
         batch.entries.extend(entries);
         Ok(())
     }
 
     pub(super) fn span(&self, receiver: &Receiver, from: Option<u64>, to: Option<u64>) -> Span {
         Span { journal: self.name, receiver: receiver.name, from, to }
+    }
+
+    async fn take_chain(&self) -> Result<Chain> {
+        let known = self.chain.lock().unwrap_or_else(PoisonError::into_inner).take();
+        Chain::refresh(known, &self.host, self.name).await
+    }
+
+    fn keep(&self, chain: Chain) {
+        *self.chain.lock().unwrap_or_else(PoisonError::into_inner) = Some(chain);
     }
 
     fn name_journal(&self, error: Error) -> Error {
@@ -200,12 +209,12 @@ impl Batch {
         self.limit.entries.clamp(self.overlap + 1, MAX_POLL_ENTRIES)
     }
 
-    fn is_full_at(&self, count: usize) -> bool {
-        count >= self.most() || (count > self.overlap && self.bytes >= self.limit.bytes)
+    fn is_full_at(&self, count: usize, bytes: usize) -> bool {
+        count >= self.most() || (count > self.overlap && bytes >= self.limit.bytes)
     }
 
     fn is_full(&self) -> bool {
-        self.is_full_at(self.entries.len())
+        self.is_full_at(self.entries.len(), self.bytes)
     }
 
     fn behind(&self, ahead: &[Receiver]) -> u64 {

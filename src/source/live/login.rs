@@ -9,7 +9,7 @@ use tokio_tungstenite::tungstenite::http::uri::{Authority, Uri};
 
 use super::tls::Trust;
 use crate::error::{Error, Result};
-use crate::name::Name;
+use crate::name::{Name, ObjectName};
 
 const MAPEPIRE_PORT: u16 = 8076;
 
@@ -20,6 +20,8 @@ pub struct Login {
     pub trust: Trust,
     /// The deadline for connecting, and for each reply.
     pub timeout: Duration,
+    /// Tables whose row permissions and column masks hide nothing from the user.
+    pub rcac_exempt: Vec<ObjectName>,
 }
 
 impl Login {

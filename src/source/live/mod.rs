@@ -1,5 +1,6 @@
 //! A live IBM i, asked in SQL through a Mapepire server.
 
+mod access_control;
 mod chain;
 mod connection;
 mod entries;
@@ -21,7 +22,7 @@ pub use entries::Limit;
 pub use host::Host;
 pub use journal::LiveJournal;
 pub use login::{Address, Login, Password};
-pub use settings::Minimizing;
+pub use settings::{CACHING, Minimizing};
 pub use start::{Bookmark, Start};
 pub use table::TableCopy;
 pub use tls::{Fingerprint, Trust};

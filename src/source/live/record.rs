@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::reply::{Row, garbled};
+use super::reply::{Heading, Row, garbled, printable};
 use crate::db2::quote::identifier;
 use crate::error::{Error, Result};
 use crate::name::Name;
@@ -27,6 +27,8 @@ pub(super) struct Record {
 
 struct SourceColumn {
     name: String,
+    /// The column in SQL.
+    expression: String,
     place: Range<usize>,
     nullable: bool,
     form: Form,
@@ -48,16 +50,50 @@ enum Form {
 impl Record {
     pub const CATALOG_COLUMNS: &str = "SYSTEM_COLUMN_NAME, DATA_TYPE, BUFFER_POSITION, BUFFER_LENGTH, IS_NULLABLE";
 
-    pub fn new(catalog: &[Row], map: &TableMap) -> Result<Self> {
-        // A map may also cut a record up in its own way, as for a program-described file.
-        let aligned = catalog.len() == map.columns.len();
+    pub fn from_catalog(catalog: &[Row], map: &TableMap) -> Result<Self> {
+        // A map may cut up a record of plain characters in its own way, and have as many columns by chance.
+        let is_flat = catalog.iter().all(|row| row.get("DATA_TYPE") == Some("CHAR"));
+        let places = catalog.iter().map(|row| place(row).ok());
+        let is_in_place = places.eq(map.columns.iter().map(|column| Some(column.place.clone())));
+        let aligned = catalog.len() == map.columns.len() && (!is_flat || is_in_place);
         let column = |(index, row)| SourceColumn::new(row, map, aligned.then_some(index));
-        let columns: Vec<_> = catalog.iter().enumerate().map(column).collect::<Result<_>>()?;
+        Self::new(catalog.iter().enumerate().map(column).collect::<Result<_>>()?, map)
+    }
+
+    /// SQL shows such a record as one column of characters, or as several if the file has a key.
+    pub fn program_described(headings: &[Heading], map: &TableMap) -> Result<Self> {
+        let mut end = 0;
+        let column = |Heading { name, data_type, precision }: &Heading| {
+            let is_flat = data_type.as_ref().is_some_and(|name| name.starts_with("CHAR") || name == "BINARY");
+            let length = precision.and_then(|length| usize::try_from(length).ok());
+            let length = length.filter(|&length| is_flat && length <= usize::from(u16::MAX) - end).ok_or_else(|| {
+                Error::halted(
+                    "QSYS2.SYSCOLUMNS2 lists no columns of it, and it is not program-described. Check that the user \
+                     has *USE authority to it",
+                )
+            })?;
+            end += length;
+            Ok(SourceColumn {
+                name: printable(name),
+                expression: identifier(name),
+                place: end - length..end,
+                nullable: false,
+                form: Form::Bytes { unit: 1, varying: false },
+            })
+        };
+        Self::new(headings.iter().map(column).collect::<Result<_>>()?, map)
+    }
+
+    fn new(columns: Vec<SourceColumn>, map: &TableMap) -> Result<Self> {
         let width = columns.iter().map(|column| column.place.end).max().unwrap_or(0);
         if !map.fits(width, false) {
             return Err(misfit(map, &format!("a record has {width} bytes, and the map describes {}", map.width())));
         }
         Ok(Self { image: vec![0; width], nulls: vec![b'0'; columns.len()], texts: Vec::new(), columns })
+    }
+
+    pub fn skips(&self, name: &str) -> bool {
+        self.columns.iter().any(|column| column.name == name && column.form == Form::Unread)
     }
 
     /// The expressions to select, and the most bytes that their values take.
@@ -131,8 +167,8 @@ impl SourceColumn {
     /// `index` is the column's place in the map, if the map has the table's columns one for one.
     fn new(row: &Row, map: &TableMap, index: Option<usize>) -> Result<Self> {
         let (name, kind) = (row.required::<Name>("SYSTEM_COLUMN_NAME")?, row.text("DATA_TYPE")?);
-        let start = usize::from(row.required::<u16>("BUFFER_POSITION")?).saturating_sub(1);
-        let length = usize::from(row.required::<u16>("BUFFER_LENGTH")?);
+        let place = place(row)?;
+        let length = place.len();
         let mapped = map.fields.iter().find(|field| index.is_some() && field.column == index);
         let form = match (kind, mapped.map(|field| field.value_type)) {
             (_, None) if index.is_some() => Form::Unread,
@@ -141,27 +177,34 @@ impl SourceColumn {
                 _,
             ) => Form::Bytes { unit: 1, varying: false },
             ("GRAPHIC", _) => Form::Bytes { unit: 2, varying: false },
-            ("VARCHAR" | "VARBIN", _) if length > 2 => Form::Bytes { unit: 1, varying: true },
+            ("VARCHAR" | "VARBIN" | "ROWID", _) if length > 2 => Form::Bytes { unit: 1, varying: true },
             ("VARG", _) if length > 2 => Form::Bytes { unit: 2, varying: true },
             ("DATE", Some(ValueType::Date)) | ("TIME", Some(ValueType::Time)) => Form::DateOrTime,
             ("TIMESTMP", Some(ValueType::Timestamp | ValueType::Text)) | ("BOOLEAN", Some(ValueType::Boolean)) => {
                 Form::TimestampOrBoolean
             }
+            ("DISTINCT", _) => {
+                return Err(Error::usage(format!(
+                    "the catalog hides how the distinct type of {name} is stored. Load a binary copy of the file, or \
+                     give the column skip = true in {}",
+                    map.file
+                )));
+            }
             _ => {
                 return Err(misfit(map, &format!("the column {name} has the type {kind:?}, unlike in the map")));
             }
         };
-        Ok(Self {
-            name: name.to_string(),
-            place: start..start + length,
-            nullable: row.text("IS_NULLABLE")? == "Y",
-            form,
-        })
+        let expression = match kind {
+            // A row ID is no string until it is cast to one.
+            "ROWID" => format!("CAST({} AS VARBINARY({}))", identifier(name), length.saturating_sub(2)),
+            _ => identifier(name),
+        };
+        Ok(Self { name: name.to_string(), expression, place, nullable: row.text("IS_NULLABLE")? == "Y", form })
     }
 
     /// Each expression, with the length of its value.
     fn cells(&self) -> Vec<(String, usize)> {
-        let name = identifier(&self.name);
+        let name = &self.expression;
         let (unit, varying) = match self.form {
             Form::Unread => return Vec::new(),
             Form::DateOrTime => return vec![(format!("CHAR({name}, ISO)"), SHORT)],
@@ -175,6 +218,11 @@ impl SourceColumn {
         });
         varying.then(|| (format!("VARCHAR(LENGTH({name}))"), SHORT)).into_iter().chain(slices).collect()
     }
+}
+
+fn place(row: &Row) -> Result<Range<usize>> {
+    let start = usize::from(row.required::<u16>("BUFFER_POSITION")?).saturating_sub(1);
+    Ok(start..start + usize::from(row.required::<u16>("BUFFER_LENGTH")?))
 }
 
 fn misfit(map: &TableMap, cause: &str) -> Error {

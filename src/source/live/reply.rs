@@ -27,8 +27,12 @@ struct Metadata {
 }
 
 #[derive(Deserialize)]
-struct Heading {
-    name: String,
+pub(super) struct Heading {
+    pub name: String,
+    /// As the JDBC driver names it, such as `CHAR () FOR BIT DATA`.
+    #[serde(rename = "type")]
+    pub data_type: Option<String>,
+    pub precision: Option<i64>,
 }
 
 impl Reply {
@@ -48,9 +52,8 @@ impl Reply {
         }
     }
 
-    pub fn columns(&mut self) -> Result<Arc<[String]>> {
-        let metadata = self.metadata.take().ok_or_else(|| garbled("a query has no result"))?;
-        Ok(metadata.columns.into_iter().map(|heading| heading.name).collect())
+    pub fn headings(&mut self) -> Result<Vec<Heading>> {
+        self.metadata.take().map(|metadata| metadata.columns).ok_or_else(|| garbled("a query has no result"))
     }
 
     /// The rows, and whether they are the last.

@@ -1,18 +1,43 @@
 //! How a journal is set up, and how files are journaled.
 
 use super::host::Host;
-use super::reply::Row;
+use super::reply::{Row, printable};
 use crate::db2::quote::string;
 use crate::error::{Error, Result};
 use crate::name::{Name, ObjectName};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub const CACHING: &str = "JRNCACHE(*YES) holds entries in memory for up to CACHEWAIT seconds (CHGJRNA), so the replica \
+                           can lack committed changes while its lag is 0";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct JournalSettings {
+    /// `ACTIVE`, `STANDBY`, or a state of a remote journal such as `FAILED`.
+    pub state: String,
+    /// JRNCACHE(*YES).
+    pub caches: bool,
     pub minimizes: Minimizing,
     /// DLTRCV(*YES).
     pub deletes_receivers: bool,
     /// MNGRCV(*SYSTEM).
     pub system_managed: bool,
+}
+
+impl JournalSettings {
+    /// Changes in standby are lost to the journal, which is a halt. In any other state they still come later, as they
+    /// do after an outage.
+    pub fn inactivity(&self) -> Option<Error> {
+        match self.state.as_str() {
+            "ACTIVE" => None,
+            "STANDBY" => Some(Error::halted(
+                "its state is *STANDBY, so changes to the tables are not journaled, and never reach the replica. Run \
+                 CHGJRN JRNSTATE(*ACTIVE), then load the tables anew",
+            )),
+            state => Some(Error::unreachable(format!(
+                "its state is *{state}, so it gets no new entries. Activate it with CHGJRN or, if it is a remote \
+                 journal, with CHGRMTJRN at its source"
+            ))),
+        }
+    }
 }
 
 /// MINENTDTA, as it concerns files.
@@ -34,8 +59,8 @@ pub struct JournaledFile {
 impl Host {
     pub async fn journal_settings(&self, journal: ObjectName) -> Result<JournalSettings> {
         let sql = format!(
-            "SELECT MINIMIZE_ESD_FOR_FILES, DELETE_RECEIVER_OPTION, MANAGE_RECEIVER_OPTION FROM QSYS2.JOURNAL_INFO \
-             WHERE JOURNAL_LIBRARY = {} AND JOURNAL_NAME = {}",
+            "SELECT JOURNAL_STATE, JOURNAL_CACHE, MINIMIZE_ESD_FOR_FILES, DELETE_RECEIVER_OPTION, \
+             MANAGE_RECEIVER_OPTION FROM QSYS2.JOURNAL_INFO WHERE JOURNAL_LIBRARY = {} AND JOURNAL_NAME = {}",
             string(journal.library),
             string(journal.name)
         );
@@ -45,6 +70,8 @@ impl Host {
         })?;
         let option = |column| row.text(column).map(|text| text.trim_start_matches('*'));
         Ok(JournalSettings {
+            state: printable(row.required::<String>("JOURNAL_STATE")?.trim_start_matches('*')),
+            caches: row.switch("JOURNAL_CACHE")? == Some(true),
             minimizes: match option("MINIMIZE_ESD_FOR_FILES")? {
                 "" | "NO" | "NONE" => Minimizing::None,
                 "FLDBDY" => Minimizing::FieldBoundaries,

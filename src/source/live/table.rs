@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::access_control;
 use super::host::{Cursor, Host};
 use super::record::Record;
 use super::reply::{Row, garbled};
@@ -35,10 +36,24 @@ struct Reading {
 }
 
 impl TableCopy {
-    /// Checks the map against the host's catalog.
+    /// Checks that the map fits the table, and that the user sees all of it.
     pub async fn open(host: Host, map: Arc<TableMap>) -> Result<Self> {
+        let (table, copy) = (map.source, Self::check_layout(host, map).await?);
+        copy.check_access_control().await?;
+        if copy.host.is_rcac_exempt(table) {
+            tracing::warn!("{table}: the copy is taken to be whole and unmasked, as --rcac-exempt says");
+        }
+        Ok(copy)
+    }
+
+    pub async fn check_layout(host: Host, map: Arc<TableMap>) -> Result<Self> {
         let table = map.source;
         Self::prepare(host, map).await.map_err(|error| error.at(table))
+    }
+
+    pub async fn check_access_control(&self) -> Result<()> {
+        let table = self.map.source;
+        access_control::check(&self.host, table, &self.record).await.map_err(|error| error.at(table))
     }
 
     /// Appends a row and its invalid values as [`TableMap::decode_row`] does, or returns false at the end.
@@ -62,15 +77,17 @@ impl TableCopy {
         let catalog =
             host.query(&format!("SELECT {columns} FROM QSYS2.SYSCOLUMNS2 {table} ORDER BY ORDINAL_POSITION")).await?;
         let members = host.query(&format!("SELECT SYSTEM_TABLE_MEMBER FROM QSYS2.SYSPARTITIONSTAT {table}")).await?;
-        if catalog.is_empty() || members.is_empty() {
-            return Err(Error::halted(
-                "the host has no such file with a member, or the user lacks *USE authority to it",
-            ));
-        }
         let members: Vec<_> = members.iter().map(|row| row.required("SYSTEM_TABLE_MEMBER")).collect::<Result<_>>()?;
+        let record = if catalog.is_empty() {
+            // The catalog leaves out program-described files, which SQL can still read.
+            let sql = format!("SELECT * FROM {} WHERE 0 = 1", qualified(map.source));
+            Record::program_described(&host.headings(&sql).await?, &map)?
+        } else {
+            Record::from_catalog(&catalog, &map)?
+        };
         Ok(Self {
-            record: Record::new(&catalog, &map)?,
-            needs_alias: members.len() > 1,
+            record,
+            needs_alias: members.len() != 1,
             members: replicated(members, &map)?.into_iter(),
             reading: None,
             decoded: Vec::new(),
@@ -89,7 +106,12 @@ impl TableCopy {
             match cursor.next().await? {
                 Some(row) if !*complete && row.values().next() == Some(Some(END)) => *complete = true,
                 Some(row) => return Ok(Some((*member, row))),
-                None if *complete => self.reading = None,
+                None if *complete && self.members.len() > 0 => self.reading = None,
+                None if *complete => {
+                    self.reading = None;
+                    // A rule may have come since the copy was opened.
+                    access_control::check(&self.host, self.map.source, &self.record).await?;
+                }
                 None => {
                     return Err(Error::unreachable(format!("the host ended the rows of {member} early; try again")));
                 }
@@ -144,6 +166,13 @@ impl TableCopy {
 fn replicated(members: Vec<Name>, map: &TableMap) -> Result<Vec<Name>> {
     let names = members.iter().take(10).map(Name::to_string).collect::<Vec<_>>().join(", ");
     match map.members {
+        // If the member is not there, its alias fails.
+        Members::One(member) if members.is_empty() => Ok(vec![member]),
+        _ if members.is_empty() => Err(Error::halted(format!(
+            "the host lists no member of it. If it has one, check that the user has *USE authority to the file, or \
+             name the member in {}: members = \"NAME\"",
+            map.file
+        ))),
         Members::All => Ok(members),
         Members::Own if members == [map.source.name] => Ok(members),
         Members::One(member) if members.contains(&member) => Ok(vec![member]),

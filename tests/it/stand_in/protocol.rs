@@ -1,6 +1,6 @@
 //! Mapepire's side of one connection.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::net::TcpStream;
 use std::sync::{Arc, Mutex};
 
@@ -15,6 +15,9 @@ use super::system::{Fault, System};
 use super::{CATALOG, PASSWORD, USER};
 
 const JOB: &str = "123456/QUSER/QZDASOINIT";
+const OUTAGE: &str =
+    "java.sql.SQLException: The application requester cannot establish the connection. (Connection refused)";
+const REFUSAL: &str = "java.sql.SQLException: The application server rejected the connection. (Password is incorrect.)";
 
 #[derive(Default)]
 struct Session {
@@ -23,6 +26,8 @@ struct Session {
     /// The member that `QTEMP`'s alias stands for.
     alias: Option<String>,
     cursors: HashMap<String, VecDeque<Value>>,
+    /// Only a fetch that passes the last row closes a statement.
+    open_statements: HashSet<String>,
 }
 
 /// Serves until the client leaves.
@@ -60,29 +65,38 @@ impl Callback for &mut Session {
 
 impl Session {
     fn reply(&mut self, request: &Value, system: &mut System) -> Value {
-        envelope(request, self.answer(request, system))
+        let reply = envelope(request, self.answer(request, system));
+        if reply["is_done"] == true {
+            self.open_statements.remove(request["cont_id"].as_str().or(request["id"].as_str()).unwrap());
+        }
+        system.most_open_statements = system.most_open_statements.max(self.open_statements.len());
+        reply
     }
 
     fn answer(&mut self, request: &Value, system: &mut System) -> Result<Value, Failure> {
         let text = |key: &str| request[key].as_str().unwrap_or_default();
         let unknown_cursor = || Failure::plain("Bad request: invalid correlation ID");
         match text("type") {
+            // A failed sign-on never has a SQLSTATE.
+            "connect" if system.database_is_down => Err(Failure::plain(OUTAGE)),
             "connect" => {
                 system.sign_ons += 1;
                 self.connected = self.credentials == format!("{USER}:{PASSWORD}");
-                self.connected.then(|| json!({"job": JOB})).ok_or(Failure::plain("Password is incorrect."))
+                self.connected.then(|| json!({"job": JOB})).ok_or(Failure::plain(REFUSAL))
             }
             "exit" => Ok(json!({})),
             _ if !self.connected => Err(Failure::plain("Not connected")),
+            _ if system.database_is_down => Err(Failure::sql("08S01", "Communication link failure.")),
             "sql" => {
+                self.open_statements.insert(text("id").to_owned());
                 let reply = self.execute(text("id"), text("sql"), request, system)?;
-                system.open_statements += 1;
+                system.open_queries += 1;
                 Ok(reply)
             }
             "sqlmore" => Ok(page(self.cursors.get_mut(text("cont_id")).ok_or_else(unknown_cursor)?, request)),
             "sqlclose" => {
                 self.cursors.remove(text("cont_id")).ok_or_else(unknown_cursor)?;
-                system.open_statements -= 1;
+                system.open_queries -= 1;
                 Ok(json!({}))
             }
             other => Err(Failure::plain(&format!("Unknown request type: {other}"))),
@@ -100,6 +114,11 @@ impl Session {
             }
             self.cursors.insert(id.to_owned(), VecDeque::new());
             return Ok(json!({"has_results": false, "update_count": 0}));
+        }
+        if let Some(file) = sql.strip_prefix("SELECT * FROM ").and_then(|rest| rest.strip_suffix(" WHERE 0 = 1")) {
+            let columns = system.headings.get(file).ok_or(Failure::sql("42704", &format!("{file} not found.")))?;
+            self.cursors.insert(id.to_owned(), VecDeque::new());
+            return Ok(json!({"has_results": true, "metadata": {"columns": columns}, "data": [], "is_done": true}));
         }
         let (names, rows) = system.select(sql, self.alias.as_deref())?;
         let shape = |row: Vec<Value>| match request["terse"].as_bool() {

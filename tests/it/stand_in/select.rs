@@ -28,6 +28,8 @@ pub enum Datum {
     Bytes(Vec<u8>),
     /// Bytes that `LENGTH` and `SUBSTR` count in pairs.
     Graphic(Vec<u8>),
+    /// Only `CAST` takes it.
+    RowId(Vec<u8>),
 }
 
 impl Datum {
@@ -39,7 +41,7 @@ impl Datum {
         match self {
             Self::Null => Value::Null,
             Self::Text(text) => text.trim_end().into(),
-            Self::Bytes(bytes) | Self::Graphic(bytes) => hex::encode_upper(bytes).into(),
+            Self::Bytes(bytes) | Self::Graphic(bytes) | Self::RowId(bytes) => hex::encode_upper(bytes).into(),
         }
     }
 }
@@ -98,6 +100,10 @@ impl<'a> Select<'a> {
 fn holds(condition: &str, row: &Fields) -> Result<bool, Failure> {
     let value = |expression| evaluate(expression, row).map(Datum::json);
     let number = |expression| Ok(value(expression)?.as_str().map(|text| text.parse::<u64>().unwrap()));
+    if let (left, Some(list)) = cut(condition, " IN ") {
+        let left = value(left)?;
+        return Ok(split(&list[1..list.len() - 1], ",").into_iter().any(|item| left == item));
+    }
     match (cut(condition, " = "), cut(condition, " > ")) {
         ((left, Some(right)), _) => Ok(value(left)? == value(right)?),
         (_, (left, Some(right))) => Ok(number(left)? > number(right)?),
@@ -125,6 +131,7 @@ fn evaluate(expression: &str, row: &Fields) -> Result<Datum, Failure> {
     };
     Ok(match (function, evaluate(arguments[0], row)?) {
         (_, Datum::Null) => Datum::Null,
+        ("CAST", Datum::RowId(bytes)) => Datum::Bytes(bytes),
         ("CAST" | "MIN", datum) | ("VARCHAR" | "CHAR", datum @ Datum::Text(_)) => datum,
         ("HEX", Datum::Bytes(bytes) | Datum::Graphic(bytes)) if bytes.len() <= MAX_HEX_BYTES => {
             Datum::Text(hex::encode_upper(bytes))

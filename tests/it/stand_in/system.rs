@@ -23,8 +23,15 @@ pub enum Fault {
 pub struct System {
     pub sign_ons: usize,
     pub statements: Vec<String>,
-    /// Statements that were never closed.
-    pub open_statements: usize,
+    /// Queries that got no `sqlclose`.
+    pub open_queries: usize,
+    /// The most JDBC statements that one connection has had open.
+    pub most_open_statements: usize,
+    /// Mapepire answers, and cannot reach the host servers.
+    pub database_is_down: bool,
+    /// If it is not `*ACTIVE`.
+    pub journal_state: Option<&'static str>,
+    pub journal_caches: bool,
     /// Receivers' statuses, by number, other than `ATTACHED` and `ONLINE`.
     pub statuses: HashMap<u32, &'static str>,
     /// While set, the list of receivers stays as it is.
@@ -34,6 +41,8 @@ pub struct System {
     open_cycles: HashMap<u64, BTreeSet<u32>>,
     pub(super) views: HashMap<String, Vec<Fields>>,
     pub(super) first_members: HashMap<String, String>,
+    /// The metadata of `SELECT *`, by file.
+    pub(super) headings: HashMap<String, Vec<Value>>,
     faults: Vec<(String, Fault)>,
 }
 
@@ -95,6 +104,10 @@ impl System {
     fn view(&self, name: &str) -> Result<Vec<Fields>, Failure> {
         match name {
             "QSYS2.JOURNAL_RECEIVER_INFO" => Ok(self.frozen_list.clone().unwrap_or_else(|| self.receiver_list())),
+            "QSYS2.JOURNAL_INFO" => Ok(self.journal_info()),
+            "QSYS2.SYSCOLUMNS2" | "QSYS2.SYSCONTROLS" | "QSYS2.SYSPARTITIONSTAT" => {
+                Ok(self.views.get(name).cloned().unwrap_or_default())
+            }
             "SYSIBM.SYSDUMMY1" => {
                 let last = self.receivers.values().flatten().next_back();
                 let now = last.map_or(DateTime::default(), |(entry, _)| entry.time);
@@ -102,6 +115,24 @@ impl System {
             }
             _ => self.views.get(name).cloned().ok_or_else(|| Failure::sql("42704", &format!("{name} not found."))),
         }
+    }
+
+    /// A row that the test has added overrides these columns.
+    fn journal_info(&self) -> Vec<Fields> {
+        let (library, journal) = JOURNAL.split_once('/').unwrap();
+        let mut row = fields(&[
+            ("JOURNAL_LIBRARY", library),
+            ("JOURNAL_NAME", journal),
+            ("JOURNAL_STATE", self.journal_state.unwrap_or("*ACTIVE")),
+            ("JOURNAL_CACHE", if self.journal_caches { "YES" } else { "NO" }),
+            ("MINIMIZE_ESD_FOR_FILES", "NO"),
+            ("DELETE_RECEIVER_OPTION", "NO"),
+            ("MANAGE_RECEIVER_OPTION", "SYSTEM"),
+        ]);
+        row.extend(
+            self.views.get("QSYS2.JOURNAL_INFO").into_iter().flatten().flatten().map(|(a, b)| (a.clone(), b.clone())),
+        );
+        vec![row]
     }
 
     /// Newest first, since the real view promises no order.

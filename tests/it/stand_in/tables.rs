@@ -1,5 +1,7 @@
 //! The journal writer's tables and records, as the catalog and SQL show them.
 
+use serde_json::json;
+
 use super::select::{Datum, Fields};
 use super::system::System;
 use super::writer::{Record, Table, ebcdic};
@@ -29,11 +31,36 @@ impl System {
         }
         if !self.views.contains_key(&name) {
             self.list_columns(&listed[..2], &columns);
+            let heading = |column: &Column| {
+                let data_type = if column.data_type == "CHAR" { "CHAR () FOR BIT DATA" } else { column.data_type };
+                json!({"name": column.name, "type": data_type, "precision": column.sizes.first()})
+            };
+            self.headings.insert(name.clone(), columns.iter().map(heading).collect());
         }
         // Without an alias, SQL reads a file's first member.
         if *self.first_members.entry(name.clone()).or_insert(alias.clone()) == alias {
             self.views.insert(name, rows);
         }
+    }
+
+    /// Empties a view, as the catalog is for program-described files.
+    pub fn clear_view(&mut self, view: &str) {
+        self.views.remove(view);
+    }
+
+    /// Lists a row permission or, with a column, a mask. The test gives the rows as they then look.
+    pub fn add_control(&mut self, table: &Table, name: &str, column: Option<&str>, enabled: bool) {
+        let source = table.source();
+        let (library, file) = source.split_once('/').unwrap();
+        let row = [
+            ("SYSTEM_TABLE_SCHEMA", library),
+            ("SYSTEM_TABLE_NAME", file),
+            ("RCAC_NAME", name),
+            ("CONTROL_TYPE", if column.is_some() { "M" } else { "R" }),
+            ("SYSTEM_COLUMN_NAME", column.unwrap_or(" ")),
+            ("ENABLE", if enabled { "Y" } else { "N" }),
+        ];
+        self.add_to_view("QSYS2.SYSCONTROLS", &row);
     }
 
     fn list_columns(&mut self, table: &[(&str, &str)], columns: &[Column]) {
@@ -83,6 +110,7 @@ impl Column {
             ("zoned", &[digits, ..]) => ("NUMERIC", digits),
             ("packed", &[digits, ..]) => ("DECIMAL", digits / 2 + 1),
             ("decfloat", &[digits]) => ("DECFLOAT", if digits == 16 { 8 } else { 16 }),
+            ("rowid", _) => ("ROWID", 42),
             ("smallint", _) => ("SMALLINT", 2),
             ("integer", _) => ("INTEGER", 4),
             ("bigint", _) => ("BIGINT", 8),
@@ -104,6 +132,7 @@ impl Column {
         let varying = |unit: usize| bytes[2..][..unit * usize::from(u16::from_be_bytes([bytes[0], bytes[1]]))].to_vec();
         match self.data_type {
             "VARCHAR" | "VARBIN" => Datum::Bytes(varying(1)),
+            "ROWID" => Datum::RowId(varying(1)),
             "VARG" => Datum::Graphic(varying(2)),
             "GRAPHIC" => Datum::Graphic(bytes.to_vec()),
             "BOOLEAN" => Datum::text(if bytes == [0xF1] { "TRUE" } else { "FALSE" }),

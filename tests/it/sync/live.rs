@@ -52,7 +52,7 @@ fn a_failed_query_a_garbled_reply_and_a_stale_list_of_receivers_lose_nothing() {
     shop.journal.switch_receiver();
     commit(&mut shop, &host, "E");
     let asked = host.system().statements.len();
-    sync.wait_until("the stale list has been read", || host.system().statements.len() > asked + 1);
+    sync.wait_until("the stale list has been read", || host.system().statements.len() > asked + 3);
     host.system().freeze_list(false);
     wait_for_items(&sync, &replica, "A B C D E");
     assert_no_repairs(&replica);
@@ -101,6 +101,55 @@ fn a_refused_password_is_never_tried_again() {
     sync.wait_for_metric("halted", 1.0);
     sync.wait_until("several tries have fallen due", || sync.metric("source_silence_seconds") > 1.5);
     assert_eq!(host.system().sign_ons, 1);
+}
+
+#[test]
+fn an_outage_behind_mapepire_is_waited_out() {
+    let (mut shop, host, replica) = (Shop::new(), StandIn::start(), Replica::new());
+    commit(&mut shop, &host, "A");
+    let sync = poll(&shop, &host, &replica, PASSWORD);
+    wait_for_items(&sync, &replica, "A");
+    host.system().database_is_down = true;
+    sync.process.wait_for("cannot establish the connection");
+    assert_eq!(sync.metric("halted"), 0.0);
+    commit(&mut shop, &host, "B");
+    host.system().database_is_down = false;
+    wait_for_items(&sync, &replica, "A B");
+}
+
+#[test]
+fn what_an_inactive_journal_holds_is_applied_and_sync_is_not_ready_until_it_is_active() {
+    let (mut shop, host, replica) = (Shop::new(), StandIn::start(), Replica::new());
+    commit(&mut shop, &host, "A");
+    host.system().journal_state = Some("*STANDBY");
+    host.system().journal_caches = true;
+    let sync = poll(&shop, &host, &replica, PASSWORD);
+    wait_for_items(&sync, &replica, "A");
+    assert_eq!((sync.metric("halted"), sync.get("/readyz").0), (1.0, 503));
+    host.system().journal_state = None;
+    sync.wait_until_ready();
+
+    host.system().journal_state = Some("*FAILED");
+    sync.wait_for_metric("source_up", 0.0);
+    commit(&mut shop, &host, "B");
+    wait_for_items(&sync, &replica, "A B");
+    assert_eq!((sync.metric("halted"), sync.get("/readyz").0), (0.0, 503));
+    assert_eq!(sync.process.stderr().matches("JRNCACHE(*YES)").count(), 1);
+}
+
+#[test]
+fn by_default_the_host_is_polled_less_than_once_a_second() {
+    let (mut shop, host, replica) = (Shop::new(), StandIn::start(), Replica::new());
+    commit(&mut shop, &host, "A");
+    let command = jrnsync(["sync", "--maps", &shop.folder.join("maps"), "--target", &replica.url()]);
+    let sync = Sync::start(host.used_by(command).args(["--journal", JOURNAL, "--start-at", "1000"]));
+    wait_for_items(&sync, &replica, "A");
+    // Silence counts from the last poll. A slow machine only makes it longer.
+    let polls = || host.system().statements.iter().filter(|sql| sql.contains("JOURNAL_INFO")).count();
+    let before = polls();
+    sync.wait_until("a pause of well over a second", || {
+        polls() > before && sync.metric("source_silence_seconds") > 1.5
+    });
 }
 
 #[test]

@@ -35,6 +35,63 @@ async fn a_refused_password_is_sent_once_however_many_ask() {
 }
 
 #[tokio::test]
+async fn a_sign_on_is_tried_again_only_after_the_drivers_words_for_an_outage() {
+    let server = StandIn::start();
+    server.system().database_is_down = true;
+    // Hiding this password changes those words.
+    let unlucky = Host::new(Login { password: Password::new("connection").unwrap(), ..login(&server) }).unwrap();
+    let patient = host(&server);
+    for host in [&patient, &patient, &unlucky] {
+        assert_fails(host.query(CLOCK).await, ErrorKind::Unreachable, "STRHOSTSVR");
+    }
+    server.system().database_is_down = false;
+    patient.query(CLOCK).await.unwrap();
+
+    for (state, text) in [
+        (None, "Der Anwendungsrequester kann die Verbindung nicht herstellen."),
+        (None, "The application server rejected the connection. (The exit program cannot establish the connection)"),
+        (Some("42505"), "Connection authorization failure occurred."),
+    ] {
+        let fail = move |reply: serde_json::Value| {
+            serde_json::json!({"id": reply["id"], "success": false, "error": text, "sql_state": state}).to_string()
+        };
+        server.system().fault("connect", Fault::Rewrite(Box::new(fail)));
+        let host = host(&server);
+        for _ in 0..2 {
+            assert_fails(host.query(CLOCK).await, ErrorKind::Halted, "not tried again");
+        }
+    }
+    assert_eq!(server.system().sign_ons, 4);
+}
+
+#[tokio::test]
+async fn statements_that_the_server_leaks_stay_bounded() {
+    let server = StandIn::start();
+    (0..2).for_each(|_| server.system().add_to_view("OPS.TWO", &[("A", "1")]));
+    let (host, sql) = (host(&server), "SELECT A FROM OPS.TWO");
+    for _ in 0..=connection::MAX_LEAKED_STATEMENTS {
+        host.query(sql).await.unwrap();
+    }
+    assert_eq!(server.system().most_open_statements, 0);
+    for _ in 0..=connection::MAX_LEAKED_STATEMENTS {
+        host.execute("DELETE FROM OPS.FINISHED").await.unwrap();
+        // Rows this wide come one to a page.
+        host.cursor(&[], sql, usize::MAX).await.unwrap().close().await.unwrap();
+    }
+    let system = server.system();
+    assert_eq!((system.most_open_statements, system.sign_ons), (connection::MAX_LEAKED_STATEMENTS, 3));
+}
+
+#[test]
+fn quser_is_given_all_that_the_exit_program_needs_before_it_is_registered() {
+    let (steps, _) = include_str!("../../../../docs/receivers.md").split_once("\nADDEXITPGM").unwrap();
+    for object in ["OBJ(JRNSYNC) OBJTYPE(*LIB)", "OBJ(JRNSYNC/KEEPRCV) OBJTYPE(*PGM)"] {
+        assert!(steps.contains(&format!("\nGRTOBJAUT {object} USER(QUSER")), "{object}");
+    }
+    assert!(include_str!("../../../../ibmi/finished.sql").contains("GRANT SELECT ON JRNSYNC.FINISHED TO QUSER;"));
+}
+
+#[tokio::test]
 async fn the_password_is_not_in_the_most_detailed_log() {
     use tracing_subscriber::util::SubscriberInitExt;
 
@@ -52,7 +109,7 @@ async fn the_host_is_connected_when_needed_and_again_after_each_failure() {
     let host = host(&server);
     assert_eq!(server.system().sign_ons, 0);
     for (request, fault) in [
-        ("connect", Fault::Fail("08001", "The database server is not running.")),
+        ("connect", Fault::Disconnect),
         ("SYSDUMMY1", Fault::Disconnect),
         ("SYSDUMMY1", Fault::Fail("57033", "In use.\u{1b}[2J")),
     ] {
@@ -89,7 +146,7 @@ async fn a_query_gives_all_its_pages_or_an_error_and_every_statement_is_closed()
     assert_eq!((rows.len(), rows[511].get("COLUMN_NAME"), rows[511].get("CCSID")), (512, Some("C511"), None));
     host.execute("DELETE FROM OPS.FINISHED").await.unwrap();
     assert_eq!(server.system().statements, [sql, "DELETE FROM OPS.FINISHED"]);
-    assert_eq!(server.system().open_statements, 0);
+    assert_eq!(server.system().open_queries, 0);
 
     server.system().fault("sqlmore", Fault::Fail("57014", "Cancelled."));
     assert_fails(host.query(sql).await, ErrorKind::Unreachable, "Cancelled. (SQLSTATE 57014)");
@@ -109,8 +166,13 @@ async fn the_settings_of_a_journal_and_its_files_are_read() {
         server.system().add_to_view("QSYS2.JOURNALED_OBJECTS", &[&journal[..], &file].concat());
     }
     let (host, journal) = (host(&server), "JRNLIB/O'JRN".parse().unwrap());
-    let expected =
-        JournalSettings { minimizes: Minimizing::FieldBoundaries, deletes_receivers: true, system_managed: false };
+    let expected = JournalSettings {
+        state: "ACTIVE".into(),
+        caches: false,
+        minimizes: Minimizing::FieldBoundaries,
+        deletes_receivers: true,
+        system_managed: false,
+    };
     assert_eq!(host.journal_settings(journal).await.unwrap(), expected);
     assert_fails(host.journal_settings("NO/SUCH".parse().unwrap()).await, ErrorKind::Halted, "NO/SUCH");
     let file = |name: &str, both_images| JournaledFile { file: name.parse().unwrap(), journal, both_images };

@@ -13,7 +13,7 @@ use std::time::Duration;
 use stand_in::{Fault, StandIn};
 use writer::{Column, Journal, NO_CYCLE, Table};
 
-use super::journal::{JournalEnd, Polled};
+use super::journal::Polled;
 use super::settings::{JournalSettings, JournaledFile};
 use super::*;
 use crate::demo::writer;
@@ -31,6 +31,7 @@ fn login(server: &StandIn) -> Login {
         password: Password::new(stand_in::PASSWORD).unwrap(),
         trust: Trust::Pin(server.pin.parse().unwrap()),
         timeout: Duration::from_secs(120),
+        rcac_exempt: Vec::new(),
     }
 }
 
@@ -71,6 +72,11 @@ fn bookmark(journal: &Journal) -> Bookmark {
 
 fn after(entry: &Entry) -> Start {
     Start::After(Bookmark { receiver: Some(entry.receiver), sequence: entry.sequence, time: entry.time })
+}
+
+/// How many of the statements so far have the text.
+fn asked(server: &StandIn, text: &str) -> usize {
+    server.system().statements.iter().filter(|sql| sql.contains(text)).count()
 }
 
 fn numbers(polled: &Polled) -> Vec<u64> {

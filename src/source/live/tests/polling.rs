@@ -61,9 +61,10 @@ async fn polls_of_any_size_overlap_by_one_and_give_the_whole_journal_across_swit
         }
         assert_eq!(read.iter().map(|entry| entry.sequence).collect::<Vec<_>>(), expected);
     }
-    assert_eq!((live.receivers().await.unwrap().iter().map(|one| one.first)).collect::<Vec<_>>(), [1001, 1005, 1, 1]);
+    let receivers = live.host.receivers(live.name).await.unwrap();
+    assert_eq!(receivers.iter().map(|one| one.first).collect::<Vec<_>>(), [1001, 1005, 1, 1]);
     let system = server.system();
-    assert_eq!((system.sign_ons, system.open_statements), (1, 0));
+    assert_eq!((system.sign_ons, system.open_queries), (1, 0));
 }
 
 #[tokio::test]
@@ -74,14 +75,31 @@ async fn at_the_end_only_the_receivers_are_asked_for() {
     let position = bookmark(&journal);
     let polled = live.poll(Start::After(position), ALL).await.unwrap();
     assert_eq!((polled.entries.len(), polled.behind, server.system().statements.len()), (0, 0, 1));
-    let end = JournalEnd { receiver: position.receiver.unwrap(), sequence: 1002, now: position.time };
-    assert_eq!(live.head().await.unwrap(), end);
 
     journal.take();
     insert(&mut journal, 1500);
     server.system().append(journal.entries());
     let polled = live.poll(Start::After(position), Limit { entries: 1400, ..ALL }).await.unwrap();
     assert_eq!((numbers(&polled), polled.behind), ((1002..2402).collect(), 101));
+}
+
+#[tokio::test]
+async fn all_receivers_are_listed_only_at_the_start_and_after_a_switch() {
+    let mut journal = Journal::new();
+    insert(&mut journal, 1);
+    let (server, mut live) = serve(&journal);
+    for (switches, lists) in [(0, 1), (0, 1), (2, 2), (0, 2), (1, 3), (0, 3)] {
+        let position = bookmark(&journal);
+        journal.take();
+        (0..switches).for_each(|_| journal.switch_receiver());
+        insert(&mut journal, 2);
+        server.system().append(journal.entries());
+        let polled = live.poll(Start::After(position), ALL).await.unwrap();
+        assert_eq!(numbers(&polled), Vec::from_iter(position.sequence..=journal.sequence()));
+        assert_eq!(live.last_shown().await.unwrap(), journal.sequence());
+        assert_eq!(asked(&server, "RECEIVER_INFO") - asked(&server, "AND JOURNAL_RECEIVER_NAME ="), lists);
+    }
+    assert_eq!(asked(&server, "LENGTH(") + asked(&server, "ENTRY_DATA, 8001"), 0);
 }
 
 #[tokio::test]
@@ -99,9 +117,12 @@ async fn wide_entries_come_whole_and_only_what_is_no_record_image_is_cut() {
     assert!(polled.entries.into_iter().map(|entry| (entry.data, entry.padded)).eq(expected));
     assert_eq!(numbers(&live.poll(FIRST, Limit { bytes: 30000, ..ALL }).await.unwrap()), [1001, 1002]);
 
-    let shorten = |reply: serde_json::Value| reply.to_string().replacen("0A0B0C", "", 1);
-    server.system().fault("ENTRY_DATA, 32001", Fault::Rewrite(Box::new(shorten)));
-    assert_fails(live.poll(FIRST, ALL).await, ErrorKind::Unreachable, "32763 of its 32766 bytes");
+    let lose_row = |mut reply: serde_json::Value| {
+        reply["data"].as_array_mut().unwrap().remove(0);
+        reply.to_string()
+    };
+    server.system().fault("ENTRY_DATA, 32001", Fault::Rewrite(Box::new(lose_row)));
+    assert_fails(live.poll(FIRST, ALL).await, ErrorKind::Unreachable, "the rest of entry 1002 is missing");
 }
 
 #[tokio::test]
@@ -119,19 +140,21 @@ async fn a_stale_list_of_receivers_loses_nothing() {
     assert_fails(live.poll(newest, ALL).await, ErrorKind::Unreachable, "does not list receiver JRNLIB/RCV0002 yet");
 
     server.system().freeze_list(false);
+    // Each of these must strike the whole list, which a new reader asks for.
+    let anew = || super::live(host(&server));
     let old_end = |reply: serde_json::Value| reply.to_string().replace("\"1005\"", "\"1002\"");
     server.system().fault("RECEIVER_INFO", Fault::Rewrite(Box::new(old_end)));
-    assert_eq!(numbers(&live.poll(FIRST, ALL).await.unwrap()), [1001, 1002, 1003, 1004, 1005, 1006]);
+    assert_eq!(numbers(&anew().poll(FIRST, ALL).await.unwrap()), [1001, 1002, 1003, 1004, 1005, 1006]);
 
     let without_newest = |mut reply: serde_json::Value| {
         reply["data"].as_array_mut().unwrap().remove(0);
         reply.to_string()
     };
     server.system().fault("RECEIVER_INFO", Fault::Rewrite(Box::new(without_newest)));
-    let polled = live.poll(FIRST, ALL).await.unwrap();
+    let polled = anew().poll(FIRST, ALL).await.unwrap();
     assert_eq!((polled.entries.len(), polled.behind), (5, 1));
     server.system().fault("RECEIVER_INFO", Fault::Rewrite(Box::new(without_newest)));
-    assert_fails(live.poll(after(&polled.entries[4]), ALL).await, ErrorKind::Unreachable, "RCV0002 yet");
+    assert_fails(anew().poll(after(&polled.entries[4]), ALL).await, ErrorKind::Unreachable, "RCV0002 yet");
 }
 
 #[tokio::test]

@@ -43,7 +43,7 @@ proptest! {
 
     #[test]
     fn a_damaged_reply_gives_an_error_or_an_answer_within_the_limit(
-        request in select(vec!["connect", "RECEIVER_INFO", "RECEIVER_INFO", "FETCH FIRST", "8001", "MIN(", "PARTITION", "SYSCOLUMNS2", "RRN(T)"]),
+        request in select(vec!["connect", "RECEIVER_INFO", "RECEIVER_INFO", "FETCH FIRST", "8001", "MIN(", "PARTITION", "SYSCOLUMNS2", "SYSCONTROLS", "RRN(T)"]),
         start in 0..5usize,
         damages in prop::collection::vec((prop::collection::vec(any::<Index>(), 1..6), odd_value()), 1..4),
     ) {

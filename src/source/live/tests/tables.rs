@@ -58,8 +58,7 @@ async fn a_copy_gives_the_rows_that_the_journal_would() {
     let rows = copy(&host(&server), &table).await.unwrap();
     assert_eq!(rows, journaled(&table, "STOCK", &records));
     assert_eq!((rows[0].1, rows[1].1), (1, 0));
-    let sql = server.system().statements.pop().unwrap();
-    assert!(sql.ends_with("WITH CS") && !sql.contains("SECRET"), "{sql}");
+    assert_eq!((asked(&server, "WITH CS"), asked(&server, "SECRET")), (1, 0));
 }
 
 #[tokio::test]
@@ -72,7 +71,7 @@ async fn columns_too_wide_for_hex_come_in_slices() {
     let server = StandIn::start();
     server.system().set_rows(&table, "STOCK", &records);
     assert!(copy(&host(&server), &table).await.unwrap() == journaled(&table, "STOCK", &records));
-    assert!(server.system().statements.pop().unwrap().contains("AS CLOB(16000)"));
+    assert_eq!(asked(&server, "AS CLOB(16000)"), 1);
 }
 
 #[tokio::test]
@@ -100,6 +99,60 @@ async fn a_map_may_cut_up_a_flat_record_but_must_fit_it() {
     assert_eq!(copy(&host, &cut).await.unwrap(), journaled(&cut, "STOCK", &records));
     assert_fails(copy(&host, &stock()).await, ErrorKind::Usage, "6 bytes, and the map describes 12");
     assert_fails(copy(&host, &Table::new("SHOP/NONE", [Column::date("DUE")])).await, ErrorKind::Halted, "SHOP/NONE");
+}
+
+#[tokio::test]
+async fn a_program_described_file_is_copied_whether_or_not_the_catalog_lists_it() {
+    let server = StandIn::start();
+    let flat = Table::new("SHOP/STOCK", [Column::char("K00001", 3), Column::char("F00001", 9000)]);
+    let records = [flat.record(7, row!["NUT", "M042"])];
+    server.system().set_rows(&flat, "STOCK", &records);
+    // As many columns as SQL shows, but not the same ones.
+    let cut = Table::new("SHOP/STOCK", [Column::char("KIND", 1).with("skip = true"), Column::char("REST", 9002)]);
+    let (host, named) = (host(&server), cut.with("members = 'STOCK'"));
+    assert!(copy(&host, &cut).await.unwrap() == journaled(&cut, "STOCK", &records));
+    server.system().clear_view("QSYS2.SYSCOLUMNS2");
+    assert!(copy(&host, &cut).await.unwrap() == journaled(&cut, "STOCK", &records));
+    assert_fails(copy(&host, &stock()).await, ErrorKind::Usage, "9003 bytes, and the map describes 12");
+    server.system().clear_view("QSYS2.SYSPARTITIONSTAT");
+    assert_fails(copy(&host, &cut).await, ErrorKind::Halted, "name the member");
+    assert!(copy(&host, &named).await.unwrap() == journaled(&named, "STOCK", &records));
+
+    let described = Table::new("SHOP/OTHER", [Column::zoned("QTY", 3, 0)]);
+    server.system().set_rows(&described, "OTHER", &[]);
+    server.system().clear_view("QSYS2.SYSCOLUMNS2");
+    assert_fails(copy(&host, &described).await, ErrorKind::Halted, "not program-described");
+}
+
+#[tokio::test]
+async fn a_rowid_is_copied_as_the_bytes_that_the_journal_has() {
+    let with = |id: Column| Table::new("SHOP/STOCK", [id, Column::char("ITEM", 4)]);
+    let (source, mapped) = (with(Column::raw("ID", "rowid", 42)), with(Column::raw("ID", "varbinary(40)", 42)));
+    let id = Value::hex(&format!("001A{}{}", "C1".repeat(26), "00".repeat(14)));
+    let (server, records) = (StandIn::start(), [source.record(1, &[id, "BOLT".into()])]);
+    server.system().set_rows(&source, "STOCK", &records);
+    assert_eq!(copy(&host(&server), &mapped).await.unwrap(), journaled(&mapped, "STOCK", &records));
+}
+
+#[tokio::test]
+async fn a_copy_is_refused_if_a_rule_may_hide_any_of_it() {
+    let server = StandIn::start();
+    server.system().set_rows(&stock(), "STOCK", &[stock().record(1, row!["BOLT", 1])]);
+    server.system().add_control(&stock(), "UNUSED", None, false);
+    server.system().add_control(&Table::new("SHOP/OTHER", []), "ELSEWHERE", None, true);
+    let host = host(&server);
+    server.system().fault("SYSCONTROLS", Fault::Fail("42501", "Not authorized."));
+    assert_fails(copy(&host, &stock()).await, ErrorKind::Halted, "QSYS2.SYSCONTROLS must tell");
+
+    let mut begun = TableCopy::open(host.clone(), map(&stock()).into()).await.unwrap();
+    server.system().add_control(&stock(), "HIDE_QTY", Some("QTY"), true);
+    assert!(begun.read(&mut Vec::new(), &mut Vec::new()).await.unwrap());
+    assert_fails(begun.read(&mut Vec::new(), &mut Vec::new()).await, ErrorKind::Halted, "mask HIDE_QTY on QTY");
+
+    let without = Table::new("SHOP/STOCK", [Column::char("ITEM", 8), Column::packed("QTY", 7, 0).with("skip = true")]);
+    assert_eq!(copy(&host, &without).await.unwrap().len(), 1);
+    server.system().add_control(&stock(), "OWN_ROWS", None, true);
+    assert_fails(copy(&host, &without).await, ErrorKind::Halted, "because of the row permission OWN_ROWS.");
 }
 
 #[tokio::test]
