@@ -29,6 +29,15 @@ pub struct Column {
 }
 
 impl Column {
+    /// What follows the cause, for a timestamp in a key that PostgreSQL cannot hold exactly.
+    pub(super) fn merging_keys(&self) -> String {
+        format!(
+            "so two keys could become one: give the column type = \"char({})\", or take `key` out of the map, and \
+             `load` the table",
+            self.place.len()
+        )
+    }
+
     /// Appends the value of a field of a CSV export: the bytes that its record image would have given.
     /// An error quotes the text, and nothing is appended.
     pub fn parse(&self, text: &str, out: &mut Vec<u8>) -> Result<(), String> {
@@ -84,7 +93,12 @@ impl Column {
             Encoding::Real | Encoding::Double => value_type.write_parsed(&number_text::plain(word, None)?, out)?,
             Encoding::Date(format) => out.extend(datetime_text::date(word, format)?.to_be_bytes()),
             Encoding::Time(_) => out.extend(datetime_text::time(word, 0)?.to_be_bytes()),
-            Encoding::Timestamp { precision } => out.extend(datetime_text::timestamp(word, precision)?.to_be_bytes()),
+            Encoding::Timestamp { precision } => {
+                out.extend(datetime_text::timestamp(word, precision)?.to_be_bytes());
+                if let Some(loss) = self.in_key.then(|| datetime_text::timestamp_loss(word)).flatten() {
+                    return Err(format!("{loss}, {}", self.merging_keys()));
+                }
+            }
             Encoding::Boolean | Encoding::Opaque { .. } => value_type.write_parsed(word, out)?,
         }
         Ok(())

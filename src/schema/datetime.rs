@@ -91,6 +91,24 @@ pub(super) fn time(bytes: &[u8], format: TimeFormat) -> Option<i64> {
     }
 }
 
+/// Why PostgreSQL would take a timestamp for another that Db2 keeps apart, from what it has beyond a plain one.
+pub(super) fn loss(day: i32, time: i64, is_past_micros: bool) -> Option<&'static str> {
+    // The midnight after 9999-12-31, a common mark for "no end", is no other value of Db2's.
+    let is_next_midnight = time == calendar::MICROS_A_DAY && Some(day) != calendar::date(9999, 12, 31);
+    match (is_past_micros, is_next_midnight) {
+        (true, _) => Some("has digits past microseconds, which PostgreSQL cuts"),
+        (_, true) => Some("has hour 24, which PostgreSQL takes for the next midnight"),
+        _ => None,
+    }
+}
+
+/// The [`loss`] of a valid timestamp in a record image.
+#[inline]
+pub(super) fn timestamp_loss(bytes: &[u8]) -> Option<&'static str> {
+    let is_past_micros = bytes.iter().skip(26).any(|&digit| digit != 0xF0);
+    loss(date(bytes.get(..10)?, DateFormat::Iso)?, time(bytes.get(11..19)?, TimeFormat::Hms)?, is_past_micros)
+}
+
 #[inline]
 pub(super) fn timestamp(bytes: &[u8]) -> Option<i64> {
     let (day, [DASH, rest @ ..]) = bytes.split_at_checked(10)? else { return None };

@@ -1,7 +1,7 @@
 //! Dates and times from text, as PostgreSQL, Db2 and spreadsheets write them.
 
 use super::calendar;
-use super::datetime::DateFormat;
+use super::datetime::{self, DateFormat};
 
 const NOT_A_DATE: &str = "is not a date: write it as 2024-12-31";
 const NOT_A_TIME: &str = "is not a time: write it as 23:59:59";
@@ -92,11 +92,21 @@ pub(super) fn time(text: &str, precision: u8) -> Result<i64, &'static str> {
 
 /// Digits past microseconds are cut, as in a record image, if the column's `precision` has them.
 pub(super) fn timestamp(text: &str, precision: u8) -> Result<i64, &'static str> {
+    let (day, clock) = day_and_clock(text)?;
+    Ok(calendar::timestamp(day, clock.within(precision)?))
+}
+
+pub(super) fn timestamp_loss(text: &str) -> Option<&'static str> {
+    let (day, clock) = day_and_clock(text).ok()?;
+    datetime::loss(day, clock.micros, clock.precision > 6)
+}
+
+fn day_and_clock(text: &str) -> Result<(i32, Clock), &'static str> {
     let (end, _) = text.match_indices(['-', '/', '.', ' ', 'T', 't']).nth(2).ok_or(NOT_A_TIMESTAMP)?;
     let day = date(&text[..end], DateFormat::Iso).map_err(|cause| match cause {
         NOT_A_DATE => NOT_A_TIMESTAMP,
         other => other,
     })?;
     let clock = clock(text[end + 1..].trim_start()).filter(|clock| clock.has_seconds).ok_or(NOT_A_TIMESTAMP)?;
-    Ok(calendar::timestamp(day, clock.within(precision)?))
+    Ok((day, clock))
 }

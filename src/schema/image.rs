@@ -1,12 +1,14 @@
 //! Record images as rows.
 
+use std::borrow::Cow;
 use std::convert::Infallible;
 use std::fmt;
 
-use super::code_page;
 use super::column::{Column, OnInvalid};
+use super::encoding::Encoding;
 use super::row::{self, Cell};
 use super::table_map::{Field, Members, TableMap};
+use super::{code_page, datetime};
 use crate::name::Name;
 
 #[derive(Clone, Copy, Debug)]
@@ -22,10 +24,10 @@ pub struct Image<'a> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct InvalidValue {
     pub column: String,
-    cause: &'static str,
+    cause: Cow<'static, str>,
     bytes: Vec<u8>,
     /// What was stored in their place or, if they stop the run, what to do.
-    consequence: &'static str,
+    consequence: Cow<'static, str>,
 }
 
 impl InvalidValue {
@@ -33,10 +35,17 @@ impl InvalidValue {
     fn new(column: &Column, cause: &'static str, bytes: &[u8]) -> Self {
         Self {
             column: column.name.clone(),
-            cause,
+            cause: cause.into(),
             bytes: bytes.to_vec(),
-            consequence: "compare the map with the table",
+            consequence: "compare the map with the table".into(),
         }
+    }
+
+    /// No `invalid` policy applies, since any stand-in would be another row's key too.
+    #[cold]
+    fn merging_keys(column: &Column, loss: &str, bytes: &[u8]) -> Self {
+        let (cause, consequence) = (format!("it {loss}").into(), column.merging_keys().into());
+        Self { column: column.name.clone(), cause, bytes: bytes.to_vec(), consequence }
     }
 }
 
@@ -115,7 +124,14 @@ impl TableMap {
                 };
                 let start = out.len();
                 match row::write_value(out, |out| column.encoding.decode(bytes, out)) {
-                    Ok(()) if column.in_key => field.value_type.normalise(&mut out[start + 4..]),
+                    Ok(()) if column.in_key => {
+                        if let Encoding::Timestamp { .. } = column.encoding
+                            && let Some(loss) = datetime::timestamp_loss(bytes)
+                        {
+                            return Err(InvalidValue::merging_keys(column, loss, bytes));
+                        }
+                        field.value_type.normalise(&mut out[start + 4..])
+                    }
                     Ok(()) => {}
                     Err(cause) => replaced(replace(field, column, InvalidValue::new(column, cause, bytes), out)?),
                 }
@@ -144,7 +160,7 @@ fn replace(
     invalid: InvalidValue,
     out: &mut Vec<u8>,
 ) -> Result<InvalidValue, InvalidValue> {
-    let with = |consequence| InvalidValue { consequence, ..invalid };
+    let with = |consequence: &'static str| InvalidValue { consequence: consequence.into(), ..invalid };
     match column.on_invalid {
         OnInvalid::Zero => {
             write_cell(out, |out| field.value_type.write_zero(out));
