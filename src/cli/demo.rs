@@ -103,7 +103,14 @@ async fn show(server: &Server, folder: &Path) -> Result<()> {
     say!("\n3. `jrnsync status`: order 3 is stored in the replica, and waits for its commit in a later extract\n");
     let status = status::read(&target, SUBSCRIPTION).await?;
     let journal = ObjectName::typed("SHOP/JRN").ok();
-    status::View { subscription: SUBSCRIPTION, status: &status, journal, zone: TimeZone::system() }.print();
+    status::View {
+        subscription: SUBSCRIPTION,
+        status: &status,
+        journal,
+        maps: Default::default(),
+        zone: TimeZone::system(),
+    }
+    .print();
     Ok(())
 }
 

@@ -1,5 +1,6 @@
 //! `jrnsync status`
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use jiff::Timestamp;
@@ -14,7 +15,7 @@ use crate::journal::JournalTime;
 use crate::name::ObjectName;
 use crate::reader::{LastEntry, OpenCycle};
 use crate::replica::{Status, Target};
-use crate::schema::TableMap;
+use crate::schema::{Maps, TableMap};
 use crate::verdict::{Verdict, WriterState};
 
 /// A long list of open cycles would push the rest off the screen.
@@ -29,6 +30,10 @@ pub struct Args {
     #[arg(long, value_name = "LIB/JOURNAL", value_parser = ObjectName::typed)]
     journal: Option<ObjectName>,
 
+    /// The folder of schema maps, so that the next extract has room for tables that the replica has not seen yet
+    #[arg(long, value_name = "DIR")]
+    maps: Option<PathBuf>,
+
     #[command(flatten)]
     zone: ZoneArgs,
 
@@ -39,10 +44,13 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let status = read(&args.replica.target()?, &args.replica.subscription).await?;
+    // The replica's state must show whatever has happened to the folder.
+    let maps = args.maps.and_then(|dir| Maps::load(&dir).inspect_err(|error| tracing::warn!("{error}")).ok());
     let view = View {
         subscription: &args.replica.subscription,
         status: &status,
         journal: args.journal,
+        maps: maps.unwrap_or_default(),
         zone: args.zone.zone(),
     };
     if args.json {
@@ -101,7 +109,13 @@ pub fn unapplied(verdict: &Verdict) -> impl Iterator<Item = String> {
         ),
         _ => None,
     };
-    backlog.into_iter().chain(halts).chain(writer.map(str::to_owned))
+    let standby = verdict.standby().map(|since| {
+        format!(
+            "unknown: the journal is in standby since entry {since}. End that with CHGJRN JRNSTATE(*ACTIVE), apply the \
+             next extract, and then `mark` and `verify` the tables"
+        )
+    });
+    backlog.into_iter().chain(halts).chain(writer.map(str::to_owned)).chain(standby)
 }
 
 pub fn say_list(heading: &str, items: impl Iterator<Item = String>) {
@@ -113,6 +127,7 @@ pub struct View<'a> {
     pub subscription: &'a str,
     pub status: &'a Status,
     pub journal: Option<ObjectName>,
+    pub maps: Maps,
     pub zone: TimeZone,
 }
 
@@ -183,6 +198,7 @@ impl View<'_> {
             "clean": verdict.is_clean(),
             "backlog": verdict.backlog.summary(),
             "halts": verdict.halts,
+            "journal_standby": verdict.standby().is_some(),
             "open_cycles": stored.open_cycles.len(),
             "cycles": cycles.collect::<Vec<_>>(),
             "stale_tables": verdict.tables_that_are("stale").collect::<Vec<_>>(),
@@ -203,6 +219,14 @@ impl View<'_> {
         let stored = &self.status.stored;
         let maps: Vec<_> =
             stored.tables.values().filter_map(|table| TableMap::parse(table.map.as_ref()?, "").ok()).collect();
-        cl::extract(self.journal, stored.last_entry.map(|last| (last.receiver, last.position.sequence)), maps.iter())
+        let maps = || maps.iter().chain(self.maps.iter().map(|map| &**map));
+        if let Some((map, room)) = cl::too_wide(maps()) {
+            tracing::warn!(
+                "{}: an outfile has room for only {room} bytes of its record. Give the columns past that `skip = true`, \
+                 or use `sync --host`",
+                map.source
+            );
+        }
+        cl::extract(self.journal, stored.last_entry.map(|last| (last.receiver, last.position.sequence)), maps())
     }
 }

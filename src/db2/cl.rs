@@ -19,17 +19,33 @@ pub fn extract<'a>(
     position: Option<(Option<ObjectName>, u64)>,
     maps: impl Iterator<Item = &'a TableMap>,
 ) -> [String; 3] {
-    let maps: Vec<_> = maps.collect();
-    let width = maps.iter().map(|map| map.width()).max().unwrap_or(0).clamp(200, 32_740);
-    let columns = maps.iter().map(|map| map.columns.len()).max().unwrap_or(0).max(50);
+    let lengths = match lengths(maps) {
+        Some((data, indicators)) => format!("ENTDTALEN(*VARLEN {data} 200) NULLINDLEN(*VARLEN {indicators} 50)"),
+        // With no map to go by, only the system knows what is long enough.
+        None => "ENTDTALEN(*CALC) NULLINDLEN(*CALC)".to_owned(),
+    };
     let receiver = position.and_then(|(receiver, _)| receiver).filter(ObjectName::is_plain);
     let range = receiver.map_or("*CURCHAIN".to_owned(), |receiver| format!("{receiver} *CURRENT"));
     let from = position.map_or("*FIRST".to_owned(), |(_, sequence)| sequence.to_string());
     [
         format!("DSPJRN JRN({}) RCVRNG({range}) FROMENTLRG({from})", name_or(journal, JOURNAL)),
         "JRNCDE((R) (C) (F) (D) (J)) OUTPUT(*OUTFILE) OUTFILFMT(*TYPE5) OUTFILE(XFER/ENTRIES)".to_owned(),
-        format!("ENTDTALEN(*VARLEN {width} 200) NULLINDLEN(*VARLEN {columns} 50)"),
+        lengths,
     ]
+}
+
+/// ENTDTALEN and NULLINDLEN, which share what the header leaves of a record.
+fn lengths<'a>(maps: impl Iterator<Item = &'a TableMap>) -> Option<(usize, usize)> {
+    let needs = maps.map(|map| (map.width(), map.columns.len()));
+    let (width, columns) = needs.reduce(|most, need| (most.0.max(need.0), most.1.max(need.1)))?;
+    let indicators = columns.clamp(50, TableMap::MOST_INDICATORS);
+    Some((width.clamp(200, TableMap::OUTFILE_ROOM - indicators), indicators))
+}
+
+/// A map of which [`extract`] has to cut replicated columns, and the bytes that it has room for.
+pub fn too_wide<'a>(mut maps: impl Iterator<Item = &'a TableMap> + Clone) -> Option<(&'a TableMap, usize)> {
+    let (room, _) = lengths(maps.clone())?;
+    Some((maps.find(|map| map.needed_width() > room)?, room))
 }
 
 pub fn stop_minimizing(journal: Option<ObjectName>) -> String {

@@ -1,11 +1,13 @@
 //! What an entry, an entry type and a position are.
 
+mod effect;
 mod entry;
 mod entry_type;
 mod packing;
 mod position;
 mod time;
 
+pub use effect::Effect;
 pub use entry::{Entries, Entry, Job, Minimized};
 pub use entry_type::EntryType;
 pub use packing::Packed;

@@ -125,6 +125,10 @@ impl Producer {
             sender.transformer.begin_at(position);
         }
         sender.transformer.approach(position, entry.time);
+        if let Some(doubt) = sender.transformer.follow_journal(last_entry, entry) {
+            tracing::warn!("no table is proven: {doubt}");
+            self.reader.pass_gap(position);
+        }
         let outcome = if self.rules.no_commit_entries {
             // Their entries come earlier in the journal, and the flag applies every entry.
             for cycle in self.reader.open_cycles() {

@@ -31,6 +31,9 @@ pub struct LastEntry {
     pub receiver: Option<ObjectName>,
     /// Known only if this entry is the `J NR` that ends its receiver.
     pub next_receiver: Option<ObjectName>,
+    /// While the journal is in standby, the number of the entry at which that began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub standby: Option<u64>,
 }
 
 /// A range of sequence numbers, and of the times that its entries have.
@@ -54,6 +57,7 @@ pub struct AppliedRange {
 impl LastEntry {
     pub fn advance(&mut self, position: Position, entry: &Entry) {
         (self.position, self.time) = (position, entry.time);
+        self.standby = entry.standby_after(self.standby);
         self.follow(&ReceiverEntry::of(entry));
     }
 

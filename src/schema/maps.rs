@@ -52,7 +52,7 @@ impl Maps {
     }
 
     /// In the order of their sources.
-    pub fn iter(&self) -> impl Iterator<Item = &Arc<TableMap>> {
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<TableMap>> + Clone {
         self.0.values()
     }
 

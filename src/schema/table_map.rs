@@ -6,9 +6,6 @@ use super::column::Column;
 use super::value::ValueType;
 use crate::name::{Name, ObjectName};
 
-/// A journal entry read from an outfile or a table function holds no more of a record than this.
-const LONGEST_IMAGE: usize = 32_766;
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TableMap {
     pub source: ObjectName,
@@ -71,6 +68,11 @@ pub struct Field {
 }
 
 impl TableMap {
+    /// What an outfile's record of 32,766 bytes has for an image and its null indicators, after the header of `*TYPE5`
+    /// and two lengths.
+    pub const OUTFILE_ROOM: usize = 32_766 - 555 - 4;
+    pub const MOST_INDICATORS: usize = 8000;
+
     pub(super) fn key_fields(&self) -> impl Iterator<Item = &Field> {
         self.key.iter().map(|&position| &self.fields[position])
     }
@@ -98,8 +100,8 @@ impl TableMap {
     pub fn fits(&self, length: usize, padded: bool) -> bool {
         let width = self.width();
         if length < width {
-            // The journal cuts a longer record, which does no harm if only skipped columns are lost.
-            length >= self.needed_width() && (length == LONGEST_IMAGE || (padded && length > LONGEST_IMAGE))
+            // An extract cuts a record that it has no room for, which does no harm if only skipped columns are lost.
+            length >= self.needed_width().max(Self::OUTFILE_ROOM - Self::MOST_INDICATORS)
         } else {
             length == width || padded || self.open_ended
         }

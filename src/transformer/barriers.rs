@@ -5,12 +5,11 @@
 
 use std::sync::Arc;
 
-use super::file_entries::{Effect, effect};
 use super::gather::Transformer;
 use super::rows::{Replayable, is_change};
 use super::table::TableSetup;
 use crate::error::{Error, Result};
-use crate::journal::{Entry, EntryType, JournalTime, Position};
+use crate::journal::{Effect, Entry, EntryType, JournalTime, Position};
 use crate::schema::{Members, TableMap};
 use crate::verdict::{CopyEnd, CopyFacts, CopyStart, Doubt, TableState};
 
@@ -65,7 +64,7 @@ pub struct Replay {
 
 /// Whether operators count an entry as a change to a table's rows.
 pub fn counts_as_change(entry: &Entry) -> bool {
-    is_change(entry, effect(entry))
+    is_change(entry, entry.effect())
 }
 
 impl BarrierScan {
@@ -87,7 +86,7 @@ impl BarrierScan {
 
     /// Takes an entry of the chunk with this id.
     pub fn take(&mut self, chunk: i64, position: Position, entry: &Entry) {
-        let effect = effect(entry);
+        let effect = entry.effect();
         self.seen.entries += 1;
         self.seen.changes += u64::from(is_change(entry, effect));
         // Outside commitment control, an update's two images are one transaction under two numbers.

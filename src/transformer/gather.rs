@@ -6,14 +6,13 @@ use hashbrown::HashMap;
 
 use super::batch::{Batch, Fault, FaultKind};
 use super::feed::{FeedSettings, Recorder};
-use super::file_entries::{Effect, effect};
 use super::rows::{Replayable, Rows};
 use super::table::{Output, Table, TableSetup};
 use super::unmapped::Unmapped;
 use crate::error::Error;
-use crate::journal::{Entry, JournalTime, Position};
+use crate::journal::{Effect, Entry, JournalTime, Position};
 use crate::name::ObjectName;
-use crate::reader::{CycleUpdate, OpenCycle};
+use crate::reader::{CycleUpdate, LastEntry, OpenCycle};
 use crate::verdict::{Doubt, Event, Stale, TableState};
 
 pub struct Transformer {
@@ -22,6 +21,8 @@ pub struct Transformer {
     accepted: Vec<u64>,
     /// Whether any table waits for the end of its copy.
     awaits_copy_end: bool,
+    /// The entry at which the journal's standby began, while it lasts.
+    standby: Option<u64>,
     unmapped: Unmapped,
     rows: Rows,
     output: Output,
@@ -54,6 +55,7 @@ impl Transformer {
             tables,
             accepted: accepted.to_vec(),
             awaits_copy_end,
+            standby: None,
             unmapped: Unmapped::default(),
             rows: Rows::default(),
             output,
@@ -78,7 +80,7 @@ impl Transformer {
 
     /// Takes the next entry of the transaction that commits at `commit`.
     pub fn apply(&mut self, commit: Position, entry: &Entry) -> Result<Replayable, Box<TableError>> {
-        let effect = effect(entry);
+        let effect = entry.effect();
         if effect == Effect::Harmless {
             return Ok(Replayable::Yes);
         }
@@ -91,17 +93,38 @@ impl Transformer {
                 None => self.unmapped.skip(renamed, entry, effect),
             }
         }
-        match self.tables.get_mut(&entry.table) {
+        let replayable = match self.tables.get_mut(&entry.table) {
             Some(table) if let Some(feed) = &mut self.feed => {
                 feed.expect(table, effect, &mut self.output);
                 let replayable = table.take(commit, entry, effect, &self.accepted, &mut self.rows, &mut self.output)?;
                 feed.record(table, commit, entry, effect, &mut self.output);
-                return Ok(replayable);
+                replayable
             }
-            Some(table) => return table.take(commit, entry, effect, &self.accepted, &mut self.rows, &mut self.output),
-            None => self.unmapped.skip(entry.table, entry, effect),
+            Some(table) => table.take(commit, entry, effect, &self.accepted, &mut self.rows, &mut self.output)?,
+            None => {
+                self.unmapped.skip(entry.table, entry, effect);
+                Replayable::Yes
+            }
+        };
+        // A clear still reaches a journal in standby, but the rows that follow it do not.
+        if let Some(since) = self.standby {
+            self.doubt(entry.table, Doubt::Standby(since));
         }
-        Ok(Replayable::Yes)
+        Ok(replayable)
+    }
+
+    /// Follows the state of the journal itself, which the reader is about to take an entry of. Returns the doubt that
+    /// this casts on every table.
+    pub fn follow_journal(&mut self, last_entry: Option<LastEntry>, entry: &Entry) -> Option<Doubt> {
+        let before = last_entry.and_then(|last_entry| last_entry.standby);
+        self.standby = entry.standby_after(before);
+        let doubt = match entry.effect() {
+            Effect::MayHideChanges => Doubt::MayHideChanges { entry: entry.sequence, kind: entry.kind.to_string() },
+            effect if effect.doubts_all() || self.standby != before => Doubt::Standby(before.unwrap_or(entry.sequence)),
+            _ => return None,
+        };
+        self.doubt_all(&doubt);
+        Some(doubt)
     }
 
     pub fn committed(&mut self) {

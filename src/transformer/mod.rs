@@ -5,7 +5,6 @@
 mod barriers;
 mod batch;
 mod feed;
-mod file_entries;
 mod fold;
 mod gather;
 mod layout;

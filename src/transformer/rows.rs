@@ -3,10 +3,9 @@
 use hashbrown::HashMap;
 
 use super::batch::{Action, Fault, FaultKind, RowChange};
-use super::file_entries::Effect;
 use super::fold::Origin;
 use super::table::{Output, Table};
-use crate::journal::{Entry, EntryType, Minimized, Position};
+use crate::journal::{Effect, Entry, EntryType, Minimized, Position};
 use crate::name::{Name, ObjectName};
 use crate::schema::row::{Cell, cells};
 use crate::schema::{Image, InvalidValue};
@@ -243,7 +242,7 @@ impl Table {
     }
 
     fn invalid(&self, invalid: &InvalidValue) -> String {
-        format!("{invalid}. Correct the column's type, or set its `invalid`, in {}, and run again", self.map().file)
+        format!("{invalid}. Change {}, and run again", self.map().file)
     }
 }
 

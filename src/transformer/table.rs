@@ -5,12 +5,11 @@ use std::sync::Arc;
 use hashbrown::HashSet;
 
 use super::batch::{Action, Batch, Cleared, Counts, Fault, HeldEntries, Step};
-use super::file_entries::{Effect, journaling_event};
 use super::fold::Fold;
 use super::gather::TableError;
 use super::layout::Layout;
 use super::rows::{Replayable, Rows, is_change};
-use crate::journal::{Entry, EntryType, Position};
+use crate::journal::{Effect, Entry, EntryType, Position};
 use crate::name::{Name, ObjectName};
 use crate::schema::{Members, TableMap};
 use crate::verdict::{Doubt, Event, Remedy, Stale, TableState};
@@ -67,6 +66,17 @@ impl Output {
     pub fn fault(&mut self, fault: Fault) {
         self.bytes += size_of::<Fault>() + fault.detail.len();
         self.batch.faults.push(fault);
+    }
+}
+
+/// What an entry tells of its table's journaling. That counts whether or not the entry is applied.
+pub(super) fn journaling_event(entry: &Entry, effect: Effect, state: &TableState) -> Option<Event> {
+    match effect {
+        Effect::JournalingEnded => Some(Event::JournalingEnded),
+        _ if state.is_journaled() => None,
+        Effect::JournalingStarted => Some(Event::JournalingStarted),
+        Effect::Row | Effect::Clear => Some(Event::JournalingSeen(entry.sequence)),
+        _ => None,
     }
 }
 

@@ -3,9 +3,9 @@
 use hashbrown::HashMap;
 
 use super::batch::Batch;
-use super::file_entries::{Effect, journaling_event};
 use super::rows::is_change;
-use crate::journal::Entry;
+use super::table::journaling_event;
+use crate::journal::{Effect, Entry};
 use crate::name::ObjectName;
 use crate::verdict::{Doubt, Event, TableState};
 

@@ -34,6 +34,11 @@ pub enum Doubt {
         first: u64,
     },
     JournalingUnseen(u64),
+    Standby(u64),
+    MayHideChanges {
+        entry: u64,
+        kind: String,
+    },
 
     JournalingEnded,
     JournalingStarted(u64),
@@ -103,6 +108,8 @@ impl Doubt {
                 | Self::Unmapped
                 | Self::LateFirstExtract { .. }
                 | Self::JournalingUnseen(_)
+                | Self::Standby(_)
+                | Self::MayHideChanges { .. }
         )
     }
 }
@@ -126,6 +133,8 @@ impl fmt::Display for Doubt {
                 write!(f, "its copy ended at entry {copy_end}, and the first extract starts only at {first}")
             }
             Self::JournalingUnseen(entry) => write!(f, "its journaling started again, unseen, before entry {entry}"),
+            Self::Standby(entry) => write!(f, "the journal was in standby at entry {entry}, which hides changes"),
+            Self::MayHideChanges { entry, kind } => write!(f, "entry {entry} ({kind}) may hide changes"),
             Self::JournalingEnded => write!(f, "its journaling has ended, and not started again (STRJRNPF)"),
             Self::JournalingStarted(entry) => {
                 write!(f, "its journaling started at entry {entry}, and earlier changes are unknown")

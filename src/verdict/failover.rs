@@ -55,9 +55,15 @@ impl Verdict {
     /// Open cycles do not count: as far as the journal tells, the source never committed them.
     pub fn is_clean(&self) -> bool {
         self.last_entry.is_some()
+            && self.standby().is_none()
             && self.tables.values().all(|table| *table == TableVerdict::Proven)
             && !self.has_unapplied_work()
             && self.writer != WriterState::Lost
+    }
+
+    /// While the journal is in standby, the number of the entry at which that began.
+    pub fn standby(&self) -> Option<u64> {
+        self.last_entry?.standby
     }
 
     /// Whether a promotion now would give up work that can still be applied.

@@ -171,7 +171,11 @@ impl TableState {
                 self.doubt = self.doubt.take().or_else(|| self.gap.as_ref().map(|gap| gap.cause.clone()));
                 (self.stale, self.loading) = (None, false);
             }
-            &Event::Marked(mark) => self.set_mark(Some(mark)),
+            &Event::Marked(mark) => {
+                self.set_mark(Some(mark));
+                // Every copy has a mark, and in standby the changes since then cannot be held.
+                mark.at.and_then(|at| at.standby).inspect(|&since| self.raise(&Doubt::Standby(since)));
+            }
             &Event::FirstEntry(first) => {
                 self.mark.iter_mut().for_each(|mark| mark.first_entry = Some(first));
                 self.copy_end.and_then(|end| end.falls_short_of(first)).inspect(|doubt| self.raise(doubt));

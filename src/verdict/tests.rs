@@ -205,6 +205,7 @@ fn a_failover_is_clean_only_with_a_position_proven_tables_and_nothing_outstandin
     assert_eq!(judge(|verdict| verdict.writer = WriterState::CaughtUp), clean);
     assert_eq!(judge(|verdict| verdict.halts.push(halt(HaltReason::Maps))), clean);
     assert_eq!(judge(|verdict| verdict.last_entry = None), in_doubt);
+    assert_eq!(judge(|verdict| verdict.last_entry.as_mut().unwrap().standby = Some(4)), in_doubt);
     assert_eq!(judge(|verdict| verdict.writer = WriterState::Lost), in_doubt);
     assert_eq!(judge(|verdict| verdict.tables.values_mut().for_each(|table| *table = state(&[]).verdict())), in_doubt);
     assert_eq!(judge(|verdict| verdict.writer = WriterState::Behind), behind);

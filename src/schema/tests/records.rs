@@ -129,6 +129,6 @@ fn a_record_that_the_journal_cuts_fits_if_only_skipped_columns_are_lost() {
     let wide = |skip| {
         map("", &["name = 'A', type = 'char(32760)'", &format!("name = 'B', type = 'char(100)', skip = {skip}")])
     };
-    assert!(wide(true).fits(32_766, false) && !wide(true).fits(32_765, true));
+    assert!(wide(true).fits(32_766, false) && !wide(true).fits(32_759, true));
     assert!(!wide(false).fits(32_766, false));
 }

@@ -5,7 +5,7 @@ use super::header::{Header, claimed_length};
 use super::sample;
 use crate::error::{Error, Result};
 
-/// The longest header, 8,000 indicators and 32,766 bytes of data make 41,325.
+/// Well above the 32,766 bytes that a record holds on IBM i.
 pub const MAX_RECORD: usize = 100_000;
 /// CR LF and LF in ASCII, then CR LF, CR NL, LF and NL in EBCDIC.
 const LINE_ENDS: [&[u8]; 6] = [&[0x0D, 0x0A], &[0x0A], &[0x0D, 0x25], &[0x0D, 0x15], &[0x25], &[0x15]];

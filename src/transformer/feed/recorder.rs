@@ -5,11 +5,10 @@ use serde::Serialize;
 
 use super::settings::{FeedSettings, Operation};
 use super::side::{Side, Values};
-use crate::journal::{Entry, EntryType, Position};
+use crate::journal::{Effect, Entry, EntryType, Position};
 use crate::name::{Name, ObjectName};
 use crate::schema::Members;
 use crate::transformer::batch::Action;
-use crate::transformer::file_entries::Effect;
 use crate::transformer::table::{Output, Table};
 
 /// A change whose action is still open, since only the writer sees repairs.

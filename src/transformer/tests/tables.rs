@@ -69,12 +69,14 @@ fn what_hides_rows_from_the_journal_needs_a_load() {
         (&["DCT"], "created anew"),
         (&["FEJ", "DEF"], "its journaling ended"),
         (&["FIZ"], "INZPFM"),
-        (&["FMR", "DDZ"], "restored"),
+        (&["FMR", "DDZ", "DCT subtype=7", "FMC subtype=7"], "restored"),
         (&["FMF"], "freed"),
-        (&["FAY", "FRC"], "APYJRNCHG"),
+        (&["FAY", "FRC", "FSA", "FSR", "DDD", "DDG"], "APYJRNCHG"),
+        (&["FC1", "FMO"], "part of a transaction"),
+        (&["FIU", "DID"], "ended abnormally"),
         (&["FMN", "FMM", "DFN", "DFM"], "renamed or moved"),
         (&["DDT", "DDF"], "deleted"),
-        (&["FZZ", "RZZ", "DCG subtype=2"], "not known"),
+        (&["FZZ", "RZZ", "DCG subtype=4"], "not known"),
     ] {
         scripts.iter().for_each(|script| assert_needs_load(KEYED, script, why));
     }

@@ -10,6 +10,7 @@ mod kill;
 mod members;
 mod minimized;
 mod names;
+mod next_extract;
 mod own_tables;
 mod position;
 mod restarts;

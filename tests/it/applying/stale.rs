@@ -29,16 +29,22 @@ fn what_only_a_reload_can_mend_makes_the_table_stale_and_the_others_go_on() {
 #[test]
 fn entries_that_change_no_row_are_harmless() {
     let (site, mut journal) = shop();
+    [stock(), moves()].iter().for_each(|table| journal.clear_member(table));
+    journal.change_file(NO_CYCLE, &stock(), 2);
+    for kind in ["C BA", "C LW", "C PC", "C R1", "J CI", "J IA", "J IN", "J RD", "J RS", "J XP", "U ZZ"] {
+        journal.entry(NO_CYCLE, kind);
+    }
     for kind in [
         "F CB", "F DE", "F OP", "F CL", "F MS", "F SS", "F FD", "F CH", "D DH", "D DW", "D AC", "D DC", "D GC", "D GO",
-        "D GT", "D RV", "D TC", "D TD", "D TG", "D TQ",
+        "D GT", "D RV", "D TC", "D TD", "D TG", "D TQ", "F JP", "F EP", "F PD", "F PM", "F PN", "F JC", "F FI", "D LF",
+        "D DJ", "F IU", "D ID",
     ] {
         journal.table_entry(NO_CYCLE, kind, &stock());
         journal.table_entry(NO_CYCLE, kind, &moves());
     }
     site.apply(&extract_adding(&mut journal, "BOLT")).exits(0);
     assert_eq!(site.select(STOCK), ["BOLT|1"]);
-    assert_eq!(listed(&site, "stale_tables"), NONE);
+    assert_eq!(site.status()["clean"], true);
 }
 
 #[test]

@@ -17,10 +17,10 @@ impl Trial<'_> {
         Ok(())
     }
 
-    /// If journaling has ended and the entry that says so may be lost, nothing can tell jrnsync that a copy goes out
-    /// of date.
+    /// If journaling has ended or is in standby, and the entry that says so may be lost, nothing can tell jrnsync that
+    /// a copy goes out of date.
     pub fn can_copy(&self, table: usize) -> bool {
-        !self.tables[table].journaling_ended || self.lost.is_empty()
+        !(self.tables[table].journaling_ended || self.in_standby) || self.lost.is_empty()
     }
 
     /// Marks the table, copies it while it moves, and gives the copy to the command, mostly after the next extract.

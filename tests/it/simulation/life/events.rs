@@ -1,6 +1,7 @@
 //! What happens at the source, and which of it may cost a table its proof.
 
 use fastrand::Rng;
+use jrnsync::demo::writer::NO_CYCLE;
 
 use super::steps::Event;
 use super::trial::{HEADS, STOCK, TABLES, Trial};
@@ -14,7 +15,9 @@ impl Trial<'_> {
             action,
             Action::Insert | Action::Update | Action::Delete | Action::FastClear | Action::ClearMember
         );
-        if changes_rows && self.tables[table].journaling_ended {
+        if self.in_standby && action == Action::Savepoint {
+            return false;
+        } else if changes_rows && (self.tables[table].journaling_ended || self.in_standby) {
             self.source.change_unjournaled(table, random);
         } else {
             self.source.act_on(table, random.usize(..JOBS), action, random);
@@ -26,13 +29,15 @@ impl Trial<'_> {
     pub fn event(&mut self, event: Event, table: usize, random: &mut Rng) -> bool {
         let table = match event {
             Event::StartJournaling => return (0..TABLES).any(|table| self.start_journaling(table)),
+            Event::LeaveStandby => return self.leave_standby(),
             Event::Refill if self.cascades => HEADS,
             _ if self.cascades && table == HEADS => STOCK,
             _ => table,
         };
         let (member, job) = (&self.source.members[table], random.usize(..JOBS));
         let (name, keyed, altered) = (member.name, member.unique_id, member.altered);
-        if self.tables[table].journaling_ended || event == Event::Alter && altered {
+        let is_unjournaled = self.tables[table].journaling_ended || self.in_standby && event != Event::Harmless;
+        if is_unjournaled || event == Event::Alter && altered {
             return false;
         }
         self.note(&format!("at the source, after {} entries: {event:?} ({name})", self.written()));
@@ -43,19 +48,38 @@ impl Trial<'_> {
             Event::EndJournaling => self.source.end_journaling(table),
             Event::ShiftKeys => self.source.shift_keys(table, job, random),
             Event::Refill => self.source.refill(table, job, random),
-            Event::StartJournaling => {}
+            Event::Harmless => self.source.write_harmless_entry(table, random),
+            Event::UnknownEntry => self.source.hide_changes(random.choice(["J ZZ", "C ZZ"]).unwrap(), table, random),
+            Event::EnterStandby => {
+                self.source.hide_changes("J SI", table, random);
+                (self.in_standby, self.had_standby) = (true, true);
+            }
+            Event::StartJournaling | Event::LeaveStandby => {}
         }
         self.tables[table].journaling_ended = event == Event::EndJournaling;
         let harms = match event {
             Event::Restore | Event::EndJournaling => true,
             Event::Reorganize => !keyed,
             Event::Refill => self.cascades,
-            Event::Alter | Event::StartJournaling | Event::ShiftKeys => false,
+            Event::UnknownEntry | Event::EnterStandby => {
+                (0..TABLES).for_each(|table| self.harm(table));
+                true
+            }
+            Event::Alter | Event::StartJournaling | Event::ShiftKeys | Event::Harmless | Event::LeaveStandby => false,
         };
         if harms {
             self.harm(table);
         }
         true
+    }
+
+    pub fn leave_standby(&mut self) -> bool {
+        let was_in_standby = std::mem::take(&mut self.in_standby);
+        if was_in_standby {
+            self.source.journal.entry(NO_CYCLE, "J SX");
+            (0..TABLES).for_each(|table| self.harm(table));
+        }
+        was_in_standby
     }
 
     pub fn start_journaling(&mut self, table: usize) -> bool {

@@ -22,6 +22,11 @@ pub enum Event {
     StartJournaling,
     ShiftKeys,
     Refill,
+    /// An entry that changes no row, such as that of LABEL ON.
+    Harmless,
+    UnknownEntry,
+    EnterStandby,
+    LeaveStandby,
 }
 
 /// What the operator does, or lets happen, at the replica. A verdict follows each.
@@ -68,7 +73,7 @@ pub const ROW_WORK: [(Action, usize); 7] = [
 const OTHER_WORK: [(Action, usize); 4] =
     [(Action::FastClear, 3), (Action::ClearMember, 2), (Action::SwitchReceiver, 1), (Action::Noise, 2)];
 
-const EVENTS: [(Event, usize); 7] = [
+const EVENTS: [(Event, usize); 11] = [
     (Event::Alter, 4),
     (Event::Restore, 2),
     (Event::Reorganize, 3),
@@ -76,6 +81,10 @@ const EVENTS: [(Event, usize); 7] = [
     (Event::StartJournaling, 5),
     (Event::ShiftKeys, 6),
     (Event::Refill, 3),
+    (Event::Harmless, 6),
+    (Event::UnknownEntry, 1),
+    (Event::EnterStandby, 3),
+    (Event::LeaveStandby, 8),
 ];
 
 const OPERATIONS: [(Operation, usize); 18] = [

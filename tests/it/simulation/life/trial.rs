@@ -56,6 +56,8 @@ pub struct Trial<'a> {
     pub focus: usize,
     /// Whether STOCK is a child of HEADS in the replica. The source then only ever refills HEADS.
     pub cascades: bool,
+    pub in_standby: bool,
+    pub had_standby: bool,
     /// The extracts that were written whole.
     pub extracts: Vec<Extract>,
     /// Those of them that were lost on the way.
@@ -80,6 +82,8 @@ impl<'a> Trial<'a> {
             tables: Default::default(),
             focus: random.usize(..TABLES),
             cascades: random.u8(..6) == 0,
+            in_standby: false,
+            had_standby: false,
             extracts: Vec::new(),
             lost: Vec::new(),
             position: 0,
@@ -174,11 +178,12 @@ impl<'a> Trial<'a> {
 
     fn take_the_way_out(&mut self, random: &mut Rng) -> Checked {
         self.log += "== The way out\n";
+        self.leave_standby();
         for table in 0..TABLES {
             self.write_map(table);
             self.start_journaling(table);
-            // If the entry that restarts journaling was lost, only row entries can show that it did restart.
-            if self.tables[table].journaling_restarted {
+            // If the entry that restarts journaling or ends a standby was lost, only row entries can show that.
+            if self.tables[table].journaling_restarted || self.had_standby && table == STOCK {
                 self.source.add_rows(table, 1, random);
             }
         }

@@ -53,6 +53,24 @@ impl Source {
             .for_each(|kind| journal.table_entry(NO_CYCLE, kind, &members[member].table).flag = 1);
     }
 
+    pub fn write_harmless_entry(&mut self, member: usize, random: &mut Rng) {
+        const KINDS: [&str; 11] =
+            ["F JP", "F EP", "F PD", "F PM", "F PN", "F JC", "F FI", "F IU", "D ID", "D LF", "D DJ"];
+        let (journal, table) = (&mut self.journal, &self.members[member].table);
+        match random.u8(..3) {
+            0 => journal.change_file(NO_CYCLE, table, 2),
+            1 => journal.entry(NO_CYCLE, random.choice(["J CI", "J IN", "J RS", "C LW"]).unwrap()),
+            _ => journal.table_entry(NO_CYCLE, random.choice(KINDS).unwrap(), table),
+        };
+    }
+
+    /// Writes an entry of the journal itself, and changes a member's rows behind it. A standby allows no open cycle.
+    pub fn hide_changes(&mut self, kind: &'static str, member: usize, random: &mut Rng) {
+        self.commit_all();
+        self.journal.entry(NO_CYCLE, kind);
+        self.change_unjournaled(member, random);
+    }
+
     /// Removes a row or none, and changes the others.
     pub fn change_unjournaled(&mut self, member: usize, random: &mut Rng) {
         self.rewrite(member, |rows| {
