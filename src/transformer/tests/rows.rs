@@ -55,7 +55,7 @@ fn a_row_that_cannot_be_identified_stops_its_table() {
     assert_stops(loaded(KEYED), "RDL", "LIB/T: entry 1 (R DL) cannot be applied: it has no image");
     assert_stops(loaded(BY_RRN), "RPT 15 rrn=0", "it has no record number");
     assert_stops(loaded(KEYED), "RPT _5", "(hex 40); it is in the key");
-    assert_stops(loaded(KEYED), "RDL _5", "set its `invalid`, in t.toml");
+    assert_stops(loaded(KEYED), "RDL _5", "Change t.toml");
     assert_eq!(keyed("RPT 15 rrn=0"), ["insert ID=1 (1,5)"]);
 }
 
