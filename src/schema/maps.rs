@@ -6,12 +6,10 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::map_file::limits;
 use super::table_map::TableMap;
 use crate::error::{Error, Result};
 use crate::name::ObjectName;
-
-/// Several times the map of a table with the 8,000 columns that IBM i allows, each with a long comment.
-const MAX_FILE_MIB: u64 = 16;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Maps(BTreeMap<ObjectName, Arc<TableMap>>);
@@ -76,10 +74,10 @@ fn read(path: &Path) -> Result<String> {
     if !fs::metadata(path).map_err(unreadable)?.is_file() {
         return Err(refuse("it is named like a map and is not a file: move it out of the folder".to_owned()));
     }
-    let (mut bytes, limit) = (Vec::new(), MAX_FILE_MIB << 20);
+    let (mut bytes, limit) = (Vec::new(), limits::MAX_BYTES as u64);
     File::open(path).and_then(|file| file.take(limit + 1).read_to_end(&mut bytes)).map_err(unreadable)?;
     if bytes.len() as u64 > limit {
-        return Err(refuse(format!("a map has at most {MAX_FILE_MIB} MiB: move this file out of the folder")));
+        return Err(refuse(limits::too_long()));
     }
     String::from_utf8(bytes).map_err(|error| refuse(format!("the map is not UTF-8 ({error}): save it as UTF-8")))
 }

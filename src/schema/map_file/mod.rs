@@ -1,6 +1,7 @@
 //! A map from its TOML, with every check that needs no other map.
 
 mod column_type;
+pub(super) mod limits;
 pub(super) mod names;
 mod section;
 
@@ -10,6 +11,7 @@ use section::{MapError, Parsed, Section, Setting};
 use toml::de::DeTable;
 
 use super::column::{Column, OnInvalid};
+use super::encoding::Encoding;
 use super::table_map::{Field, Members, TableMap};
 use super::value::ValueType;
 use crate::error::{Error, Result};
@@ -55,6 +57,7 @@ impl TableMap {
 }
 
 fn read_map(text: &str, file: &str) -> Parsed<TableMap> {
+    limits::check(text)?;
     let document = DeTable::parse(text).map_err(|error| MapError {
         offset: error.span().map(|span| span.start),
         message: format!("this is not TOML: {}", error.message()),
@@ -268,7 +271,11 @@ impl Record {
 }
 
 fn read_default(default: Setting, column: &Column) -> Parsed<String> {
-    let mut value = Vec::new();
-    column.parse(&default.literal()?, &mut value).map_err(|cause| default.mistake(format!("the default {cause}")))?;
+    let (literal, mut value) = (default.literal()?, Vec::new());
+    match column.encoding {
+        // Blanks, so that the default holds whether a field is taken as text or as bytes.
+        Encoding::Bytes(slot) if literal.is_empty() && !slot.varying => value.resize(column.place.len(), 0x40),
+        _ => column.parse(&literal, &mut value).map_err(|cause| default.mistake(format!("the default {cause}")))?,
+    }
     Ok(column.encoding.value_type().render(&value))
 }

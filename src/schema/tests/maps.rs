@@ -175,8 +175,26 @@ fn a_folder_is_refused_if_it_is_missing_empty_or_at_odds_with_itself() {
     assert_refused(both(&other), &["a.toml", "b.toml", "LIB/T and LIB/U into the table lib.t"]);
     assert_refused(load(&[]), &["holds no map", "jrnsync map"]);
     assert_refused(load(&[("a.toml", b"\xFF\xFEs\0")]), &["a.toml", "save it as UTF-8"]);
-    assert_refused(load(&[("a.toml", &vec![b' '; (16 << 20) + 1])]), &["at most 16 MiB"]);
+    assert_refused(load(&[("a.toml", &vec![b' '; (4 << 20) + 1])]), &["at most 4 MiB"]);
     assert_refused(Maps::load(&tempfile::tempdir().unwrap().path().join("absent")), &["absent", "cannot read"]);
+}
+
+#[test]
+fn the_widest_table_has_room_and_denser_text_is_refused_unparsed() {
+    let column = |n| {
+        let (target, comment) = (format!("{n:_>63}"), "{[.".repeat(80));
+        format!(
+            "[[columns]]\nname = 'C{n}'\ntype = 'packed(9,2)'\ntarget = '{target}'\nnullable = true\n\
+             invalid = 'zero'\ndefault = 1.5\nidentity = false\nskip = {}\ncomment = '{comment}'\n",
+            n > 1000
+        )
+    };
+    let widest = "source = 'LIB/T'\n".to_owned() + &(0..8000).map(column).collect::<String>();
+    assert_eq!(load(&[("t.toml", widest.as_bytes())]).unwrap().iter().next().unwrap().columns.len(), 8000);
+    for piece in ["{a=1},", "{a.a.a.a=1},", "[],", "1,", "\n\n"] {
+        let dense = format!("columns = [{}]", piece.repeat(4_000_000 / piece.len()));
+        assert_refused(load(&[("t.toml", dense.as_bytes())]), &["t.toml, line", "8,000 columns"]);
+    }
 }
 
 #[test]
