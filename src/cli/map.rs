@@ -8,7 +8,7 @@ use tracing::{info, warn};
 use super::host::HostArgs;
 use super::output::{Table, printable, say};
 use crate::db2::quote;
-use crate::derive::{self, CATALOG_COLUMNS, CATALOG_QUERY, Defaults, Draft, Findings, Rows, Saved};
+use crate::derive::{CATALOG_COLUMNS, CATALOG_QUERY, Defaults, Findings, Folder, Outcome, Rows, Saved};
 use crate::error::{Error, ErrorKind, Result};
 use crate::name::Name;
 use crate::source::live::Host;
@@ -34,7 +34,7 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     ccsid: Option<u32>,
 
-    /// Replace maps that differ from what would be written, and lose any edits to them
+    /// Bring existing maps up to date with their definitions; edits to them are kept, and what changes is listed
     #[arg(long)]
     force: bool,
 
@@ -44,10 +44,11 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let defaults = Defaults { library: args.library, ccsid: args.ccsid.unwrap_or(DEFAULT_CCSID) };
+    let folder = Folder::read(&args.out);
     // A configuration file may name a host for other commands, so files that are typed come first.
     let findings = match args.files.is_empty() {
         true => read_catalog(args.host.host()?, defaults).await?,
-        false => Findings::from_files(&args.files, defaults, &read_csv)?,
+        false => Findings::from_files(&args.files, defaults, &read_csv, &folder)?,
     };
     for reason in &findings.passed_over {
         info!("passed over: {}", printable(reason));
@@ -56,16 +57,13 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     if findings.problems.iter().any(|problem| problem.kind() == ErrorKind::Usage) {
         return Err(Error::usage(listed("nothing was written", &findings.problems)));
     }
-    let saved = derive::save(&findings.drafts, &args.out, args.force)?;
+    let saved = folder.save(&findings.drafts, args.force)?;
     warn_of(&findings, args.ccsid.is_none());
-    show(&findings.drafts, &saved);
+    show(&saved);
 
-    let kept = saved.iter().filter(|(_, saved)| *saved == Saved::Kept).map(|(path, _)| {
-        Error::usage(format!(
-            "{} was edited, or its definition has changed, and is kept: compare it with a map written to another \
-             folder, or replace it with --force",
-            path.display()
-        ))
+    let kept = saved.iter().filter(|outcome| outcome.saved == Saved::Kept).map(|Outcome { path, conflict, .. }| {
+        let usual = "it was edited, or its definition has changed: --force brings it up to date, and keeps the edits";
+        conflict.clone().unwrap_or_else(|| Error::usage(usual)).at(format!("{} is kept", path.display()))
     });
     let failures: Vec<_> = findings.problems.iter().cloned().chain(kept).collect();
     match failures.first().map(Error::kind) {
@@ -133,10 +131,11 @@ fn warn_of(findings: &Findings, ccsid_is_assumed: bool) {
     }
 }
 
-fn show(drafts: &[Draft], saved: &[(PathBuf, Saved)]) {
+fn show(outcomes: &[Outcome]) {
     let mut table = Table::new(["Table", "Columns", "Bytes", "Key", "Map", "Result"]);
-    for (draft, (path, saved)) in drafts.iter().zip(saved) {
-        let key: Vec<_> = draft.key.iter().map(Name::to_string).collect();
+    for Outcome { path, saved, map, .. } in outcomes {
+        let key: Vec<_> =
+            map.key.iter().filter_map(|&field| Some(&*map.columns[map.fields[field].column?].name)).collect();
         let result = match saved {
             Saved::Written => "written",
             Saved::Unchanged => "unchanged",
@@ -144,16 +143,28 @@ fn show(drafts: &[Draft], saved: &[(PathBuf, Saved)]) {
             Saved::Kept => "kept",
         };
         table.row([
-            draft.source.to_string(),
-            draft.map.columns.len().to_string(),
-            draft.map.width().to_string(),
+            map.source.to_string(),
+            map.columns.len().to_string(),
+            map.width().to_string(),
             if key.is_empty() { "record number".to_owned() } else { key.join(" ") },
             path.display().to_string(),
             result.to_owned(),
         ]);
     }
-    if !drafts.is_empty() {
+    if !outcomes.is_empty() {
         say!("{table}");
+    }
+    for Outcome { path, saved, changes, edits, .. } in outcomes {
+        let (label, changes) = match saved {
+            Saved::Replaced => ("changed", &changes[..]),
+            Saved::Kept => ("to change", &changes[..]),
+            Saved::Written | Saved::Unchanged => ("", &[][..]),
+        };
+        if changes.len() + edits.len() > 0 {
+            say!("\n{}", printable(&path.display().to_string()));
+        }
+        changes.iter().for_each(|change| say!("  {label}: {}", printable(change)));
+        edits.iter().for_each(|edit| say!("  edit kept: {}", printable(edit)));
     }
 }
 

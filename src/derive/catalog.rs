@@ -92,12 +92,13 @@ fn field(row: &Row) -> Result<Field> {
     }
     let extent = row.extent("BUFFER_POSITION", "BUFFER_LENGTH")?;
     let storage = storage(row, extent.bytes)?;
+    let nullable = row.flag("IS_NULLABLE")?;
     Ok(Field {
         long_name: row.text("COLUMN_NAME").map(str::to_owned),
         ccsid: if storage.is_text() { row.number("CCSID")? } else { None },
-        nullable: row.flag("IS_NULLABLE")?,
+        nullable,
         identity: row.flag("IS_IDENTITY")?,
-        default: default(row, &storage),
+        default: default(row, &storage, nullable),
         text: row.text("COLUMN_TEXT").and_then(label),
         // The catalog gives the column's name as its heading when it has none.
         heading: row.text("COLUMN_HEADING").and_then(label).filter(|heading| !is_own_name(row, heading)),
@@ -111,11 +112,12 @@ fn is_own_name(row: &Row, heading: &str) -> bool {
 }
 
 /// A generated column has no COLUMN_DEFAULT either, and only HAS_DEFAULT tells it from one whose default is NULL.
-fn default(row: &Row, storage: &Storage) -> Option<Literal> {
+fn default(row: &Row, storage: &Storage, nullable: bool) -> Option<Literal> {
     match (row.text("HAS_DEFAULT"), row.text("COLUMN_DEFAULT")) {
         (None | Some("Y" | "N"), Some(sql)) => literal(sql),
         // The default of its type may be meant, which is the current time.
         (Some("Y"), None) if storage.is_datetime() => None,
+        (Some("Y"), None) if !nullable && row.has_column("COLUMN_DEFAULT") => storage.blank(),
         (Some("Y" | "N"), None) if row.has_column("COLUMN_DEFAULT") => Some(Literal::Null),
         _ => None,
     }

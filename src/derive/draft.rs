@@ -34,7 +34,6 @@ pub struct Draft {
     pub source: ObjectName,
     pub text: String,
     pub map: TableMap,
-    pub key: Vec<Name>,
     pub remarks: Vec<String>,
     /// Some text field names no CCSID, and got the default.
     pub assumes_ccsid: bool,
@@ -63,15 +62,16 @@ impl Draft {
         skip_surplus(&mut table, &keys);
         let ccsid = commonest_ccsid(&table).unwrap_or(default_ccsid);
         let text = Plan { table: &table, source, target, ccsid, key, indexes }.render();
-        let map = TableMap::parse(&text, "").map_err(|error| {
-            // Drop the file and line from the message: they point into a map that is never saved.
-            let message = error.to_string();
-            Error::refused(message.split_once(": ").map_or(&*message, |(_, cause)| cause)).at(source)
-        })?;
+        let map = TableMap::parse(&text, "").map_err(|error| Error::refused(without_place(&error)).at(source))?;
         check_layout(&table, &map)?;
-        let key = key.unwrap_or_default().to_vec();
-        Ok(Self { origin: table.origin, source, text, map, key, remarks: table.remarks, assumes_ccsid })
+        Ok(Self { origin: table.origin, source, text, map, remarks: table.remarks, assumes_ccsid })
     }
+}
+
+/// Drops the file and line from the message: they point into a map that is never saved.
+pub(super) fn without_place(error: &Error) -> String {
+    let message = error.to_string();
+    message.split_once(": ").map_or(&*message, |(_, cause)| cause).to_owned()
 }
 
 /// Gives a text field its CCSID. Double-byte text whose CCSID is unknown stays bytes, which loses nothing.
@@ -86,7 +86,7 @@ fn choose_ccsid(field: &mut Field, default: u32) -> Option<String> {
         _ => None,
     };
     (field.ccsid == Some(NO_CCSID)).then(|| {
-        field.default.take_if(|default| *default != Literal::Null);
+        field.default.take_if(|default| !matches!(default, Literal::Null | Literal::Blanks));
         format!("{} has no known CCSID and is kept as bytes: if it holds text, give it its `ccsid`", field.name)
     })
 }
@@ -139,6 +139,7 @@ fn suits(default: &Literal, field: &Field) -> bool {
     match (default, storage) {
         _ if field.identity => false,
         (Literal::Null, _) => field.nullable && !field.skip,
+        (Literal::Blanks, _) => true,
         (Literal::Text(text), Storage::Date { .. }) => text.len() == 10 && text.parse::<jiff::civil::Date>().is_ok(),
         (Literal::Text(text), _) => storage.is_text() && !text.contains([char::REPLACEMENT_CHARACTER, '\0']),
         (Literal::Number(_), _) => storage.is_number(),

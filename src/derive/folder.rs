@@ -1,20 +1,24 @@
 //! Saves drafts in a folder of maps, which must still load as a whole afterwards.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::{Draft, input};
+use super::draft::without_place;
+use super::{Draft, edits, input};
 use crate::error::{Error, Result};
 use crate::name::ObjectName;
 use crate::schema::TableMap;
 
 const NOT_IN_FILE_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'#').remove(b'$').remove(b'@');
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// Holds each map as its definition last gave it, by which edits are known.
+const BASES: &str = ".derived";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Saved {
     Written,
     Unchanged,
@@ -23,74 +27,143 @@ pub enum Saved {
     Kept,
 }
 
-/// Says where each draft's map is and what became of it. Nothing is written if two maps would clash.
-pub fn save(drafts: &[Draft], folder: &Path, force: bool) -> Result<Vec<(PathBuf, Saved)>> {
-    let mut sources = HashMap::new();
-    for draft in drafts {
-        if let Some(other) = sources.insert(draft.source, &draft.origin) {
-            let (source, origin) = (draft.source, &draft.origin);
-            return Err(Error::usage(format!("{source} is defined twice, in {other} and in {origin}: leave one out")));
-        }
+/// What became of a draft.
+pub struct Outcome {
+    pub path: PathBuf,
+    pub saved: Saved,
+    /// The draft with the edits.
+    pub map: TableMap,
+    /// What is replaced in the file, or would be.
+    pub changes: Vec<String>,
+    pub edits: Vec<String>,
+    /// Why the edits cannot be carried over.
+    pub conflict: Option<Error>,
+    /// Where a file that is no map goes.
+    aside: Option<PathBuf>,
+}
+
+pub struct Folder {
+    path: PathBuf,
+    /// The maps that load. One that does not is reported by whichever command uses the folder.
+    maps: BTreeMap<PathBuf, TableMap>,
+    paths: HashMap<ObjectName, PathBuf>,
+}
+
+impl Folder {
+    pub fn read(folder: &Path) -> Self {
+        let paths = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        let files =
+            paths.filter(|path| path.is_file() && !input::is_hidden(path) && input::has_extension(path, &["toml"]));
+        let maps: BTreeMap<_, _> = files.filter_map(|path| read_map(&path).map(|map| (path, map))).collect();
+        let paths = maps.iter().map(|(path, map)| (map.source, path.clone())).collect();
+        Self { path: folder.to_owned(), maps, paths }
     }
-    let mut existing = existing_maps(folder);
-    let mut plan = vec![];
-    for draft in drafts {
-        // A table's map is found by its `source`, since the user may have renamed the file.
-        let path =
-            existing.get(&draft.source).map_or_else(|| folder.join(file_name(draft.source)), |(path, _)| path.clone());
-        let saved = match fs::read(&path) {
-            Ok(bytes) if input::text(&bytes).lines().eq(draft.text.lines()) => Saved::Unchanged,
-            Ok(_) if force => Saved::Replaced,
-            Ok(bytes) if lacks_only_default_null(&input::text(&bytes), &draft.text) => Saved::Unchanged,
-            Ok(_) => Saved::Kept,
-            Err(_) => Saved::Written,
+
+    pub fn has(&self, source: ObjectName) -> bool {
+        self.paths.contains_key(&source)
+    }
+
+    /// Nothing is written if two maps would clash.
+    pub fn save(&self, drafts: &[Draft], force: bool) -> Result<Vec<Outcome>> {
+        let mut sources = HashMap::new();
+        for draft in drafts {
+            if let Some(other) = sources.insert(draft.source, &draft.origin) {
+                let (source, origin) = (draft.source, &draft.origin);
+                return Err(Error::usage(format!(
+                    "{source} is defined twice, in {other} and in {origin}: leave one out"
+                )));
+            }
+        }
+        let outcomes: Vec<_> = drafts.iter().map(|draft| self.plan(draft, force)).collect();
+        let new = outcomes.iter().filter(|outcome| outcome.saved != Saved::Kept);
+        let taken: HashSet<_> = new.clone().map(|outcome| &outcome.path).collect();
+        let staying = self.maps.iter().filter(|(path, _)| !taken.contains(path));
+        refuse_clashes(staying.chain(new.map(|outcome| (&outcome.path, &outcome.map))))?;
+        for (draft, outcome) in drafts.iter().zip(&outcomes) {
+            self.carry_out(draft, outcome)
+                .map_err(|error| Error::usage(format!("cannot write {}: {error}", outcome.path.display())))?;
+        }
+        Ok(outcomes)
+    }
+
+    fn base_path(&self, source: ObjectName) -> PathBuf {
+        self.path.join(BASES).join(file_name(source))
+    }
+
+    fn plan(&self, draft: &Draft, force: bool) -> Outcome {
+        let base = read_map(&self.base_path(draft.source)).map(|base| base.text);
+        // The user may have renamed the file, or corrected the `source` in one that was written here.
+        let usual = self.path.join(file_name(draft.source) + ".toml");
+        let is_ours = base.is_some() && self.maps.contains_key(&usual);
+        let path = self.paths.get(&draft.source).filter(|_| !is_ours).cloned().unwrap_or(usual);
+        let (saved, map) = (if force { Saved::Replaced } else { Saved::Kept }, draft.map.clone());
+        let mut outcome = Outcome { path, saved, map, changes: vec![], edits: vec![], conflict: None, aside: None };
+        let existing = self.maps.get(&outcome.path);
+        let merged = existing.and_then(|existing| edits::merge(base.as_deref(), &existing.text, &draft.text));
+        let Some((existing, merged)) = existing.zip(merged) else {
+            if outcome.path.exists() {
+                let aside = outcome.path.with_added_extension("old");
+                outcome.changes.push(format!("the file does not load as a map, and moves to {}", aside.display()));
+                outcome.aside = Some(aside);
+            } else {
+                outcome.saved = Saved::Written;
+            }
+            return outcome;
         };
-        if saved != Saved::Kept {
-            existing.remove(&draft.source);
+        if existing.source != draft.source && !is_ours {
+            let cause = format!("it is the map of {}, and {} needs its name: rename it", existing.source, draft.source);
+            return Outcome { saved: Saved::Kept, conflict: Some(Error::usage(cause)), ..outcome };
         }
-        plan.push((path, saved));
+        if !force && merged.is_as_good {
+            return Outcome { saved: Saved::Unchanged, changes: merged.changes, ..outcome };
+        }
+        match TableMap::parse(&merged.text, "") {
+            Ok(map) => outcome.map = map,
+            Err(error) => {
+                let cause = format!("its edits do not suit the new definition ({}): correct it", without_place(&error));
+                (outcome.saved, outcome.conflict) = (Saved::Kept, Some(Error::usage(cause)));
+            }
+        }
+        if outcome.saved == Saved::Replaced && merged.changes.is_empty() {
+            outcome.saved = Saved::Unchanged;
+        }
+        Outcome { changes: merged.changes, edits: merged.edits, ..outcome }
     }
-    let new = drafts.iter().zip(&plan).filter(|(_, (_, saved))| *saved != Saved::Kept);
-    let staying = existing.values().map(|(path, map)| (path, map));
-    refuse_clashes(staying.chain(new.clone().map(|(draft, (path, _))| (path, &draft.map))))?;
-    for (draft, (path, saved)) in new.filter(|(_, (_, saved))| *saved != Saved::Unchanged) {
-        write(folder, path, &draft.text, *saved)
-            .map_err(|error| Error::usage(format!("cannot write {}: {error}", path.display())))?;
+
+    fn carry_out(&self, draft: &Draft, outcome: &Outcome) -> io::Result<()> {
+        match (outcome.saved, &outcome.aside) {
+            (Saved::Kept, _) => return Ok(()),
+            // Against a base that has the defaults, a map that lacks them would seem to have had them removed.
+            (Saved::Unchanged, _) if !outcome.changes.is_empty() => return Ok(()),
+            (Saved::Unchanged, _) => {}
+            (_, aside) => {
+                aside.iter().try_for_each(|aside| fs::copy(&outcome.path, aside).map(drop))?;
+                write(&outcome.path, &outcome.map.text)?;
+            }
+        }
+        let base = self.base_path(draft.source);
+        if fs::read(&base).is_ok_and(|bytes| bytes == draft.text.as_bytes()) {
+            Ok(())
+        } else {
+            write(&base, &draft.text)
+        }
     }
-    Ok(plan)
 }
 
-/// Release 0.1.0 wrote no `default_null`. Its maps are still right, and only tell less.
-fn lacks_only_default_null(existing: &str, draft: &str) -> bool {
-    let unaligned = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
-    draft.contains(", default_null = true")
-        && unaligned(existing) == unaligned(&draft.replace(", default_null = true", ""))
-}
-
-/// The maps that load. One that does not is reported by whichever command uses the folder.
-fn existing_maps(folder: &Path) -> HashMap<ObjectName, (PathBuf, TableMap)> {
-    let paths = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    let maps = paths.filter(|path| path.is_file() && !input::is_hidden(path) && input::has_extension(path, &["toml"]));
-    maps.filter_map(|path| {
-        let map = TableMap::parse(&input::text(&input::bytes(&path).ok()?), &path.display().to_string()).ok()?;
-        Some((map.source, (path, map)))
-    })
-    .collect()
+fn read_map(path: &Path) -> Option<TableMap> {
+    TableMap::parse(&input::text(&input::bytes(path).ok()?), &path.display().to_string()).ok()
 }
 
 fn file_name(source: ObjectName) -> String {
     let [library, name] = [source.library, source.name].map(|name| name.to_string().to_lowercase());
-    format!(
-        "{}.{}.toml",
-        utf8_percent_encode(&library, NOT_IN_FILE_NAMES),
-        utf8_percent_encode(&name, NOT_IN_FILE_NAMES)
-    )
+    format!("{}.{}", utf8_percent_encode(&library, NOT_IN_FILE_NAMES), utf8_percent_encode(&name, NOT_IN_FILE_NAMES))
 }
 
 fn refuse_clashes<'a>(maps: impl Iterator<Item = (&'a PathBuf, &'a TableMap)>) -> Result<()> {
     let mut owners = HashMap::new();
     for (path, map) in maps {
-        for place in [format!("the table {}", map.target), format!("the file {}", path.display())] {
+        let (table, file) = (format!("the table {}", map.target), format!("the file {}", path.display()));
+        for place in [table, file, format!("the source {}", map.source)] {
             if let Some(other) = owners.insert(place.clone(), map.source) {
                 return Err(Error::usage(format!(
                     "{other} and {} would share {place}, so nothing was written: map one of them alone, change its \
@@ -104,11 +177,11 @@ fn refuse_clashes<'a>(maps: impl Iterator<Item = (&'a PathBuf, &'a TableMap)>) -
 }
 
 /// Writes the file atomically, so that a running `sync` never reads half a map.
-fn write(folder: &Path, path: &Path, text: &str, saved: Saved) -> io::Result<()> {
+fn write(path: &Path, text: &str) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
     fs::create_dir_all(folder)?;
     let open = |path: &Path| fs::File::create_new(path);
     let mut file = tempfile::Builder::new().make_in(folder, open)?;
     file.write_all(text.as_bytes())?;
-    let persisted = if saved == Saved::Replaced { file.persist(path) } else { file.persist_noclobber(path) };
-    persisted.map(drop).map_err(|failure| failure.error)
+    file.persist(path).map(drop).map_err(|failure| failure.error)
 }

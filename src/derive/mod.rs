@@ -7,8 +7,10 @@ mod ddl;
 mod dds;
 mod draft;
 mod dspffd;
+mod edits;
 mod folder;
 mod input;
+mod map_text;
 mod render;
 mod rows;
 mod table;
@@ -20,12 +22,12 @@ use std::path::{Path, PathBuf};
 
 pub use self::catalog::{CATALOG_QUERY, COLUMNS as CATALOG_COLUMNS};
 pub use self::draft::Draft;
-pub use self::folder::{Saved, save};
+pub use self::folder::{Folder, Outcome, Saved};
 use self::input::Input;
 pub use self::rows::Rows;
 use self::table::Table;
 use crate::error::{Error, Result};
-use crate::name::Name;
+use crate::name::{Name, ObjectName};
 use crate::schema::CodePage;
 
 /// What definitions may leave unsaid.
@@ -52,11 +54,13 @@ pub struct Findings {
 
 impl Findings {
     /// The maps that files and folders describe. A definition that is not understood does not stop the others.
-    pub fn from_files(paths: &[PathBuf], defaults: Defaults, read_csv: ReadCsv) -> Result<Self> {
+    /// A field reference file gets a map only if `folder` has one for it already.
+    pub fn from_files(paths: &[PathBuf], defaults: Defaults, read_csv: ReadCsv, folder: &Folder) -> Result<Self> {
         let inputs = input::list(paths)?;
         let mut reader = Reader {
             findings: Self::default(),
             script: ddl::Script::default(),
+            physical_files: vec![],
             references: dds::References::new(inputs.iter().map(|input| input.path.clone())),
             code_page: CodePage::get(defaults.ccsid).filter(|page| page.is_ebcdic()).ok_or_else(|| {
                 Error::usage(format!(
@@ -70,6 +74,24 @@ impl Findings {
             if let Err(error) = reader.read(input) {
                 reader.findings.problems.push(error.at(input.path.display()));
             }
+        }
+        for table in reader.physical_files {
+            let Table { origin, name, .. } = &table;
+            let is_mapped = defaults.library.is_some_and(|library| folder.has(ObjectName { library, name: *name }));
+            if reader.references.is_field_reference_file(&table) {
+                let way_out = match is_mapped {
+                    true => "If it holds no data, remove its map, which keeps a failover from being clean",
+                    false => "It gets no map: if it holds data, run `map` on it alone",
+                };
+                reader.findings.notes.push(format!(
+                    "{origin}: {name} seems to be a field reference file, since others refer to it and it has no key or \
+                     logical file. {way_out}"
+                ));
+                if !is_mapped {
+                    continue;
+                }
+            }
+            reader.findings.tables.push(table);
         }
         reader.script.finish(&mut reader.findings);
         reader.findings.drafted(defaults)
@@ -124,6 +146,7 @@ impl Findings {
 struct Reader<'a> {
     findings: Findings,
     script: ddl::Script,
+    physical_files: Vec<Table>,
     references: dds::References,
     code_page: CodePage,
     read_csv: ReadCsv<'a>,
@@ -164,6 +187,7 @@ impl Reader<'_> {
         let origin = path.display().to_string();
         if let Some(kind) = input::other_dds_kind(path, source) {
             self.findings.passed_over.push(format!("{origin} is {kind}"));
+            self.references.note_logical(source);
             return Ok(());
         }
         let name = dds::table_name(path).map_err(|cause| {
@@ -175,7 +199,7 @@ impl Reader<'_> {
         if table::plain_name(&name.to_string()).is_err() {
             table.remarks.push(format!("no IBM i file can be called {name}: put the real name in `source`"));
         }
-        self.findings.tables.push(Table { origin, name, ..table });
+        self.physical_files.push(Table { origin, name, ..table });
         Ok(())
     }
 }

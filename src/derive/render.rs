@@ -1,11 +1,10 @@
-//! A table as the text of a map, with its columns aligned.
+//! A table as the text of a map.
 
-use std::fmt::Write;
-
+use super::map_text::{MapText, Settings};
 use super::table::{Field, Literal, Storage, Table};
 use crate::name::{Name, ObjectName};
 
-const HEADING: &str = "# Written by `jrnsync map`, which replaces an edited map only with --force.\n";
+pub const SIGNATURE: &str = "# Written by `jrnsync map`";
 const COMMENT_WIDTH: usize = 116;
 
 /// A table with every choice made.
@@ -21,8 +20,8 @@ pub struct Plan<'a> {
 impl Plan<'_> {
     pub fn render(&self) -> String {
         let table = self.table;
-        let mut text = HEADING.to_owned();
-        text.extend(table.remarks.iter().map(|remark| as_comment(remark)));
+        let mut heading = format!("{SIGNATURE}. With --force it brings this map up to date, and keeps your edits.\n");
+        heading.extend(table.remarks.iter().map(|remark| as_comment(remark)));
         let indexes: Vec<_> = self.indexes.iter().map(|index| list(index)).collect();
         let settings = [
             ("source", Some(quoted(&self.source.to_string()))),
@@ -33,23 +32,11 @@ impl Plan<'_> {
             ("indexes", (!indexes.is_empty()).then(|| format!("[{}]", indexes.join(", ")))),
             ("members", table.several_members.then(|| quoted("all"))),
         ];
-        text.extend(pairs(settings).map(|setting| setting + "\n"));
-        text.push_str("columns = [\n");
-        let rows: Vec<_> = table.fields.iter().map(|field| self.cells(field)).collect();
-        let width = |at: usize| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0);
-        let widths = [width(0), width(1), width(2), 0];
-        for row in &rows {
-            let mut line = String::new();
-            for (cell, width) in row.iter().zip(widths).filter(|(cell, width)| cell.len() + width > 0) {
-                _ = write!(line, " {cell:width$}");
-            }
-            _ = writeln!(text, "  {{{} }},", line.trim_end().trim_end_matches(','));
-        }
-        text + "]\n"
+        let columns = table.fields.iter().map(|field| self.column(field)).collect();
+        MapText { heading, table: Settings::of(settings), columns, ..MapText::default() }.to_string()
     }
 
-    /// The name, the type, the options and the comment, each with its comma.
-    fn cells(&self, field: &Field) -> [String; 4] {
+    fn column(&self, field: &Field) -> Settings {
         let yes = |flag: bool| flag.then(|| "true".to_owned());
         let (mut scale, mut format, mut length) = (None, None, None);
         match field.storage {
@@ -62,6 +49,7 @@ impl Plan<'_> {
         }
         let default = field.default.as_ref().and_then(|literal| match literal {
             Literal::Null => None,
+            Literal::Blanks => Some(quoted("")),
             Literal::Number(number) if number.parse().is_ok_and(|whole: i64| whole.to_string() == *number) => {
                 Some(number.clone())
             }
@@ -69,7 +57,9 @@ impl Plan<'_> {
             Literal::Text(text) | Literal::Number(text) => Some(quoted(text)),
             Literal::Boolean(truth) => Some(truth.to_string()),
         });
-        let options = [
+        Settings::of([
+            ("name", Some(quoted(&field.name.to_string()))),
+            ("type", Some(quoted(&field.storage.to_string()))),
             ("scale", scale),
             ("format", format),
             ("length", length),
@@ -80,24 +70,9 @@ impl Plan<'_> {
             ("default", default),
             ("default_null", yes(field.default == Some(Literal::Null))),
             ("skip", yes(field.skip)),
-        ];
-        [
-            cell([("name", Some(quoted(&field.name.to_string())))]),
-            cell([("type", Some(quoted(&field.storage.to_string())))]),
-            cell(options),
-            cell([("comment", field.text.as_deref().or(field.heading.as_deref()).map(quoted))]),
-        ]
+            ("comment", field.text.as_deref().or(field.heading.as_deref()).map(quoted)),
+        ])
     }
-}
-
-type Setting = (&'static str, Option<String>);
-
-fn pairs(settings: impl IntoIterator<Item = Setting>) -> impl Iterator<Item = String> {
-    settings.into_iter().filter_map(|(key, value)| Some(format!("{key} = {}", value?)))
-}
-
-fn cell(settings: impl IntoIterator<Item = Setting>) -> String {
-    pairs(settings).map(|pair| pair + ",").collect::<Vec<_>>().join(" ")
 }
 
 fn list(names: &[Name]) -> String {

@@ -78,6 +78,8 @@ impl Field {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Literal {
     Null,
+    /// Of text, or of a field of bytes.
+    Blanks,
     Text(String),
     Number(String),
     Boolean(bool),
@@ -172,6 +174,11 @@ impl Storage {
     pub fn is_number(&self) -> bool {
         use Storage::{DecFloat, Double, Integer, Packed, Real, Zoned};
         matches!(self, Packed { .. } | Zoned { .. } | Integer { .. } | DecFloat { .. } | Real | Double)
+    }
+
+    /// What a field that is not nullable gets when its definition has no value for it, if that is a constant.
+    pub fn blank(&self) -> Option<Literal> {
+        if self.is_text() { Some(Literal::Blanks) } else { Literal::number("0").filter(|_| self.is_number()) }
     }
 
     pub fn is_datetime(&self) -> bool {

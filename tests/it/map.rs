@@ -29,36 +29,62 @@ fn a_map_is_aligned_and_an_assumed_ccsid_is_said() {
     let folder = Folder::new();
     let source = folder.write("orders.pf", ORDERS);
     map(&folder, &source).run().exits(0).says("LIB/ORDERS").says("written").says("taken as 37");
-    let expected = r#"# Written by `jrnsync map`, which replaces an edited map only with --force.
+    let expected = r#"# Written by `jrnsync map`. With --force it brings this map up to date, and keeps your edits.
 source = "LIB/ORDERS"
 comment = "Orders"
 ccsid = 37
 key = ["ORDNO"]
 columns = [
-  { name = "ORDNO", type = "packed(9,0)",                  comment = "Order number" },
-  { name = "ITEM#", type = "char(15)",    target = "item" },
-  { name = "DUE",   type = "date",        format = "mdy",  comment = "Due on" },
+  { name = "ORDNO", type = "packed(9,0)", default = 0,                   comment = "Order number" },
+  { name = "ITEM#", type = "char(15)",    target = "item", default = "" },
+  { name = "DUE",   type = "date",        format = "mdy",                comment = "Due on" },
 ]
 "#;
     assert_eq!(written(&folder, "lib.orders"), expected);
 }
 
 #[test]
-fn an_edited_map_is_replaced_only_with_force_whatever_its_name() {
+fn an_edited_map_changes_only_with_force_whatever_its_name_and_keeps_its_edits() {
     let folder = Folder::new();
     let source = folder.write("orders.pf", ORDERS);
     map(&folder, &source).run().exits(0);
     map(&folder, &source).run().exits(0).says("unchanged");
-    let original = written(&folder, "lib.orders");
+    let edited = written(&folder, "lib.orders").replace("37", "273");
     fs::remove_file(folder.join("maps/lib.orders.toml")).unwrap();
-    for (name, edited) in [("mine", original.replace("37", "273")), ("lib.orders", "not = [toml".to_owned())] {
-        let path = folder.write(&format!("maps/{name}.toml"), &edited);
-        map(&folder, &source).run().exits(2).says(&path).says("--force");
-        assert_eq!(written(&folder, name), edited);
-        map(&folder, &source).args(["--force"]).run().exits(0).says("replaced");
-        assert_eq!(written(&folder, name), original);
-        fs::remove_file(path).unwrap();
-    }
+    let path = folder.write("maps/mine.toml", &edited);
+    folder.write("orders.pf", ORDERS.replace(" 15 ", " 20 "));
+    map(&folder, &source).run().exits(2).says(&path).says("--force").says("to change: column ITEM#");
+    assert_eq!(written(&folder, "mine"), edited);
+    let forced = map(&folder, &source).args(["--force"]).run().exits(0).says("replaced");
+    forced
+        .says("changed: column ITEM#: type = \"char(20)\", in place of \"char(15)\"")
+        .says("edit kept: ccsid = 273, where the definition gives 37");
+    assert_eq!(written(&folder, "mine"), edited.replace("char(15)", "char(20)"));
+    map(&folder, &source).args(["--force"]).run().exits(0).says("unchanged");
+}
+
+#[test]
+fn force_saves_a_copy_of_a_map_that_does_not_load() {
+    let folder = Folder::new();
+    let (source, path) = (folder.write("orders.pf", ORDERS), folder.write("maps/lib.orders.toml", "not = [toml"));
+    map(&folder, &source).run().exits(2).says(&path).says("--force");
+    map(&folder, &source).args(["--force"]).run().exits(0).says("replaced").says("lib.orders.toml.old");
+    assert!(written(&folder, "lib.orders").contains("ORDNO"));
+    assert_eq!(fs::read_to_string(path + ".old").unwrap(), "not = [toml");
+}
+
+#[test]
+fn a_field_reference_file_gets_a_map_only_when_it_is_mapped_alone() {
+    let folder = Folder::new();
+    let reference = folder.write("src/fldref.pf", "     A          R REFR\n     A            MONEY          9P 2\n");
+    folder.write(
+        "src/sales.pf",
+        "     A          R SALESR\n     A            SUM       R               REFFLD(MONEY FLDREF)\n",
+    );
+    map(&folder, &folder.join("src")).run().exits(0).says("field reference file").never_says("LIB/FLDREF");
+    assert!(!Path::new(&folder.join("maps/lib.fldref.toml")).exists());
+    map(&folder, &reference).run().exits(0).says("LIB/FLDREF");
+    map(&folder, &folder.join("src")).run().exits(0).says("LIB/FLDREF").says("remove its map");
 }
 
 #[test]
@@ -70,7 +96,7 @@ fn a_definition_that_is_not_understood_does_not_stop_the_others() {
     let outcome = map(&folder, &folder.join("src")).args(["--ccsid", "273"]).run().exits(3);
     outcome.says("odd.pf: line 5: the keyword ALAIS").says("ordersl.lf is a logical file").never_says("taken as");
     assert!(written(&folder, "lib.orders").contains("ccsid = 273"));
-    assert_eq!(fs::read_dir(folder.join("maps")).unwrap().count(), 1);
+    assert!(["odd", "ordersl"].iter().all(|name| !Path::new(&folder.join(&format!("maps/lib.{name}.toml"))).exists()));
 }
 
 #[test]

@@ -79,7 +79,7 @@ pub fn read(sql: &mut Cursor, keys: &mut Vec<UniqueKey>) -> Result<Column> {
     }
     // A nullable column with a bare DEFAULT may get NULL instead.
     if !column.field.nullable && has_type_default {
-        column.field.default = type_default(&column.field.storage);
+        column.field.default = column.field.storage.blank();
     } else if !column.field.nullable {
         column.field.default.take_if(|default| *default == Literal::Null);
     }
@@ -130,11 +130,6 @@ pub fn clause(sql: &mut Cursor, field: &mut Field) -> Result<bool> {
 
 fn lacks_value(after_default: &Cursor) -> bool {
     after_default.peek().is_none() || after_default.sees(&CLAUSES)
-}
-
-fn type_default(storage: &Storage) -> Option<Literal> {
-    let blank = storage.is_text().then(|| Literal::Text(String::new()));
-    blank.or_else(|| Literal::number("0").filter(|_| storage.is_number()))
 }
 
 /// The value after DEFAULT, if it is a constant.

@@ -15,6 +15,8 @@ pub struct Attributes {
     length: Option<u32>,
     decimals: Option<u32>,
     varying: bool,
+    /// VARLEN gives an allocated length.
+    allocated: bool,
     double: bool,
     date_format: Option<String>,
     time_format: Option<String>,
@@ -67,7 +69,7 @@ impl Attributes {
             "CCSID" => self.ccsid = Some(ccsid(keyword)?),
             "COLHDG" => self.heading = words(keyword),
             "TEXT" => self.text = words(keyword),
-            "VARLEN" => self.varying = true,
+            "VARLEN" => (self.varying, self.allocated) = (true, !keyword.values.is_empty()),
             "DATFMT" if self.data_type == "L" => self.date_format = Some(first_value(keyword)?.to_owned()),
             "TIMFMT" if self.data_type == "T" => self.time_format = Some(first_value(keyword)?.to_owned()),
             "FLTPCN" => match first_value(keyword)? {
@@ -98,17 +100,30 @@ impl Attributes {
 
     pub fn field(&self, name: Name) -> Result<Field, String> {
         let storage = self.storage()?;
-        // Without DFT, a date, time or timestamp can get the current one, and a field by reference may lack ALWNULL.
-        let is_null = !(self.has_default || self.null_by_reference || storage.is_datetime());
         Ok(Field {
             long_name: self.alias.clone(),
             ccsid: self.ccsid.or(self.file_ccsid).filter(|_| storage.is_text()),
             nullable: self.nullable,
-            default: if is_null { Some(Literal::Null) } else { self.default.clone() },
+            default: self.value_of_older_rows(&storage),
             text: self.text.clone(),
             heading: self.heading.clone(),
             ..Field::new(name, storage)
         })
+    }
+
+    fn value_of_older_rows(&self, storage: &Storage) -> Option<Literal> {
+        // Without DFT, a date, time or timestamp can get the current one, and a field by reference may lack ALWNULL.
+        if self.has_default || self.null_by_reference || storage.is_datetime() {
+            return self.default.clone();
+        }
+        match self.data_type.as_str() {
+            _ if self.nullable => Some(Literal::Null),
+            // IBM does not say whether blanks fill an allocated length, or have shift characters around them.
+            _ if self.varying && self.allocated => None,
+            "J" | "E" => None,
+            "H" => Some(Literal::Blanks),
+            _ => storage.blank(),
+        }
     }
 
     fn storage(&self) -> Result<Storage, String> {

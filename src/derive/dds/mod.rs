@@ -159,6 +159,7 @@ impl<'a> Reader<'a> {
             (self.file.attributes.get(&name).cloned(), "the lines above")
         } else {
             let referenced = self.references.get(file, self.path).map_err(|error| fault(spec.line, error))?;
+            self.references.note_lender(file);
             (referenced.attributes.get(&name).cloned(), file)
         };
         found.map(Some).ok_or_else(|| fault(spec.line, format!("{own_name} refers to {name}, which is not in {place}")))

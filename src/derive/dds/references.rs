@@ -1,12 +1,12 @@
 //! Finds the files that REF, REFFLD and FORMAT name, and reads each once.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::{PhysicalFile, Source, unqualified};
 use crate::derive::input;
-use crate::derive::table::{is_name_char, plain_name};
+use crate::derive::table::{Table, is_name_char, plain_name};
 use crate::error::{Error, Result};
 use crate::name::Name;
 
@@ -14,6 +14,7 @@ const MAX_DEPTH: usize = 32;
 
 type PathsByTable = HashMap<Name, Vec<PathBuf>>;
 
+#[derive(Default)]
 pub struct References {
     /// The files given to the command, searched when nothing is found beside the source.
     given: PathsByTable,
@@ -22,6 +23,10 @@ pub struct References {
     resolved: HashMap<(PathBuf, Name), Result<Rc<PhysicalFile>>>,
     /// The references being followed, outermost first.
     chain: Vec<(PathBuf, Name)>,
+    /// The files that REF or REFFLD took a field from.
+    lenders: HashSet<Name>,
+    /// The files that a logical file is built on.
+    with_logical: HashSet<Name>,
 }
 
 /// The member's name: the file's, up to its extension or the `-` before a description.
@@ -49,7 +54,22 @@ fn by_table(paths: impl IntoIterator<Item = PathBuf>) -> PathsByTable {
 
 impl References {
     pub fn new(given: impl IntoIterator<Item = PathBuf>) -> Self {
-        Self { given: by_table(given), folders: HashMap::new(), resolved: HashMap::new(), chain: vec![] }
+        Self { given: by_table(given), ..Self::default() }
+    }
+
+    pub(super) fn note_lender(&mut self, qualified: &str) {
+        self.lenders.extend(plain_name(unqualified(qualified)));
+    }
+
+    pub fn note_logical(&mut self, source: &Source) {
+        let keywords = source.specifications().into_iter().flatten().flat_map(|spec| spec.keywords);
+        let files = keywords.filter(|keyword| matches!(&*keyword.name, "PFILE" | "JFILE")).flat_map(|file| file.values);
+        self.with_logical.extend(files.filter_map(|file| plain_name(unqualified(file.text())).ok()));
+    }
+
+    /// DDS does not say which files hold no data, and data files are referred to as well. But those have an access path.
+    pub fn is_field_reference_file(&self, table: &Table) -> bool {
+        self.lenders.contains(&table.name) && table.keys.is_empty() && !self.with_logical.contains(&table.name)
     }
 
     pub(super) fn get(&mut self, qualified: &str, from: &Path) -> Result<Rc<PhysicalFile>> {

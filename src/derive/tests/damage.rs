@@ -85,7 +85,7 @@ fn check(bytes: &[u8]) {
     }
     for draft in &findings.drafts {
         let folder = tempfile::tempdir().unwrap();
-        save(std::slice::from_ref(draft), folder.path(), false).unwrap();
+        Folder::read(folder.path()).save(std::slice::from_ref(draft), false).unwrap();
         crate::schema::Maps::load(folder.path()).unwrap();
     }
 }

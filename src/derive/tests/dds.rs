@@ -23,7 +23,7 @@ fn every_type_and_keyword_reaches_the_map() {
         "ITEM#, char(15), target = item_number, comment = Item number",
         "NOTE, varchar(40), ccsid = 1208, nullable = true, default_null = true, comment = The buyer's remark",
         "PRICE, packed(9,2), default = 1.50",
-        "STOCK, zoned(7,0), default = 0",
+        "STOCK, zoned(7,0)",
         "SMALL, smallint",
         "MEDIUM, integer, scale = 2",
         "LARGE, bigint",
@@ -39,7 +39,7 @@ fn every_type_and_keyword_reaches_the_map() {
         "KANJI, char(12), ccsid = 939",
         "STATE, char(1), default = A",
     ];
-    assert_eq!(findings.outline("ITEMS"), expected);
+    assert_eq!(findings.dds_outline("ITEMS"), expected);
     assert_eq!(findings.drafts[0].map.width(), 192);
 }
 
@@ -55,16 +55,16 @@ fn source_gives_the_same_map_however_it_was_copied() {
         ITEMS.replace('\n', "\r"),
         format!("\u{feff}{ITEMS}\x1a"),
     ];
-    let expected = derive(&[("ITEMS.pf", ITEMS)]).outline("ITEMS");
+    let expected = derive(&[("ITEMS.pf", ITEMS)]).dds_outline("ITEMS");
     for copy in copies {
-        assert_eq!(derive(&[("ITEMS.PF.txt", &copy)]).outline("ITEMS"), expected, "{copy}");
+        assert_eq!(derive(&[("ITEMS.PF.txt", &copy)]).dds_outline("ITEMS"), expected, "{copy}");
     }
 }
 
 #[test]
 fn a_file_name_that_no_table_can_have_is_used_and_said() {
     let findings = derive(&[("7.pf", ITEMS)]);
-    assert_eq!(findings.outline("7")[0], "source = LIB/7");
+    assert_eq!(findings.dds_outline("7")[0], "source = LIB/7");
     assert!(findings.remarks().contains("no IBM i file can be called 7"));
 }
 
@@ -91,9 +91,27 @@ fn references_are_followed_through_files_and_overridden() {
         "WORDS, char(11), comment = Words",
         "KIND, varchar(3)",
     ];
-    assert_eq!(findings.outline("T")[2..], columns);
-    assert_eq!(findings.outline("U")[2], "key = [DAY]");
-    assert_eq!(findings.outline("U")[3..], columns);
+    assert_eq!(findings.dds_outline("T")[2..], columns);
+    assert_eq!(findings.dds_outline("U")[2], "key = [DAY]");
+    assert_eq!(findings.dds_outline("U")[3..], columns);
+}
+
+#[test]
+fn a_field_reference_file_gets_no_map_but_a_data_file_that_is_referred_to_does() {
+    let (keyless, keyed) = (dds(&["R|REC", "|F||1"]), dds(&["R|REC", "|F||1", "K|F"]));
+    let (logical, by_ref) = (dds(&["R|REC|||||PFILE(LIB/B)", "K|F"]), dds(&["||||||REF(B)", "R|REC", "|F|R"]));
+    let (by_reffld, by_format) = (dds(&["R|REC", "|G|R||||REFFLD(F *LIBL/B)"]), dds(&["R|REC|||||FORMAT(B)"]));
+    for (a, b, c, is_mapped) in [
+        (&by_ref, &keyless, "", false),
+        (&by_reffld, &keyless, "", false),
+        (&by_ref, &keyed, "", true),
+        (&by_ref, &keyless, logical.as_str(), true),
+        (&by_format, &keyless, "", true),
+    ] {
+        let findings = derive(&[("A.pf", a.as_str()), ("B.pf", b.as_str()), ("C.lf", c)]);
+        assert_eq!(findings.drafts.len(), 1 + usize::from(is_mapped), "{a}{b}{c}");
+        assert_eq!(findings.remarks().contains("B seems to be a field reference file"), !is_mapped);
+    }
 }
 
 #[test]
@@ -111,10 +129,10 @@ fn references_that_are_circular_missing_or_ambiguous_are_named() {
 #[test]
 fn a_key_that_cannot_tell_rows_apart_becomes_an_index() {
     let plain = derive(&[("T.pf", dds(&["R|REC", "|A||1", "|B||1", "K|B", "K|A"]))]);
-    assert_eq!(plain.outline("T")[2], "indexes = [[B, A]]");
+    assert_eq!(plain.dds_outline("T")[2], "indexes = [[B, A]]");
     assert!(plain.remarks().contains("not declared unique"));
     let nullable = derive(&[("T.pf", dds(&["||||||UNIQUE", "R|REC", "|A||1|||ALWNULL", "K|A"]))]);
-    assert_eq!(nullable.outline("T")[2], "indexes = [[A]]");
+    assert_eq!(nullable.dds_outline("T")[2], "indexes = [[A]]");
     assert!(nullable.remarks().contains("nullable field A"));
 }
 
@@ -122,9 +140,9 @@ fn a_key_that_cannot_tell_rows_apart_becomes_an_index() {
 fn double_byte_fields_take_the_default_ccsid_only_if_it_has_double_bytes() {
     let source = [("T.pf", dds(&["R|REC", "|OPEN||8|O", "|WIDE||4|G"]))];
     let japanese = derive_with(Defaults { ccsid: 1399, ..in_lib() }, &source);
-    assert_eq!(japanese.outline("T")[1..], ["ccsid = 1399", "OPEN, char(8)", "WIDE, graphic(4), ccsid = 16684"]);
+    assert_eq!(japanese.dds_outline("T")[1..], ["ccsid = 1399", "OPEN, char(8)", "WIDE, graphic(4), ccsid = 16684"]);
     let unknown = derive(&source);
-    assert_eq!(unknown.outline("T")[2..], ["OPEN, char(8), ccsid = 65535", "WIDE, graphic(4), ccsid = 65535"]);
+    assert_eq!(unknown.dds_outline("T")[2..], ["OPEN, char(8), ccsid = 65535", "WIDE, graphic(4), ccsid = 65535"]);
     assert!(unknown.remarks().contains("WIDE has no known CCSID"));
 }
 

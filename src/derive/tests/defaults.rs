@@ -52,6 +52,22 @@ fn ddl_tells_the_value_only_of_a_constant() {
 #[test]
 fn dds_tells_the_value_only_of_a_constant() {
     for (field, expected) in [
+        ("|B||3", Some("")),
+        ("|B||3|||VARLEN", Some("")),
+        ("|B||3|G||CCSID(1200)", Some("")),
+        ("|B||2|H", Some("\\x4040")),
+        ("|B||2|||CCSID(65535)", Some("\\x4040")),
+        ("|B||5|P|2", Some("0.00")),
+        ("|B||5|S|0", Some("0")),
+        ("|B||4|B|0", Some("0")),
+        ("|B||9|F|0", Some("0")),
+        ("|B||5|S|0|DFT(0)", Some("0")),
+        ("|B|R||||REFFLD(PLAIN *SRC)", Some("")),
+        ("|B||3|||VARLEN(2)", UNKNOWN),
+        ("|B||4|J", UNKNOWN),
+        ("|B||3|5", UNKNOWN),
+        ("|B|||Z", UNKNOWN),
+        ("|B|R||||REFFLD(PRESET *SRC)", UNKNOWN),
         ("|B||3|||ALWNULL", NULL),
         ("|B|||L||ALWNULL DFT(*NULL)", NULL),
         ("|B||3|||ALWNULL DFT('EU')", Some("EU")),
@@ -64,7 +80,7 @@ fn dds_tells_the_value_only_of_a_constant() {
         ("|B|R||||REFFLD(NULLABLE *SRC)", UNKNOWN),
         ("|B|R||||REFFLD(PRESET *SRC) ALWNULL", UNKNOWN),
     ] {
-        let source = dds(&["R|REC", "|NULLABLE||1|||ALWNULL", "|PRESET||1|||DFT('A')", field]);
+        let source = dds(&["R|REC", "|PLAIN||1", "|NULLABLE||1|||ALWNULL", "|PRESET||1|||DFT('A')", field]);
         assert_older_rows(&derive(&[("T.pf", source)]), expected, field);
     }
 }
@@ -92,14 +108,16 @@ fn the_catalog_tells_null_from_a_generated_value_by_has_default() {
 }
 
 #[test]
-fn a_map_that_lacks_only_default_null_is_not_taken_for_an_edited_one() {
-    let folder = tempfile::tempdir().unwrap();
-    let save = |column: &str, force| {
-        let script = format!("create table t (a int not null, b {column}); label on column t (a is 'A', b is 'B')");
-        folder::save(&derive(&[("t.sql", script)]).drafts, folder.path(), force).unwrap()[0].1
-    };
-    assert!(save("date default current date", false) == folder::Saved::Written);
-    assert!(save("date", false) == folder::Saved::Unchanged);
-    assert!(save("date", true) == folder::Saved::Replaced);
-    assert!(save("date default current date", false) == folder::Saved::Kept);
+fn the_catalog_gives_blanks_or_zero_to_a_field_that_has_a_default_and_cannot_be_null() {
+    for (data_type, length, cells, expected) in [
+        ("CHAR", 2, "Y,", Some("")),
+        ("CHAR", 2, "Y,' '", Some("")),
+        ("NUMERIC", 2, "Y,", Some("0")),
+        ("CHAR", 2, "N,", UNKNOWN),
+        ("TIMESTMP", 26, "Y,", UNKNOWN),
+    ] {
+        let header = catalog::COLUMNS[..10].join(",") + ",HAS_DEFAULT,COLUMN_DEFAULT";
+        let export = format!("{header}\nB,{data_type},T,1,{length},,37,N,1,{length},{cells}");
+        assert_older_rows(&Findings::from_catalog("host", &rows(&export), in_lib()).unwrap(), expected, &export);
+    }
 }

@@ -2,6 +2,7 @@ mod damage;
 mod ddl;
 mod dds;
 mod defaults;
+mod edits;
 mod exports;
 
 use super::*;
@@ -32,7 +33,8 @@ fn derive_with(defaults: Defaults, files: &[(&str, impl AsRef<[u8]>)]) -> Findin
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(path, contents).unwrap();
     }
-    Findings::from_files(&[folder.path().to_owned()], defaults, &read_csv).unwrap()
+    Findings::from_files(&[folder.path().to_owned()], defaults, &read_csv, &Folder::read(&folder.path().join("maps")))
+        .unwrap()
 }
 
 fn derive(files: &[(&str, impl AsRef<[u8]>)]) -> Findings {
@@ -49,6 +51,16 @@ impl Findings {
         let plain =
             |line: &str| line.replace("{ name = ", "").replace(" },", "").replace("type = ", "").replace('"', "");
         lines.map(|line| plain(line).split_whitespace().collect::<Vec<_>>().join(" ")).collect()
+    }
+
+    /// The same without the blanks and zeros that nearly every field of DDS has as its default.
+    #[track_caller]
+    fn dds_outline(&self, table: &str) -> Vec<String> {
+        let is_shown = |part: &&str| !["default =", "default = 0"].contains(&part.trim_end());
+        self.outline(table)
+            .iter()
+            .map(|line| line.split(", ").filter(is_shown).collect::<Vec<_>>().join(", "))
+            .collect()
     }
 
     fn remarks(&self) -> String {
