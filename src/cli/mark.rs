@@ -1,5 +1,7 @@
 //! `jrnsync mark`
 
+use std::cell::LazyCell;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::output::{printable, say};
@@ -8,6 +10,7 @@ use crate::error::Result;
 use crate::name::ObjectName;
 use crate::pipeline::Settings;
 use crate::pipeline::copies::{Copier, Marking};
+use crate::schema::Maps;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,17 +26,25 @@ pub struct Args {
     #[arg(long)]
     drop: bool,
 
+    /// The folder of maps, which confirms the name of a table that the replica does not know yet
+    #[arg(long, value_name = "DIR")]
+    maps: Option<PathBuf>,
+
     #[command(flatten)]
     replica: ReplicaArgs,
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let mut copier = Copier::connect(&Settings::new(args.replica.target()?, &args.replica.subscription)).await?;
+    // A mark needs no map, so a folder that does not load must not keep it from being set.
+    let maps = LazyCell::new(|| args.maps.as_deref().and_then(|folder| Maps::load(folder).ok()));
     for (table, marking) in copier.mark(&args.table, args.drop).await? {
         let words = match marking {
-            Marking::Set => "is marked. Copy it now, then `load` or `verify` the copy".to_owned(),
-            Marking::SetOnUnknown => {
+            Marking::SetOnUnknown if maps.as_ref().is_none_or(|maps| maps.get(&table).is_none()) => {
                 "is marked, but the replica has seen no map of it: check its name. --drop undoes this".to_owned()
+            }
+            Marking::Set | Marking::SetOnUnknown => {
+                "is marked. Copy it now, then `load` or `verify` the copy".to_owned()
             }
             Marking::AlreadySet => "is marked already".to_owned(),
             Marking::Renewed(gap) => format!(
