@@ -53,6 +53,8 @@ pub(super) enum Encoding {
     /// source.
     Opaque {
         width: usize,
+        /// Of a LOB, the bytes of each unit that its length counts.
+        lob_unit: Option<u8>,
     },
 }
 
@@ -70,7 +72,7 @@ impl Encoding {
             Self::Date(format) => format.width(),
             Self::Timestamp { precision: 0 } => 19,
             Self::Timestamp { precision } => 20 + usize::from(precision),
-            Self::Opaque { width } => width,
+            Self::Opaque { width, .. } => width,
         }
     }
 

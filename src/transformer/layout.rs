@@ -140,7 +140,7 @@ fn fits(map: &TableMap, entry: &Entry) -> bool {
     let spills = || {
         entry.data.get(map.width()..).is_some_and(|rest| !rest.iter().fold(true, |all, &byte| all & is_padding(byte)))
     };
-    map.fits(entry.data.len(), entry.padded) && !(entry.padded && spills())
+    (map.fits(entry.data.len(), entry.padded) && !(entry.padded && spills())) || map.ends_in_lob_contents(&entry.data)
 }
 
 fn is_padding(byte: u8) -> bool {

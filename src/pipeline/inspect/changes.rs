@@ -16,7 +16,7 @@ pub fn decode<'a>(map: &'a TableMap, entry: &Entry) -> Result<SourceRow<'a>, Str
         return Err("the entry has no image; journal the file with IMAGES(*BOTH)".to_owned());
     } else if entry.minimized == Minimized::File {
         return Err("the entry is minimized by MINENTDTA(*FILE), which cannot be decoded".to_owned());
-    } else if !map.fits(length, entry.padded) {
+    } else if !map.fits(length, entry.padded) && !map.ends_in_lob_contents(&entry.data) {
         let width = map.width();
         return Err(format!("the image has {length} bytes and the map {width}; check the map and ENTDTALEN"));
     } else if entry.nulls.len() < map.needed_indicators() {

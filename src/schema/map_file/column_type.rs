@@ -191,6 +191,11 @@ impl<'a> Declaration<'a> {
             return Err(self.setting.mistake(format!("a column of type {name} cannot be replicated: add skip = true")));
         }
         let length = column.get("length").map(|length| length.number(MAX_LENGTH)).transpose()?;
-        Ok(Encoding::Opaque { width: length.map_or(usual_width, |length| length as usize) })
+        let lob_unit = match self.name.as_str() {
+            "dbclob" => Some(2),
+            "blob" | "clob" | "xml" => Some(1),
+            _ => None,
+        };
+        Ok(Encoding::Opaque { width: length.map_or(usual_width, |length| length as usize), lob_unit })
     }
 }

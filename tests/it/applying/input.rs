@@ -46,6 +46,30 @@ fn gzipped_files_give_the_same_rows() {
 }
 
 #[test]
+fn the_contents_of_lobs_may_follow_the_record_and_nothing_else_may() {
+    let lob = |name, kind, width| Column::raw(name, kind, width).with("skip = true");
+    let columns = [Column::integer("ID"), lob("BODY", "clob", 44), lob("WIDE", "dbclob", 32), Column::char("TITLE", 2)];
+    let letters = Table::new("SHOP/LETTERS", columns).key(&["ID"]);
+    let field = |pad: usize, length: u32| Value::hex(&format!("{}{length:010X}{}", "00".repeat(pad), "00".repeat(24)));
+    let (site, mut journal) = (Site::new(&[&letters]), Journal::new());
+    let mut export = |id: i32, body: u32, wide: u32, rest: &[&[u8]]| {
+        journal.insert(NO_CYCLE, &letters, row![id, field(15, body), field(3, wide), "HI"]);
+        let mut entries = journal.take();
+        entries[0].data.extend(rest.concat());
+        site.file_as(Format::Csv, &entries)
+    };
+    let run = &[0xD8; 16];
+    let whole = export(1, 3, 2, &[run, b"abc", run, b"\0d\0e"]);
+    site.catch_up(&[&whole, &export(2, 0, 0, &[run, run]), &export(3, 0, 0, &[])]).exits(0);
+    site.catch_up(&[&export(4, 1 << 20, 0, &[run, &[0x81; 8000 - 98]])]).exits(0);
+    let inspected = crate::support::jrnsync(["inspect", &whole, "--maps", &site.folder.join("maps")]).run();
+    inspected.exits(0).says("HI").never_says("check the map");
+
+    site.catch_up(&[&export(5, 3, 0, &[b"more", run, b"abc"])]).exits(5).says("describes 82");
+    assert_eq!(site.select("id, title FROM shop.letters"), ["1|HI", "2|HI", "3|HI", "4|HI"]);
+}
+
+#[test]
 fn an_empty_file_is_a_quiet_day() {
     let (site, mut journal) = shop();
     site.catch_up(&[&site.file(&[]), &site.file_as(Format::Csv, &[])]).exits(0);
