@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::error::{Error, Result};
 use crate::pipeline::{self, Settings};
 use crate::replica::Target;
-use crate::schema::Maps;
+use crate::source::ReadOptions;
 
 /// Applies journal extracts to a replica, as `jrnsync catch-up` does with its default flags.
 ///
@@ -19,6 +19,7 @@ pub struct CatchUp {
     maps: PathBuf,
     target: String,
     subscription: String,
+    reading: ReadOptions,
 }
 
 /// What a run did.
@@ -38,7 +39,12 @@ pub struct Summary {
 impl CatchUp {
     /// `maps` is the folder of schema maps, and `target` the replica, as a URL or as key=value pairs.
     pub fn new(maps: impl Into<PathBuf>, target: impl Into<String>) -> Self {
-        Self { maps: maps.into(), target: target.into(), subscription: "default".to_owned() }
+        Self {
+            maps: maps.into(),
+            target: target.into(),
+            subscription: "default".to_owned(),
+            reading: ReadOptions::default(),
+        }
     }
 
     /// Names one journal's stream, in a database that holds several.
@@ -46,12 +52,20 @@ impl CatchUp {
         Self { subscription: name.into(), ..self }
     }
 
+    /// The CCSID of file and library names, as `--system-ccsid` gives it. The default is 37.
+    pub fn system_ccsid(mut self, ccsid: u32) -> Self {
+        self.reading.system_ccsid = ccsid;
+        self
+    }
+
     /// Blocks until the files are applied. After an error of the kind [`Halted`](crate::ErrorKind::Halted), all that
     /// comes before its cause is applied.
     pub fn run(&self, files: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Summary> {
         let files = files.into_iter().map(|file| file.as_ref().to_owned()).collect();
         let settings = Settings::new(Target::parse(&self.target)?, &self.subscription);
-        let catch_up = pipeline::CatchUp::new(files, Maps::load(&self.maps)?, settings);
+        let maps = self.reading.load_maps(&self.maps)?;
+        let catch_up =
+            pipeline::CatchUp { reading: self.reading.clone(), ..pipeline::CatchUp::new(files, maps, settings) };
         let run = || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
             runtime.map_err(|cause| Error::usage(format!("cannot start: {cause}")))?.block_on(catch_up.run(|_| {}))

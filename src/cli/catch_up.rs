@@ -11,7 +11,6 @@ use super::status::position;
 use crate::error::Result;
 use crate::journal::Point;
 use crate::pipeline::{CatchUp, Progress, Report};
-use crate::schema::Maps;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,7 +35,8 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let maps = Maps::load(&args.applying.maps.maps)?;
+    let reading = args.applying.reading.options()?;
+    let maps = reading.load_maps(&args.applying.maps.maps)?;
     let mut settings = args.applying.settings(false)?;
     settings.rules.no_commit_entries = args.no_commit_entries;
     if args.no_commit_entries {
@@ -44,7 +44,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     }
     let catch_up = CatchUp {
         files: args.files,
-        reading: args.applying.reading.options()?,
+        reading,
         maps,
         settings,
         until: args.until,

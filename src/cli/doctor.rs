@@ -52,7 +52,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let (mut findings, mut checked, mut maps, mut stored) = (Findings::default(), Vec::new(), Maps::default(), None);
     if let Some(folder) = &args.maps {
         checked.push("maps");
-        match Maps::load(folder) {
+        match reading.load_maps(folder) {
             Ok(loaded) => maps = loaded,
             Err(error) => findings.add(
                 Severity::Problem,

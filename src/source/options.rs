@@ -1,11 +1,13 @@
 //! What an operator can say about extracts, where their bytes do not.
 
 use std::fmt;
+use std::path::Path;
 use std::str::FromStr;
 
 use super::JobDateFormat;
 use crate::error::{Error, Result};
-use crate::schema::CodePage;
+use crate::name::Name;
+use crate::schema::{CodePage, Maps, Members};
 
 /// How to read extracts. Whatever is `None` is worked out from the bytes.
 #[derive(Clone, Debug)]
@@ -43,6 +45,38 @@ impl ReadOptions {
             Error::usage(format!("--system-ccsid {ccsid} is not an EBCDIC CCSID; DSPSYSVAL QCHRID shows the code page"))
         })
     }
+
+    /// Loads the maps that entries will be matched to. One whose name no entry can have would miss all its changes.
+    pub fn load_maps(&self, folder: &Path) -> Result<Maps> {
+        let (maps, code_page) = (Maps::load(folder)?, self.code_page()?);
+        for map in maps.iter() {
+            let member = if let Members::One(member) = map.members { member } else { Name::BLANK };
+            for name in [map.source.library, map.source.name, member] {
+                let Some(character) = foreign_character(name, code_page) else { continue };
+                let signs = code_page.name(&NATIONAL_SIGNS);
+                return Err(Error::usage(format!(
+                    "no entry can match {name}: a name in CCSID {} has the signs {signs}, and no {character:?}. Give \
+                     --system-ccsid with the code page that DSPSYSVAL QCHRID shows, or correct the name",
+                    self.system_ccsid
+                ))
+                .at(&map.file));
+            }
+        }
+        Ok(maps)
+    }
+}
+
+/// The bytes that are `$`, `#` and `@` in CCSID 37. No others can put a national character into a name without quotes.
+const NATIONAL_SIGNS: [u8; 3] = [0x5B, 0x7B, 0x7C];
+
+fn foreign_character(name: Name, code_page: CodePage) -> Option<char> {
+    let name = name.to_string();
+    name.chars().find(|character| match code_page.encode(character.encode_utf8(&mut [0; 4])).as_deref() {
+        Some([byte]) => {
+            !(character.is_ascii() || character.is_control() || name.starts_with('"') || NATIONAL_SIGNS.contains(byte))
+        }
+        _ => true,
+    })
 }
 
 /// DSPJRN's OUTFILFMT.

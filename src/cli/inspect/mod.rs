@@ -13,7 +13,6 @@ use crate::error::Result;
 use crate::journal::{Entry, Point};
 use crate::name::ObjectName;
 use crate::pipeline::inspect::{Change, CycleOutcome, Filter, Listing};
-use crate::schema::Maps;
 use crate::source::Extract;
 
 /// Output is written in pieces of about this size, rather than line by line.
@@ -63,7 +62,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let options = args.reading.options()?;
-    let maps = args.maps.as_deref().map(Maps::load).transpose()?.unwrap_or_default();
+    let maps = args.maps.as_deref().map(|folder| options.load_maps(folder)).transpose()?.unwrap_or_default();
     let extracts = args.files.iter().map(|path| Extract::open(path, &options)).collect::<Result<_>>()?;
     if args.undo {
         return undo::run(extracts, &maps, &args.cycle).map(|()| ExitCode::SUCCESS);

@@ -41,6 +41,8 @@ const SHUTDOWN_GRACE: Duration = Duration::from_secs(1);
 #[derive(Clone)]
 pub struct SyncOptions {
     pub maps: PathBuf,
+    /// Gives the code page that must hold the maps' names.
+    pub reading: ReadOptions,
     pub listen: SocketAddr,
     pub zone: TimeZone,
     pub delay: Duration,
@@ -102,7 +104,7 @@ pub async fn sync(source: Source, settings: Settings, options: SyncOptions) -> R
     });
     let mut writing = Box::pin(on_own_thread(move || async move {
         // A wrong set-up must end the process before anything is written.
-        let maps = MapsFolder::load(&options.maps)?;
+        let maps = MapsFolder::load(&options.maps, options.reading.clone())?;
         watched.as_deref().map_or(Ok(()), watching::check)?;
         writer::write(settings, options, maps, metrics, handle, wake_writer, stopped).await
     }));

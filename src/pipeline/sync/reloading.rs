@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use crate::error::{Error, Result};
 use crate::schema::Maps;
+use crate::source::ReadOptions;
 
 /// An editor saves in steps, and between them a map can be empty or absent.
 const QUIET: Duration = Duration::from_millis(200);
@@ -13,15 +14,16 @@ type Listing = Vec<(PathBuf, u64, Option<SystemTime>)>;
 
 pub struct MapsFolder {
     path: PathBuf,
+    reading: ReadOptions,
     listing: Listing,
     maps: Maps,
     fault: Option<Error>,
 }
 
 impl MapsFolder {
-    pub fn load(path: &Path) -> Result<Self> {
+    pub fn load(path: &Path, reading: ReadOptions) -> Result<Self> {
         let listing = list(path);
-        Ok(Self { path: path.to_owned(), listing, maps: Maps::load(path)?, fault: None })
+        Ok(Self { path: path.to_owned(), listing, maps: reading.load_maps(path)?, reading, fault: None })
     }
 
     /// The last maps that could be loaded.
@@ -49,7 +51,7 @@ impl MapsFolder {
         if !touched {
             return false;
         }
-        let loaded = Maps::load(&self.path);
+        let loaded = self.reading.load_maps(&self.path);
         self.fault = loaded.as_ref().err().map(|error| error.clone().at("the maps as they were stay in use"));
         let Some(maps) = loaded.ok().filter(|maps| *maps != self.maps) else { return false };
         tracing::info!("the maps have changed: now using {}", maps.len());

@@ -17,6 +17,40 @@ fn names_are_read_in_the_systems_code_page() {
 }
 
 #[test]
+fn a_name_that_the_systems_code_page_cannot_hold_is_refused_at_the_start() {
+    // The byte that is $ in CCSID 37, in which the journal is written, is £ in 285.
+    let mut journal = Journal::new();
+    journal.insert(NO_CYCLE, &Table::new("SHOP/ORD$H", item_and_quantity()), row!["BOLT", 1]);
+    let site = Site::new(&[&Table::new("SHOP/ORD£H", item_and_quantity()).with("target = \"shop.orders\"")]);
+    let (file, maps, target) = (site.file(&journal.take()), site.folder.join("maps"), site.replica.url());
+    for (words, code) in [
+        (&["catch-up", &file, "--target", &target][..], 2),
+        (&["sync", "--watch", &maps, "--target", &target, "--listen", "127.0.0.1:0"], 2),
+        (&["inspect", &file], 2),
+        (&["doctor", &file], 5),
+    ] {
+        let outcome = crate::support::jrnsync(words).args(["--maps", &maps]).run();
+        outcome.exits(code).says("no entry can match ORD£H").says("--system-ccsid");
+    }
+    let embedded = jrnsync::CatchUp::new(&maps, &target);
+    assert!(embedded.run([&file]).unwrap_err().to_string().contains("ORD£H"));
+    embedded.system_ccsid(285).run([&file]).unwrap();
+    site.catch_up(&[&file, "--system-ccsid", "285"]).exits(0);
+    assert_eq!(site.select("item FROM shop.orders"), ["BOLT"]);
+
+    let named = |source| Table::new(source, item_and_quantity());
+    for (table, code) in [
+        (named("ÄLIB/T"), 2),
+        (named("LIB/T").with("members = \"M£\""), 2),
+        (named("LIB/\"€\""), 2),
+        (named("LIB/\"£\""), 0),
+    ] {
+        let site = Site::new(&[&table]);
+        site.apply(&[]).exits(code);
+    }
+}
+
+#[test]
 fn names_that_differ_only_in_their_signs_stay_apart() {
     let columns = ["ITEM#", "ITEM$", "ITEM@", "ORDER"].map(Column::integer);
     let table = Table::new("$LIB/SELECT", columns).key(&["ITEM#", "ORDER"]);
