@@ -16,6 +16,7 @@ mod reader;
 mod replica;
 mod schema;
 mod source;
+mod text;
 mod transformer;
 mod verdict;
 

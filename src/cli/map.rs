@@ -110,7 +110,7 @@ fn read_csv(path: &Path, names: &[&str]) -> Result<Option<Rows>> {
     while let Some(row) = reader.read()? {
         if !row.is_blank() {
             row.require_fields(2)?;
-            let line = format!("line {}", row.line());
+            let line = format!("line {}", row.line);
             rows.push(line, columns.iter().map(|&(_, place)| String::from_utf8_lossy(row.get(place)).into()).collect());
         }
     }

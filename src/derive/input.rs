@@ -1,6 +1,5 @@
 //! The files of a run, and what kind of definition each holds.
 
-use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::Read;
@@ -8,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::dds::Source;
 use crate::error::{Error, Result};
+use crate::text;
 
 /// DSPFFD of 250,000 fields fits.
 const MAX_MIB: u64 = 256;
@@ -59,9 +59,9 @@ pub fn bytes(path: &Path) -> Result<Vec<u8>> {
 }
 
 /// A byte that is not UTF-8 stays one character, so that DDS keeps its columns.
-pub fn text(bytes: &[u8]) -> Cow<'_, str> {
-    let text = String::from_utf8_lossy(bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes));
-    if text.contains('\n') { text } else { text.replace('\r', "\n").into() }
+pub fn text(bytes: &[u8]) -> String {
+    let text = String::from_utf8_lossy(&text::decode(bytes)).into_owned();
+    if text.contains('\n') { text } else { text.replace('\r', "\n") }
 }
 
 /// What the DDS describes, if not a physical file. An extension such as `.lf` decides it before the content does.

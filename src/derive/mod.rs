@@ -29,6 +29,7 @@ use self::table::Table;
 use crate::error::{Error, Result};
 use crate::name::{Name, ObjectName};
 use crate::schema::CodePage;
+use crate::text::ENCODING_ADVICE;
 
 /// What definitions may leave unsaid.
 #[derive(Clone, Copy)]
@@ -159,9 +160,6 @@ impl Reader<'_> {
         if dspffd::recognize(&bytes) {
             return dspffd::read(&origin, &dspffd::rows(&bytes, self.code_page)?, &mut self.findings);
         }
-        if matches!(bytes[..], [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]) {
-            return Err(Error::refused("is in UTF-16: save it as UTF-8"));
-        }
         let text = input::text(&bytes);
         let is_sql = ddl::recognize(&text);
         if !is_sql && let Some(source) = dds::Source::recognize(&text) {
@@ -170,15 +168,17 @@ impl Reader<'_> {
             catalog::read(&origin, &rows, &mut self.findings)?;
         } else if let Some(rows) = (self.read_csv)(&input.path, &dspffd::columns())? {
             dspffd::read(&origin, &rows, &mut self.findings)?;
-        } else if is_sql || input::has_extension(&input.path, &["sql", "table"]) {
+        } else if is_sql || (input::has_extension(&input.path, &["sql", "table"]) && !text.contains('\u{FFFD}')) {
             self.script.read(&origin, &text, &mut self.findings);
-        } else if input.in_folder && !input::has_extension(&input.path, &["pf"]) {
+        } else if input.in_folder && !input::has_extension(&input.path, &["pf", "sql", "table"]) {
             self.findings.passed_over.push(format!("{origin} is no table definition"));
+        } else if text.trim().is_empty() {
+            return Err(Error::refused("is empty, as after a transfer that failed"));
         } else {
-            return Err(Error::refused(
+            return Err(Error::refused(format!(
                 "is not DDS with a record format in column 17, SQL DDL, a catalog export with its header, or a DSPFFD \
-                 outfile. Text must be UTF-8, and an outfile must be transferred in binary mode",
-            ));
+                 outfile transferred in binary mode. {ENCODING_ADVICE}"
+            )));
         }
         Ok(())
     }

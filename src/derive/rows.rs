@@ -89,6 +89,9 @@ impl<'a> Row<'a> {
         if cell.contains(|c: char| c.is_control() || c == char::REPLACEMENT_CHARACTER) {
             return Err(self.fault(format!("{column} is {cell:?}, which is not a name in this encoding")));
         }
+        if cell.trim().is_empty() {
+            return Err(self.fault(format!("{column} is empty: remove the row if it is a total or a second header")));
+        }
         Name::typed(cell).map_err(|cause| self.fault(format!("{column}: {cause}")))
     }
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::encoding::Encoding;
+use super::encoding::{Encoding, Slot};
 use super::number_text::{self, Number};
 use super::{code_page, datetime_text, value};
 
@@ -52,6 +52,11 @@ impl Column {
         Ok(())
     }
 
+    /// Whether an empty field of a CSV export can be a value.
+    pub fn can_be_empty(&self) -> bool {
+        matches!(self.encoding, Encoding::Text(..) | Encoding::Bytes(Slot { varying: true, .. }))
+    }
+
     fn write_parsed(&self, text: &str, out: &mut Vec<u8>) -> Result<(), String> {
         let (value_type, word, start) = (self.encoding.value_type(), text.trim(), out.len());
         match self.encoding {
@@ -60,7 +65,11 @@ impl Column {
                 // A column of n bytes holds at most n characters, in any code page.
                 let most = slot.units * slot.unit;
                 if text.len() > most && text.chars().count() > most {
-                    return Err(format!("is longer than the column, which holds {}", slot.units));
+                    let hint = match text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+                        true => ". If it is the hex of text tagged with CCSID 65535, cast it to its real CCSID",
+                        false => "",
+                    };
+                    return Err(format!("is longer than the column, which holds {}{hint}", slot.units));
                 }
                 code_page::write_text(text, out);
             }

@@ -141,6 +141,26 @@ impl TableMap {
     }
 }
 
+impl Column {
+    /// Appends what stands in for an empty field of a CSV export, in a column that has no NULL and no empty value.
+    /// SQL gives nothing for decimal bytes that are not valid, so such a column follows its `invalid`.
+    pub fn replace_empty(&self, field: &Field, out: &mut Vec<u8>) -> Result<InvalidValue, String> {
+        let how = match self.encoding {
+            Encoding::Packed(_) | Encoding::Zoned(_) => {
+                let invalid = InvalidValue::new(self, "the cell is empty, as of a number that is not valid", &[]);
+                return replace(field, self, invalid, out)
+                    .map_err(|stop| format!("{}; {}", stop.cause, stop.consequence));
+            }
+            Encoding::Date(_) => {
+                "Export again with ISO dates (JDBC: date format=iso), since a format with two-digit years leaves out \
+                 dates such as 9999-12-31"
+            }
+            _ => "Export again",
+        };
+        Err(format!("it is empty, and the column cannot be NULL. {how}. If it can be NULL, give it `nullable = true`"))
+    }
+}
+
 /// Writes `_member` or `_rrn`.
 fn write_identity(field: &Field, image: &Image, out: &mut Vec<u8>) {
     if field.name != Members::FIELD {

@@ -79,5 +79,6 @@ fn read(path: &Path) -> Result<String> {
     if bytes.len() as u64 > limit {
         return Err(refuse(limits::too_long()));
     }
-    String::from_utf8(bytes).map_err(|error| refuse(format!("the map is not UTF-8 ({error}): save it as UTF-8")))
+    String::from_utf8(crate::text::decode(&bytes))
+        .map_err(|error| refuse(format!("the map is not UTF-8 ({error}): save it as UTF-8")))
 }

@@ -9,6 +9,7 @@ use super::outfile::{self, Outfile};
 use super::pinned::PinnedFile;
 use crate::error::{Error, Result};
 use crate::journal::{Entries, Entry};
+use crate::text::{self, ENCODING_ADVICE, END_OF_FILE_MARK};
 
 /// Journal entries that can be read many times, with the same result. It holds no open file.
 #[derive(Clone)]
@@ -65,7 +66,9 @@ impl Extract {
     /// Whether it is a CSV export whose last line has no end. Nothing else shows that such a file was cut.
     pub fn ends_in_mid_line(&self) -> bool {
         let Content::Export(file, _) = &*self.content else { return false };
-        file.tail(1).is_ok_and(|tail| tail.is_some_and(|tail| tail != b"\n" && tail != b"\r"))
+        let Ok(Some(tail)) = file.tail(4) else { return false };
+        // In UTF-16, a line end and the mark have a zero byte each.
+        !matches!(tail.iter().rfind(|&&byte| byte != 0 && byte != END_OF_FILE_MARK), Some(b'\n' | b'\r'))
     }
 
     /// The entries from the first on. Errors name the file.
@@ -118,18 +121,17 @@ impl Content {
     fn open(path: &Path, options: &ReadOptions) -> Result<Self> {
         let file = PinnedFile::pin(path)?;
         let head = file.head(outfile::SAMPLE_LENGTH)?;
-        let text = head.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&head);
-        if head.len() < outfile::SAMPLE_LENGTH && text.trim_ascii().is_empty() {
+        if head.len() < outfile::SAMPLE_LENGTH && text::decode(&head).trim_ascii().is_empty() {
             Ok(Self::Empty(file))
         } else if let Some(outfile) = Outfile::recognize(&file, &head, options)? {
             Ok(Self::Outfile(file, outfile))
         } else if let Some(export) = Export::recognize(&file, options)? {
             Ok(Self::Export(file, Box::new(export)))
         } else {
-            Err(Error::refused(
+            Err(Error::refused(format!(
                 "this is not a journal extract: neither a DSPJRN outfile copied in binary, nor a CSV export of \
-                 DISPLAY_JOURNAL in UTF-8 with a header row (CPYTOIMPF: STMFCCSID(1208) ADDCOLNAM(*SQL))",
-            ))
+                 DISPLAY_JOURNAL with a header row (CPYTOIMPF: STMFCCSID(1208) ADDCOLNAM(*SQL)). {ENCODING_ADVICE}"
+            )))
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Bytes to entries and rows: outfiles, CSV exports, a watched folder, a live host.
 
-mod csv_file;
+mod csv;
 mod data_names;
 mod date_format;
 mod export;
@@ -15,7 +15,7 @@ mod table_file;
 #[cfg(test)]
 mod tests;
 
-pub use csv_file::CsvFile;
+pub use csv::CsvFile;
 pub use data_names::read_data_names;
 pub use date_format::JobDateFormat;
 pub use extract::Extract;

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use flate2::read::MultiGzDecoder;
 
 use crate::error::{Error, Result};
+use crate::text;
 
 const GZIP_MAGIC: [u8; 2] = [0x1F, 0x8B];
 /// How much of each end of a file tells it from another that was written over it.
@@ -57,9 +58,17 @@ impl PinnedFile {
 
     /// The start of the content: all of it, if fewer than `length` bytes come back.
     pub fn head(&self, length: usize) -> Result<Vec<u8>> {
-        let mut head = Vec::new();
-        self.content()?.take(length as u64).read_to_end(&mut head).map_err(unreadable)?;
-        Ok(head)
+        head(self.content()?, length)
+    }
+
+    /// The content of a text file, as UTF-8.
+    pub fn text(&self) -> Result<Content> {
+        Ok(Box::new(text::reader(self.content()?)))
+    }
+
+    /// As [`Self::head`], of the text.
+    pub fn text_head(&self, length: usize) -> Result<Vec<u8>> {
+        head(self.text()?, length)
     }
 
     /// The last bytes of the content, unless it takes inflating all to get there.
@@ -79,6 +88,12 @@ impl PinnedFile {
 }
 
 const REPLACED: &str = "the file was replaced or removed while it was being read; run again once it is complete";
+
+fn head(content: Content, length: usize) -> Result<Vec<u8>> {
+    let mut head = Vec::new();
+    content.take(length as u64).read_to_end(&mut head).map_err(unreadable)?;
+    Ok(head)
+}
 
 fn require_regular(metadata: &Metadata) -> Result<()> {
     if metadata.is_dir() {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-const OPEN_TO_ALL: [&str; 3] = ["error", "finding", "name"];
+const OPEN_TO_ALL: [&str; 4] = ["error", "finding", "name", "text"];
 
 fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))

@@ -17,6 +17,7 @@ mod map;
 mod monitoring;
 mod odd_names;
 mod receivers;
+mod saved_text;
 mod server;
 mod simulation;
 mod stand_in;

@@ -129,7 +129,7 @@ impl References {
 fn physical_sources(paths: Option<&Vec<PathBuf>>) -> Result<Vec<(PathBuf, String)>> {
     let mut sources = vec![];
     for path in paths.into_iter().flatten() {
-        let text = input::text(&input::bytes(path).map_err(|error| error.at(path.display()))?).into_owned();
+        let text = input::text(&input::bytes(path).map_err(|error| error.at(path.display()))?);
         if Source::recognize(&text).is_some_and(|source| input::other_dds_kind(path, &source).is_none()) {
             sources.push((path.clone(), text));
         }

@@ -174,7 +174,7 @@ fn a_folder_is_refused_if_it_is_missing_empty_or_at_odds_with_itself() {
     assert_refused(both(&first), &["a.toml", "b.toml", "both map LIB/T"]);
     assert_refused(both(&other), &["a.toml", "b.toml", "LIB/T and LIB/U into the table lib.t"]);
     assert_refused(load(&[]), &["holds no map", "jrnsync map"]);
-    assert_refused(load(&[("a.toml", b"\xFF\xFEs\0")]), &["a.toml", "save it as UTF-8"]);
+    assert_refused(load(&[("a.toml", b"# M\xFCller")]), &["a.toml", "save it as UTF-8"]);
     assert_refused(load(&[("a.toml", &vec![b' '; (4 << 20) + 1])]), &["at most 4 MiB"]);
     assert_refused(Maps::load(&tempfile::tempdir().unwrap().path().join("absent")), &["absent", "cannot read"]);
 }

@@ -1,7 +1,7 @@
 //! The columns of `DISPLAY_JOURNAL` that are read, and their places in one export.
 
 use crate::error::{Error, Result};
-use crate::source::csv_file::CsvFile;
+use crate::source::csv::CsvFile;
 
 #[derive(Clone, Copy)]
 pub enum Column {

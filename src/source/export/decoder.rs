@@ -7,8 +7,8 @@ use super::columns::{Column, Places};
 use crate::error::{Error, Result};
 use crate::journal::{Entries, Entry, EntryType, Job, Minimized};
 use crate::name::ObjectName;
-use crate::schema::CodePage;
-use crate::source::csv_file::{CsvRow, CsvRows};
+use crate::schema::{CodePage, has_lob_run};
+use crate::source::csv::{CsvRow, CsvRows};
 use crate::source::{JobDateFormat, read_data_names};
 
 /// A spreadsheet keeps 15 digits of a number.
@@ -40,7 +40,7 @@ impl<'a> Row<'a> {
 
     #[cold]
     fn refuse(self, column: Column, cause: &str) -> Error {
-        let cell = self.cell(column);
+        let cell = self.places.of(column).map_or(&[][..], |place| self.csv.get(place).trim_ascii());
         let shown = String::from_utf8_lossy(&cell[..cell.len().min(SHOWN_LENGTH)]);
         let more = if cell.len() > SHOWN_LENGTH { "…" } else { "" };
         self.csv.locate(Error::refused(format!("{} {shown:?}{more} {cause}", column.name())))
@@ -93,7 +93,7 @@ impl Decoder {
     fn decode(&mut self, row: Row<'_>, entry: &mut Entry) -> Result<()> {
         let last = self.last_sequence;
         entry.sequence = row.read(Column::Sequence, |cell| match cells::number(cell)? {
-            _ if cell.is_empty() => Err("is empty"),
+            _ if cell.is_empty() => Err("is no number; remove the row if it is not an entry"),
             sequence if sequence == last && sequence >= SPREADSHEET_LIMIT => Err(ROUNDED),
             sequence => Ok(sequence),
         })?;
@@ -137,7 +137,8 @@ impl Decoder {
         let image = Image { length: entry.data.len(), indicators: entry.nulls.len(), numeric };
         let Some(last) = self.images.insert(entry.table, image) else { return Ok(()) };
         let shorter = if image.length < last.length { image } else { last };
-        if image.length < last.length && row.csv.is_unfinished() {
+        // The data of a table with LOBs has no one length.
+        if image.length < last.length && row.csv.is_unfinished() && !has_lob_run(&entry.data) {
             Err(row.refuse(Column::Data, CUT_SHORT))
         } else if image.length != last.length && shorter.numeric {
             Err(row.refuse(Column::Data, &format!("or that of the table's previous row {STRIPPED}")))

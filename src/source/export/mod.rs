@@ -9,7 +9,7 @@ use std::fmt;
 pub(super) use self::cells::hex;
 use self::columns::{Column, Places};
 use self::decoder::{ExportEntries, Row};
-use super::csv_file::CsvFile;
+use super::csv::CsvFile;
 use super::date_format::today;
 use super::pinned::PinnedFile;
 use super::{JobDateFormat, ReadOptions};

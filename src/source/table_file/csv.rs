@@ -1,23 +1,27 @@
 //! A table as CSV, with field names as its header.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::schema::row::{self, Cell};
-use crate::schema::{Field, Members, TableMap, ValueType};
-use crate::source::csv_file::{CsvFile, CsvRow, CsvRows};
+use crate::schema::{Field, InvalidValue, Members, TableMap, ValueType};
+use crate::source::csv::{CsvFile, CsvRow, CsvRows};
 use crate::source::pinned::PinnedFile;
+use crate::text::ENCODING_ADVICE;
 
 const MEMBER: &str = "_MEMBER";
 
 pub struct CsvTable {
     rows: CsvRows,
     layout: Layout,
-    /// Where the last row ended, if an empty line is a row too.
-    line: Option<u64>,
+    /// Whether an empty line is a row too.
+    takes_empty_lines: bool,
     /// A row that was read past an empty line.
     held: Vec<u8>,
+    /// The columns in which an empty cell was taken for an invalid value.
+    warned_of: HashSet<String>,
 }
 
 struct Layout {
@@ -29,25 +33,32 @@ struct Layout {
     least_fields: usize,
     /// Whether the table can hold a row whose every field is exported as empty.
     can_be_blank: bool,
+    has_text: bool,
+    /// The places of text columns whose headings have blanks before them, and after them.
+    padded: Vec<(usize, bool, bool)>,
 }
 
 impl CsvTable {
     pub fn open(file: &PinnedFile, map: &Arc<TableMap>) -> Result<Self> {
+        if file.text_head(1)?.is_empty() {
+            return Err(Error::refused(
+                "it is empty, as after an export that failed. A table with no rows has a header",
+            ));
+        }
         let names: Vec<_> = map.fields.iter().flat_map(|field| [source_name(map, field), &field.name]).collect();
         let csv = CsvFile::with_header(file, &names)?.ok_or_else(|| {
             Error::refused(format!(
                 "it has no header with the field names of {}, such as {}. Export it with column names; raw records must \
-                 be transferred in binary mode",
+                 be transferred in binary mode. {ENCODING_ADVICE}",
                 map.source, names[0]
             ))
         })?;
         let layout = Layout::new(&csv, map)?;
-        let rows = csv.rows()?;
-        let line = (layout.can_be_blank && csv.width() == 1).then(|| rows.line());
-        Ok(Self { rows, layout, line, held: Vec::new() })
+        let takes_empty_lines = layout.can_be_blank && csv.width() == 1;
+        Ok(Self { rows: csv.rows()?, layout, takes_empty_lines, held: Vec::new(), warned_of: HashSet::new() })
     }
 
-    pub fn read(&mut self, out: &mut Vec<u8>) -> Result<bool> {
+    pub fn read(&mut self, out: &mut Vec<u8>, invalid_values: &mut Vec<InvalidValue>) -> Result<bool> {
         if !self.held.is_empty() {
             out.append(&mut self.held);
             return Ok(true);
@@ -62,13 +73,14 @@ impl CsvTable {
                 continue;
             }
             // In a file of one column, an empty line between rows is the row with the empty key.
-            let lines = || row.get(0).iter().filter(|&&byte| byte == b'\n').count() as u64 + 1;
-            let follows_empty =
-                self.line.as_mut().is_some_and(|line| std::mem::replace(line, row.line()) + lines() < row.line());
+            let follows_empty = self.takes_empty_lines && row.follows_empty_line;
             if follows_empty {
                 Cell::Value(&[]).write(out);
             }
-            layout.parse(row, if follows_empty { &mut self.held } else { out })?;
+            layout.parse(row, if follows_empty { &mut self.held } else { out }, invalid_values)?;
+            for invalid in invalid_values.iter().filter(|invalid| self.warned_of.insert(invalid.column.clone())) {
+                tracing::warn!("the copy of {}, first on line {}: {invalid}", layout.map.source, row.line);
+            }
             return Ok(true);
         }
         Ok(false)
@@ -106,8 +118,12 @@ impl Layout {
             Members::All => None,
         });
         let can_be_empty = |field: &Field| {
-            field.column.is_some_and(|column| map.columns[column].nullable || field.value_type == ValueType::Text)
+            field.column.is_some_and(|column| map.columns[column].nullable || map.columns[column].can_be_empty())
         };
+        let texts = map.fields.iter().zip(&places).filter(|(field, _)| field.value_type == ValueType::Text);
+        let has_text = texts.clone().next().is_some();
+        let padding = |place| (place, csv.heading(place).starts_with(' '), csv.heading(place).ends_with(' '));
+        let padded = texts.map(|(_, &place)| padding(place)).filter(|&(_, before, after)| before || after).collect();
         let least_fields = places.iter().max().map_or(0, |last| last + 1);
         Ok(Self {
             map: map.clone(),
@@ -115,6 +131,8 @@ impl Layout {
             only_member,
             least_fields,
             can_be_blank: map.fields.iter().all(can_be_empty),
+            has_text,
+            padded,
         })
     }
 
@@ -129,16 +147,44 @@ impl Layout {
         }
     }
 
-    fn parse(&self, row: CsvRow, out: &mut Vec<u8>) -> Result<()> {
+    fn parse(&self, row: CsvRow, out: &mut Vec<u8>, invalid_values: &mut Vec<InvalidValue>) -> Result<()> {
+        if self.has_text && row.lacks_blank() {
+            return Err(row.locate(Error::refused(
+                "the header has a blank after each separator and this row has not, so a text's first blank cannot be \
+                 told. Remove the blanks from the header",
+            )));
+        }
         for (index, (field, &place)) in self.map.fields.iter().zip(&self.places).enumerate() {
-            text(row, place).and_then(|text| self.write_cell(index, field, text, out)).map_err(|cause| {
+            let start = out.len();
+            let written = text(row, place).and_then(|text| self.write_cell(index, field, text, out, invalid_values));
+            written.and_then(|()| self.check_padding(place, &out[start..])).map_err(|cause| {
                 row.locate(Error::refused(format!("column {}: {cause}", source_name(&self.map, field))))
             })?;
         }
         Ok(())
     }
 
-    fn write_cell(&self, index: usize, field: &Field, text: &str, out: &mut Vec<u8>) -> Result<(), String> {
+    /// Where a heading has blanks, the columns may have been lined up with them.
+    fn check_padding(&self, place: usize, cell: &[u8]) -> Result<(), String> {
+        let Some(&(_, before, after)) = self.padded.iter().find(|padded| padded.0 == place) else { return Ok(()) };
+        match row::cells(cell).next() {
+            Some(Cell::Value(text)) if (before && text.starts_with(b" ")) || (after && text.ends_with(b" ")) => {
+                Err("it has blanks where its heading has them too, so they may be padding. Export without padding; if \
+                     they belong to the text, remove those of the header"
+                    .to_owned())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn write_cell(
+        &self,
+        index: usize,
+        field: &Field,
+        text: &str,
+        out: &mut Vec<u8>,
+        invalid_values: &mut Vec<InvalidValue>,
+    ) -> Result<(), String> {
         let is_text = field.value_type == ValueType::Text;
         let Some(column) = field.column.map(|column| &self.map.columns[column]) else {
             if is_text {
@@ -147,14 +193,17 @@ impl Layout {
             }
             return row::write_value(out, |out| field.value_type.parse(text, out));
         };
-        let is_null = if is_text { text.is_empty() && column.nullable } else { text.trim().is_empty() };
-        if !is_null {
+        let is_empty = if is_text { text.is_empty() } else { text.trim().is_empty() };
+        if !is_empty || (column.can_be_empty() && !column.nullable) {
             return row::write_value(out, |out| column.parse(text, out));
         }
-        if self.map.key.contains(&index) {
+        if column.nullable {
+            Cell::Null.write(out);
+        } else if self.map.key.contains(&index) {
             return Err("it is empty, which a key cannot be. If the row is a total or a footer, remove it".to_owned());
+        } else {
+            invalid_values.push(column.replace_empty(field, out)?);
         }
-        Cell::Null.write(out);
         Ok(())
     }
 }

@@ -41,7 +41,7 @@ impl TableFile {
     /// Appends a row and its invalid values as [`TableMap::decode_row`] does, or returns false at the end.
     pub fn read(&mut self, out: &mut Vec<u8>, invalid_values: &mut Vec<InvalidValue>) -> Result<bool> {
         match &mut self.rows {
-            Rows::Csv(table) => table.read(out),
+            Rows::Csv(table) => table.read(out, invalid_values),
             Rows::Raw(records) => records.read(out, invalid_values),
         }
         .map_err(|error| error.at(&self.name))
@@ -55,10 +55,11 @@ fn is_csv(name: &str, file: &PinnedFile, map: &Arc<TableMap>) -> Result<bool> {
     if [".csv", ".tsv"].iter().any(|ending| name.trim_end_matches(".gz").ends_with(ending)) {
         return Ok(true);
     }
-    let head = file.head(SAMPLE_LENGTH)?;
+    let head = file.text_head(SAMPLE_LENGTH)?;
     let is_text = |byte: &u8| !byte.is_ascii_control() || byte.is_ascii_whitespace();
     // EBCDIC has its letters and digits above 127, and its blank where ASCII has the @.
     let plain = head.iter().filter(|&&byte| byte.is_ascii() && byte != b'@').count();
-    let has_lines = head.contains(&b'\n') && head.iter().all(is_text) && plain > head.len() / 2;
+    let has_lines =
+        (head.contains(&b'\n') || head.contains(&b'\r')) && head.iter().all(is_text) && plain > head.len() / 2;
     Ok(has_lines || CsvTable::open(file, map).is_ok())
 }

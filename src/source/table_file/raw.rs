@@ -7,6 +7,7 @@ use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::schema::{Image, InvalidValue, Members, TableMap};
 use crate::source::pinned::{Content, PinnedFile, unreadable};
+use crate::text::ENCODING_ADVICE;
 
 const BUFFER_LENGTH: usize = 256 << 10;
 
@@ -20,7 +21,10 @@ pub struct RawRecords {
 impl RawRecords {
     pub fn open(file: &PinnedFile, map: &Arc<TableMap>) -> Result<Self> {
         if let Some(lack) = lack(map) {
-            return Err(Error::refused(format!("{lack}. Export {} as CSV, with a header of field names", map.source)));
+            return Err(Error::refused(format!(
+                "{lack}. Export {} as CSV, with a header of field names. {ENCODING_ADVICE}",
+                map.source
+            )));
         }
         if !file.is_gzipped() && !file.size().is_multiple_of(map.width() as u64) {
             return Err(misfit(file.size(), map));
@@ -64,7 +68,7 @@ fn lack(map: &TableMap) -> Option<String> {
 fn misfit(length: u64, map: &TableMap) -> Error {
     Error::refused(format!(
         "its {length} bytes are no whole number of records of {} bytes, which {} describes. Either the file is cut short \
-         or was transferred in text mode, or the map is not this table's",
+         or was transferred in text mode, or the map is not this table's. If it is meant as CSV: {ENCODING_ADVICE}",
         map.width(),
         map.file
     ))

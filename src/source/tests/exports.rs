@@ -1,4 +1,5 @@
 use super::*;
+use crate::text::tests::as_saved;
 
 fn clean() -> String {
     String::from_utf8(bytes_of(Format::Csv, &day())).unwrap().replace('"', "")
@@ -39,6 +40,7 @@ fn an_export_reads_the_same_however_it_was_saved() {
         clean.replace(',', "\t").replace('\n', "\r").into_bytes(),
         clean.replace(",,\n", "\n").trim_end().into(),
         gzip(clean.as_bytes()),
+        quoted.replace(',', ", ").into_bytes(),
         with_column("SEQUENCE_NUMBER", |cell| format!("\"{},{}.0\"", &cell[..1], &cell[1..])),
         with_column("COMMIT_CYCLE", or("NULL")),
         with_column("ENTRY_DATA", or("-")),
@@ -95,8 +97,25 @@ fn errors_name_the_line_below_a_title_and_with_either_line_end() {
 }
 
 #[test]
-fn an_endless_row_and_utf16_are_refused() {
+fn an_endless_row_a_bare_quote_and_ebcdic_are_refused() {
     assert_refused(format!("{}\"{}", clean(), "A,\n".repeat(500_000)).as_bytes(), "unclosed quote");
-    let utf16: Vec<_> = format!("\u{FEFF}{}", clean()).encode_utf16().flat_map(u16::to_le_bytes).collect();
-    assert_refused(&utf16, "UTF-16");
+    assert_refused(&with_column("RECEIVER_NAME", |_| "\"RCV\"1\"".into()), "line 2: a quote within a text");
+    assert_refused(&writer::ebcdic(&clean()), "still in EBCDIC");
+}
+
+#[test]
+fn an_export_is_whole_and_the_same_in_utf16_and_with_an_end_of_file_mark() {
+    let (folder, expected) = (TempDir::new().unwrap(), read(clean().as_bytes()).unwrap());
+    let open = |bytes: &[u8]| {
+        std::fs::write(folder.path().join("export"), bytes).unwrap();
+        Extract::open(&folder.path().join("export"), &ReadOptions::default()).unwrap()
+    };
+    for (text, is_cut) in [(clean().as_str(), false), (clean().trim_end(), true)] {
+        for saved in as_saved(text) {
+            let extract = open(&saved);
+            assert!(all_entries(&extract).unwrap() == expected && extract.ends_in_mid_line() == is_cut);
+            assert!(read(&gzip(&saved)).unwrap() == expected);
+        }
+    }
+    as_saved("\r\n").iter().for_each(|saved| assert_eq!(open(saved).format(), "empty file"));
 }

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use jrnsync::demo::writer::Value;
+use jrnsync::demo::writer::{Value, ebcdic};
 
 use super::*;
 
@@ -25,15 +25,19 @@ fn gzipped(bytes: &[u8]) -> Vec<u8> {
 #[test]
 fn a_csv_gives_the_same_rows_however_it_was_saved() {
     let shop = Shop::of(&[&people()]);
-    let clean = "ID,CUSNAM,NOTE,OWES\n1,,,\n2,\" é  \",NULL,1.50\n";
+    let clean = "ID,CUSNAM,NOTE,OWES\n1,,,0\n2,\" é  \",NULL,1.50\n";
     for (name, bytes) in [
         ("clean.csv", clean.as_bytes().to_vec()),
         ("unnamed", gzipped(clean.as_bytes())),
-        ("saved.txt", "\u{feff}Export\r\nowes;Customer Name;id;x;note\r\n;;1;;\r\n;;;;\r\n\r\n1,50; é;2;;NULL".into()),
+        ("little", format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect()),
+        ("big.csv", format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_be_bytes).collect()),
+        ("marked", format!("{clean}\u{1a}").into()),
+        ("spaced.csv", "ID, \"CUSNAM\", NOTE, OWES\n1,, , 0\n2,  é,\"NULL\", 1.50\n".into()),
+        ("saved.txt", "\u{feff}Export\r\nowes;Customer Name;id;x;note\r\n0;;1;;\r\n;;;;\r\n\r\n1,50; é;2;;NULL".into()),
     ] {
         load_bytes(&shop, &people(), name, &bytes).exits(0);
         let rows = shop.select("id, quote_nullable(customer_name), quote_nullable(note), owes FROM shop.people");
-        assert_eq!(rows, ["1|''|NULL|", "2|' é'|'NULL'|1.50"], "{name}");
+        assert_eq!(rows, ["1|''|NULL|0.00", "2|' é'|'NULL'|1.50"], "{name}");
     }
 }
 
@@ -41,7 +45,7 @@ fn a_csv_gives_the_same_rows_however_it_was_saved() {
 fn a_wrong_csv_is_refused_with_its_line_and_changes_nothing() {
     let (shop, _) = Shop::started();
     for (csv, words) in [
-        (&b""[..], "no header"),
+        (&b""[..], "it is empty"),
         (b"BOLT,1\n", "no header"),
         (b"ITEM\nBOLT\n", "lacks QTY"),
         (b"ITEM,QTY\nA,1\nB,x\n", "line 3: column QTY"),
@@ -49,11 +53,39 @@ fn a_wrong_csv_is_refused_with_its_line_and_changes_nothing() {
         (b"ITEM,QTY\nFAR TOO LONG,1\n", "longer than the column"),
         (b"ITEM,QTY\n\xE9,1\n", "UTF-8"),
         (b"ITEM,QTY,_MEMBER\nA,1,OTHER\n", "member OTHER"),
+        (b"ITEM,QTY\n\"3/4\" X\",1\n", "line 2: a quote within a text"),
+        (b"ITEM,QTY\n\"3/4\\\" X\",1\n", "STRESCCHR(*STRDLM)"),
+        (b"QTY, ITEM\n1, A\n2,B\n", "line 3: the header has a blank after each separator"),
+        (b"QTY,  ITEM\n1,     A\n", "line 2: column ITEM: it has blanks"),
+        (b"ITEM,QTY\nC2D6D3E340404040,1\n", "CCSID 65535"),
+        (&ebcdic("ITEM,QTY\nA,1\n"), "still in EBCDIC"),
     ] {
         load_bytes(&shop, &stock(), "stock.csv", csv).exits(3).says("stock.csv").says(words);
     }
     shop.load(&moves(), "ITEM,QTY\nA,1\n", &[]).exits(3).says("RRN(T)");
     assert_eq!((shop.select(STOCK), shop.state(&stock())), (vec!["BOLT|1".into()], "unproven".into()));
+}
+
+#[test]
+fn an_empty_cell_is_never_null_in_silence_where_the_column_has_no_null() {
+    let columns = [
+        Column::integer("ID"),
+        Column::date("DUE"),
+        Column::integer("LINES"),
+        Column::raw("TOKEN", "varbinary(2)", 4),
+        Column::packed("OWES", 7, 2),
+        Column::zoned("PAID", 7, 2).with("invalid = \"zero\""),
+        Column::zoned("RATE", 7, 2).with("invalid = \"stop\""),
+    ];
+    let bills = Table::new("SHOP/BILLS", columns).key(&["ID"]);
+    let shop = Shop::of(&[&bills]);
+    let load = |row: &str| shop.load(&bills, &format!("ID,DUE,LINES,TOKEN,OWES,PAID,RATE\n{row}\n"), &[]);
+    load("1,,1,00,1,1,1").exits(3).says("line 2: column DUE: it is empty").says("date format=iso");
+    load("1,9999-12-31, ,00,1,1,1").exits(3).says("column LINES: it is empty");
+    load("1,9999-12-31,1,00,1,1,").exits(3).says("column RATE: the cell is empty");
+    load("1,9999-12-31,1,,,,1").exits(0).says("2 invalid values").says("line 2: column OWES").says("column PAID");
+    assert_eq!(shop.select("due, length(token), owes IS NULL, paid FROM shop.bills"), ["9999-12-31|0|t|0.00"]);
+    assert_eq!(shop.select("count(*) FROM jrnsync.faults WHERE detail LIKE 'ID=1,%the cell is empty%'"), ["2"]);
 }
 
 #[test]

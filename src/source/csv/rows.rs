@@ -1,0 +1,128 @@
+//! The rows of a CSV file, streamed.
+
+use std::io::Read;
+
+use super::MAX_ROW;
+use super::split::{Separator, Splitter};
+use crate::error::{Error, Result};
+use crate::source::pinned::{Content, unreadable};
+
+pub(super) const BUFFER_LENGTH: usize = 64 * 1024;
+
+pub struct CsvRows {
+    content: Content,
+    ended: bool,
+    buffer: Vec<u8>,
+    /// Where the next row starts in the buffer, and on which line of the file.
+    next: (usize, u64),
+    splitter: Splitter,
+    width: usize,
+}
+
+impl CsvRows {
+    /// `content` starts on the file's line `line`, and its header has `width` fields.
+    pub(super) fn new(content: Content, line: u64, separator: Separator, width: usize) -> Self {
+        Self { content, ended: false, buffer: Vec::new(), next: (0, line), splitter: Splitter::new(separator), width }
+    }
+
+    /// The next row. Empty lines are skipped, but rows of empty fields are not: see [`CsvRow::is_blank`].
+    pub fn read(&mut self) -> Result<Option<CsvRow<'_>>> {
+        let first_line = self.next.1;
+        let line = loop {
+            let (start, line) = self.next;
+            if self.ended && start == self.buffer.len() {
+                return Ok(None);
+            }
+            let locate = |error: Error| error.at(format_args!("line {line}"));
+            let split = self.splitter.split(&self.buffer, start, self.ended);
+            let Some(end) = split.map_err(|cause| locate(Error::refused(cause)))? else {
+                self.fill().map_err(locate)?;
+                continue;
+            };
+            self.next = (end, line + self.splitter.lines);
+            if !matches!(self.buffer[start], b'\r' | b'\n') {
+                break line;
+            }
+        };
+        self.splitter.undouble(&mut self.buffer);
+        let row = CsvRow { rows: self, line, follows_empty_line: line > first_line };
+        if !row.is_blank_from(self.width) {
+            return Err(row.wrong_width("a value that holds the separator needs quotes"));
+        }
+        Ok(Some(row))
+    }
+
+    /// Drops the rows that were read, and reads on. The buffer doubles while one row fills it.
+    fn fill(&mut self) -> Result<()> {
+        self.buffer.drain(..std::mem::take(&mut self.next.0));
+        let mut filled = self.buffer.len();
+        if filled >= MAX_ROW {
+            return Err(Error::refused(format!("a row is longer than {MAX_ROW} bytes; look for an unclosed quote")));
+        }
+        self.buffer.resize((2 * filled).clamp(BUFFER_LENGTH, MAX_ROW), 0);
+        while filled < self.buffer.len() && !self.ended {
+            let count = self.content.read(&mut self.buffer[filled..]).map_err(unreadable)?;
+            (filled, self.ended) = (filled + count, count == 0);
+        }
+        self.buffer.truncate(filled);
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct CsvRow<'a> {
+    rows: &'a CsvRows,
+    /// The line on which the row starts.
+    pub line: u64,
+    pub follows_empty_line: bool,
+}
+
+impl<'a> CsvRow<'a> {
+    /// The field as it is, less its quotes; empty if the row is shorter.
+    #[inline]
+    pub fn get(self, column: usize) -> &'a [u8] {
+        self.rows.splitter.fields.get(column).map_or(&[], |place| &self.rows.buffer[place.clone()])
+    }
+
+    pub fn is_blank(self) -> bool {
+        self.is_blank_from(0)
+    }
+
+    fn is_blank_from(self, first: usize) -> bool {
+        (first..self.count()).all(|column| self.get(column).trim_ascii().is_empty())
+    }
+
+    fn count(self) -> usize {
+        self.rows.splitter.fields.len()
+    }
+
+    /// Whether the file ends in this row, with no line end: either it was saved so, or it is cut short.
+    pub fn is_unfinished(self) -> bool {
+        self.rows.splitter.is_unfinished
+    }
+
+    /// Whether the header has a blank after each separator, and this row has not.
+    pub fn lacks_blank(self) -> bool {
+        self.rows.splitter.lacks_blank
+    }
+
+    /// Refuses a row with fewer fields than `least`. One that is unfinished must have all.
+    pub fn require_fields(self, least: usize) -> Result<()> {
+        match self.count() {
+            count if self.is_unfinished() && count < self.rows.width => {
+                Err(self.wrong_width("the file is cut short; transfer it again"))
+            }
+            count if count < least => Err(self.wrong_width("remove it if it is a footer, or export the file again")),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn locate(self, error: Error) -> Error {
+        error.at(format_args!("line {}", self.line))
+    }
+
+    fn wrong_width(self, advice: &str) -> Error {
+        let (count, width) = (self.count(), self.rows.width);
+        self.locate(Error::refused(format!("the row has {count} fields and the header {width}: {advice}")))
+    }
+}
