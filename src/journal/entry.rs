@@ -78,6 +78,11 @@ impl Entry {
         self.data.get(Self::SUBTYPE_OFFSET).copied().and_then(ebcdic_digit)
     }
 
+    /// Whether it makes its cycle's changes final. An incomplete rollback does so for those that have no undo entry.
+    pub fn commits(&self) -> bool {
+        self.kind == EntryType::CM || (self.kind == EntryType::RB && matches!(self.flag, b'1' | b'3'))
+    }
+
     /// TRUNCATE, or DELETE without WHERE, under commitment control.
     pub fn is_fast_clear(&self) -> bool {
         self.kind == EntryType::CG && matches!(self.subtype(), Some(3 | 8))

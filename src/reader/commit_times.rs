@@ -16,7 +16,7 @@ impl CommitTimes {
     pub(super) fn add(&mut self, entry: &Entry) {
         let is_final = entry.cycle == 0 && entry.kind.concerns_table() && entry.kind != EntryType::UB;
         // A standby stands for commits that have no entry.
-        if is_final || entry.kind == EntryType::CM || entry.effect().doubts_all() {
+        if is_final || entry.commits() || entry.effect().doubts_all() {
             self.note(entry.time, entry.sequence);
         }
     }

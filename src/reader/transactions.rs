@@ -113,11 +113,7 @@ impl Reader {
                 self.open(id, position, entry)?;
                 Ok(lost.map_or(Outcome::Nothing, Outcome::Lost))
             }
-            EntryType::CM => Ok(self.commit(id).map_or(Outcome::Nothing, Outcome::Committed)),
-            // An incomplete rollback leaves whatever has no undo entry in the table.
-            EntryType::RB if matches!(entry.flag, b'1' | b'3') => {
-                Ok(self.commit(id).map_or(Outcome::Nothing, Outcome::Committed))
-            }
+            _ if entry.commits() => Ok(self.commit(id).map_or(Outcome::Nothing, Outcome::Committed)),
             EntryType::RB => {
                 if let Some(cycle) = self.end(id) {
                     self.swaps.undoing(cycle.cleared().chain(cycle.altered()));

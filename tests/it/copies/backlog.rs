@@ -61,6 +61,21 @@ fn what_until_left_outlasts_an_older_run_and_a_sync_that_knows_nothing_of_it() {
 }
 
 #[test]
+fn an_incomplete_rollback_is_work_like_a_commit() {
+    let mut shop = Shop::proven();
+    let cycle = shop.journal.begin();
+    shop.journal.insert(cycle, &stock(), row!["BOLT", 1]);
+    let until = shop.now();
+    shop.journal.rollback_incompletely(cycle, 1);
+    let file = shop.site.file(&shop.journal.take());
+    shop.catch_up(&[&file, "--until", &until]).exits(0);
+    shop.rehearse().exits(5).says("--until");
+    shop.catch_up(&[&file]).exits(0);
+    shop.rehearse().exits(0);
+    assert_eq!(shop.select(STOCK), ["BOLT|1"]);
+}
+
+#[test]
 fn an_extract_that_lacks_a_table_of_the_backlog_leaves_that_table_unproven() {
     let mut shop = Shop::proven();
     let until = shop.now();
