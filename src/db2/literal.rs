@@ -2,7 +2,7 @@
 
 use super::quote;
 use crate::name::{Name, is_unprintable};
-use crate::schema::{Cell, ColumnValue, ValueType};
+use crate::schema::{Cell, ColumnValue, Generated, ValueType};
 
 /// A constant has at most 32,740 characters or hex digits.
 const PIECE: usize = 4000;
@@ -33,6 +33,9 @@ pub fn literal(value: ColumnValue<'_>) -> Result<String, String> {
     };
     Ok(match value.field.value_type {
         ValueType::Text => string(&text),
+        ValueType::Bytea if matches!(value.generated, Some(Generated::Always | Generated::ByDefault)) => {
+            format!("ROWID(X'{}')", hex::encode_upper(bytes))
+        }
         ValueType::Bytea if bytes.is_empty() => "BX''".to_owned(),
         ValueType::Bytea => joined(bytes.chunks(PIECE).map(|piece| format!("BX'{}'", hex::encode_upper(piece)))),
         ValueType::SmallInt | ValueType::Integer | ValueType::BigInt | ValueType::Numeric(Some(_)) => text,

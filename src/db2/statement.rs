@@ -7,7 +7,7 @@ use hashbrown::{HashMap, HashSet};
 
 use super::literal::{column_name, literal, system_name};
 use crate::name::{Name, ObjectName};
-use crate::schema::{Capacity, Cell, ColumnValue, Members, SourceRow, TableMap, ValueType};
+use crate::schema::{Capacity, Cell, ColumnValue, Generated, Members, SourceRow, TableMap, ValueType};
 
 /// The aliases that a script has created. SQL reaches only a file's first member, unless an alias names another.
 pub struct Aliases {
@@ -44,13 +44,13 @@ impl Aliases {
 pub fn insert(table: &str, row: &SourceRow<'_>) -> Result<String, String> {
     if let Some(invalid) = row.invalid_values.first() {
         return Err(format!("SQL cannot write the deleted row's bytes: {invalid}"));
-    } else if let Some(column) = row.map.columns.iter().find(|column| column.skip) {
-        return Err(format!("the map skips the column {}, so its deleted value is not known", column.name));
+    } else if let Some(column) = skipped(row.map).next() {
+        return Err(format!("the map skips the column {column}, so its deleted value is not known"));
     }
-    let names = list(row.values().map(|value| column_name(value.name)), ", ")?;
-    let values = list(row.values().map(|value| exact(row.map, value)), ", ")?;
-    let overriding = if row.values().any(|value| value.field.identity) { " OVERRIDING SYSTEM VALUE" } else { "" };
-    Ok(format!("INSERT INTO {table} ({names}){overriding} VALUES ({values});"))
+    let given: Vec<_> = row.values().filter(is_writable).collect();
+    let names = list(given.iter().map(|value| column_name(value.name)), ", ")?;
+    let values = list(given.iter().map(|&value| exact(row.map, value)), ", ")?;
+    Ok(format!("INSERT INTO {table} ({names}){} VALUES ({values});", overriding(&given)))
 }
 
 pub fn delete(table: &str, row: &SourceRow<'_>, rrn: Option<u64>) -> Result<String, String> {
@@ -71,7 +71,7 @@ pub fn update(
     let is_invalid = |name| {
         current.invalid_values.iter().any(|invalid| invalid.column == name && !wanted.invalid_values.contains(invalid))
     };
-    let pairs = wanted.values().zip(current.values());
+    let pairs = wanted.values().zip(current.values()).filter(|(new, _)| is_writable(new));
     let changed: Vec<_> =
         pairs.filter(|(new, old)| new.cell != old.cell || is_invalid(new.name)).map(|(new, _)| new).collect();
     if changed.is_empty() {
@@ -80,12 +80,28 @@ pub fn update(
     let set = |new: &ColumnValue<'_>| Ok(format!("{} = {}", column_name(new.name)?, exact(wanted.map, *new)?));
     let columns: HashSet<_> = changed.iter().map(|new| new.field.column).collect();
     let condition = condition(table, current, rrn, |value| columns.contains(&value.field.column))?;
-    Ok(Some(format!("UPDATE {table} T SET {} WHERE {condition};", list(changed.iter().map(set), ", ")?)))
+    let assignments = list(changed.iter().map(set), ", ")?;
+    Ok(Some(format!("UPDATE {table} T{} SET {assignments} WHERE {condition};", overriding(&changed))))
+}
+
+fn is_writable(value: &ColumnValue<'_>) -> bool {
+    value.generated != Some(Generated::Expression)
+}
+
+/// Db2 needs the clause for a value of a GENERATED ALWAYS column, and forbids it without one.
+fn overriding(given: &[ColumnValue<'_>]) -> &'static str {
+    if given.iter().any(|value| value.generated == Some(Generated::Always)) { " OVERRIDING SYSTEM VALUE" } else { "" }
+}
+
+/// The columns that a statement could write, if the map did not skip them.
+fn skipped(map: &TableMap) -> impl Iterator<Item = &str> {
+    let lost = map.columns.iter().filter(|column| column.skip && column.generated != Some(Generated::Expression));
+    lost.map(|column| column.name.as_str())
 }
 
 /// The names of the columns that the map skips, which no UPDATE sets. Empty if there are none.
 pub fn skipped_columns(map: &TableMap) -> Result<String, String> {
-    list(map.columns.iter().filter(|column| column.skip).map(|column| column_name(&column.name)), ", ")
+    list(skipped(map).map(column_name), ", ")
 }
 
 /// Finds the row, but only while its `guarded` columns have these values.
@@ -100,7 +116,9 @@ fn condition(
     let comparable = |value: &ColumnValue<'_>| {
         // An invalid value was decoded as something else, and floats do not compare reliably.
         let float = matches!(value.field.value_type, ValueType::Real | ValueType::Double);
+        // The script's own statements give an expression's column new values.
         !float
+            && is_writable(value)
             && !row.invalid_values.iter().any(|invalid| invalid.column == value.name)
             && exact(row.map, *value).is_ok()
     };

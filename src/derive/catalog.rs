@@ -5,6 +5,7 @@ use super::rows::{Row, Rows, sorted};
 use super::table::{Field, Key, Literal, Storage, Table, label};
 use crate::error::Result;
 use crate::name::{Name, ObjectName};
+use crate::schema::Generated;
 
 /// A row for each field of each physical data file in the library that its one parameter names.
 pub const CATALOG_QUERY: &str = include_str!("catalog.sql");
@@ -98,6 +99,7 @@ fn field(row: &Row) -> Result<Field> {
         ccsid: if storage.is_text() { row.number("CCSID")? } else { None },
         nullable,
         identity: row.flag("IS_IDENTITY")?,
+        generated: row.text("HAS_DEFAULT").and_then(generated),
         default: default(row, &storage, nullable),
         text: row.text("COLUMN_TEXT").and_then(label),
         // The catalog gives the column's name as its heading when it has none.
@@ -105,6 +107,16 @@ fn field(row: &Row) -> Result<Field> {
         reported: Some(extent),
         ..Field::new(name, storage)
     })
+}
+
+/// The letters are for a ROWID, a row change timestamp and an identity, in that order.
+fn generated(has_default: &str) -> Option<Generated> {
+    match has_default {
+        "Y" | "N" => None,
+        "A" | "E" | "I" => Some(Generated::Always),
+        "D" | "F" | "J" => Some(Generated::ByDefault),
+        _ => Some(Generated::Expression),
+    }
 }
 
 fn is_own_name(row: &Row, heading: &str) -> bool {

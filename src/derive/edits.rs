@@ -19,7 +19,7 @@ pub struct Merged {
     pub changes: Vec<String>,
     /// How it differs from the draft.
     pub edits: Vec<String>,
-    /// The existing map is the draft, but for defaults that an earlier release did not write.
+    /// The existing map is the draft, but for settings that an earlier release did not write.
     pub is_as_good: bool,
 }
 
@@ -39,10 +39,11 @@ pub fn merge(base: Option<&str>, existing: &str, draft: &str) -> Option<Merged> 
         comments: existing.comments.clone(),
     };
     let (changes, edits) = (differences(&existing, &merged), differences(&draft, &merged));
-    let adds_default =
-        |change: &Difference| matches!(change, Difference::Setting { key, old: None, .. } if DEFAULTS.contains(key));
+    let is_newer = |key: &str| DEFAULTS.contains(&key) || key == "generated";
+    let adds_newer =
+        |change: &Difference| matches!(change, Difference::Setting { key, old: None, .. } if is_newer(key));
     Some(Merged {
-        is_as_good: edits.is_empty() && changes.iter().all(adds_default) && merged.comment_lines().next().is_none(),
+        is_as_good: edits.is_empty() && changes.iter().all(adds_newer) && merged.comment_lines().next().is_none(),
         text: merged.to_string(),
         changes: changes.iter().map(|change| change.words("in place of")).collect(),
         edits: edits.iter().map(|edit| edit.words("where the definition gives")).collect(),

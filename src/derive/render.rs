@@ -67,6 +67,7 @@ impl Plan<'_> {
             ("target", field.long_name.as_deref().map(quoted)),
             ("nullable", yes(field.nullable)),
             ("identity", yes(field.identity)),
+            ("generated", field.generated.map(|kind| quoted(kind.name()))),
             ("default", default),
             ("default_null", yes(field.default == Some(Literal::Null))),
             ("skip", yes(field.skip)),

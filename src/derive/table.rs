@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::name::Name;
+use crate::schema::Generated;
 
 /// The CCSID of bytes that are not text.
 pub const NO_CCSID: u32 = 65535;
@@ -41,6 +42,7 @@ pub struct Field {
     pub ccsid: Option<u32>,
     pub nullable: bool,
     pub identity: bool,
+    pub generated: Option<Generated>,
     pub skip: bool,
     /// What existing rows get when the column is added; `None` unless the definition tells.
     pub default: Option<Literal>,
@@ -66,6 +68,7 @@ impl Field {
             ccsid: None,
             nullable: false,
             identity: false,
+            generated: None,
             skip: false,
             default: None,
             text: None,

@@ -15,12 +15,35 @@ pub(super) enum OnInvalid {
     Stop,
 }
 
+/// Who gives a column its value at the source. The first two are for an identity, a ROWID or a row change timestamp,
+/// which the column's type tells apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Generated {
+    /// Db2 takes a value only with OVERRIDING SYSTEM VALUE.
+    Always,
+    ByDefault,
+    /// Any other generated column, for which Db2 takes no value.
+    Expression,
+}
+
+impl Generated {
+    /// As a map spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Always => "always",
+            Self::ByDefault => "by-default",
+            Self::Expression => "expression",
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Column {
     /// As the map spells it.
     pub name: String,
     pub nullable: bool,
     pub skip: bool,
+    pub generated: Option<Generated>,
     pub(super) encoding: Encoding,
     /// Its bytes in a record image.
     pub place: Range<usize>,

@@ -23,6 +23,7 @@ mod value;
 
 pub use capacity::Capacity;
 pub use code_page::CodePage;
+pub use column::Generated;
 pub use image::{Image, InvalidValue};
 pub use lob::has_lob_run;
 pub use map_file::names::{MAX_NAME_BYTES, SYSTEM_COLUMNS};

@@ -1,5 +1,6 @@
 //! A row by the source's column names, for people and for Db2 SQL.
 
+use super::column::Generated;
 use super::image::{Image, InvalidValue};
 use super::row::{self, Cell};
 use super::table_map::{Field, TableMap};
@@ -18,6 +19,7 @@ pub struct ColumnValue<'a> {
     pub name: &'a str,
     pub field: &'a Field,
     pub cell: Cell<'a>,
+    pub generated: Option<Generated>,
 }
 
 impl<'a> SourceRow<'a> {
@@ -30,7 +32,12 @@ impl<'a> SourceRow<'a> {
     /// The source's columns, less those that the map skips.
     pub fn values(&self) -> impl Iterator<Item = ColumnValue<'_>> {
         let cells = self.map.fields.iter().zip(row::cells(&self.cells));
-        cells.filter_map(|(field, cell)| Some(ColumnValue { name: &self.map.columns[field.column?].name, field, cell }))
+        cells.filter_map(|(field, cell)| {
+            let column = &self.map.columns[field.column?];
+            // An identity is GENERATED ALWAYS unless its map says otherwise, as in Db2.
+            let generated = column.generated.or(field.identity.then_some(Generated::Always));
+            Some(ColumnValue { name: &column.name, field, cell, generated })
+        })
     }
 }
 

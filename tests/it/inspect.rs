@@ -252,6 +252,49 @@ fn undo_writes_every_type_as_an_exact_literal() {
 }
 
 #[test]
+fn undo_overrides_only_what_is_generated_always_and_leaves_expressions_to_db2() {
+    const OLD: &str = "2026-03-14-07.00.41.000001";
+    const NEW: &str = "2026-03-14-07.00.42.000002";
+    let undo = |column: Column, old: Value, new: Value| {
+        let table = Table::new("S/T", [Column::integer("K"), column]).key(&["K"]);
+        let mut journal = Journal::new();
+        let cycle = journal.begin();
+        journal.update(cycle, &table.record(1, &[1.into(), old.clone()]), &[2.into(), new]);
+        journal.delete(cycle, &table.record(2, &[3.into(), old]));
+        journal.commit(cycle);
+        let script = Files::new(&[&table], &[&journal.take()]).undo(&[cycle]).run().exits(0).stdout;
+        statements(&script)[..2].join(" ").replace('"', "")
+    };
+    let writes = |clause: &str, old: &str, new: &str| {
+        format!(
+            "INSERT INTO S.T (K, G){clause} VALUES (3, {old}); UPDATE S.T T{clause} SET K = 1, G = {old} WHERE K = 2 \
+             AND G = {new};"
+        )
+    };
+    let (always, identity) = (" OVERRIDING SYSTEM VALUE", Column::integer("G").with("identity = true"));
+    for (kind, clause) in [("generated = 'always'", always), ("generated = 'by-default'", "")] {
+        assert_eq!(undo(identity.clone().with(kind), 7.into(), 8.into()), writes(clause, "7", "8"));
+        assert_eq!(
+            undo(Column::raw("G", "timestamp", 26).with(kind), OLD.into(), NEW.into()),
+            writes(clause, &format!("TIMESTAMP('{OLD}')"), &format!("TIMESTAMP('{NEW}')"))
+        );
+        assert_eq!(
+            undo(Column::raw("G", "varbinary(1)", 3).with(kind), Value::hex("0001AA"), Value::hex("0001BB")),
+            writes(clause, "ROWID(X'AA')", "ROWID(X'BB')")
+        );
+    }
+    let plain_update = "UPDATE S.T T SET K = 1 WHERE K = 2;";
+    assert_eq!(
+        undo(identity, 7.into(), 7.into()),
+        format!("INSERT INTO S.T (K, G){always} VALUES (3, 7); {plain_update}")
+    );
+    for skip in ["skip = false", "skip = true"] {
+        let user = Column::char("G", 3).with("generated = 'expression'").with(skip);
+        assert_eq!(undo(user, "ANN".into(), "BOB".into()), format!("INSERT INTO S.T (K) VALUES (3); {plain_update}"));
+    }
+}
+
+#[test]
 fn undo_names_what_it_cannot_reverse_and_does_not_commit() {
     let precise = Table::new("SHOP/TICKS", [Column::raw("AT", "timestamp(9)", 29)]);
     let mut journal = Journal::new();

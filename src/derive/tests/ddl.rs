@@ -16,7 +16,7 @@ fn every_type_and_clause_reaches_the_map() {
         "ccsid = 273",
         "key = [ORDNO, LINE]",
         "ORDNO, packed(9,0), target = order_number, comment = Order number",
-        "LINE, integer, identity = true",
+        "LINE, integer, identity = true, generated = by-default",
         "ITEM#, char(15), target = item, default = it's; new, comment = Item sold",
         "NOTE, varchar(40), ccsid = 1208, nullable = true, default_null = true, comment = Free text",
         "PRICE, zoned(7,2), default = -0.5",
@@ -29,7 +29,7 @@ fn every_type_and_clause_reaches_the_map() {
         "PAID, boolean, nullable = true, default = false",
         "DUE, date, nullable = true",
         "STAMP, timestamp(12), nullable = true, default_null = true",
-        "CHANGED, timestamp",
+        "CHANGED, timestamp, generated = always",
         "SCAN, blob, nullable = true, skip = true",
         "BUYER, bigint, nullable = true, default_null = true",
     ];

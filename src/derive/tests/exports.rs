@@ -43,7 +43,7 @@ fn catalog_rows_give_keys_members_and_long_names() {
         "comment = Notes",
         "ccsid = 273",
         "key = [ID]",
-        "ID, integer, identity = true",
+        "ID, integer, identity = true, generated = always",
         "WRITT00001, timestamp, target = written_when",
         "TITLE, vargraphic(10), ccsid = 1200, nullable = true, default_null = true, comment = Title line",
         "BODY, clob, nullable = true, skip = true",

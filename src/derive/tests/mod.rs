@@ -4,6 +4,7 @@ mod dds;
 mod defaults;
 mod edits;
 mod exports;
+mod generated;
 
 use super::*;
 

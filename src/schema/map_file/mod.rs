@@ -10,7 +10,7 @@ use std::collections::HashMap;
 use section::{MapError, Parsed, Section, Setting};
 use toml::de::DeTable;
 
-use super::column::{Column, OnInvalid};
+use super::column::{Column, Generated, OnInvalid};
 use super::encoding::Encoding;
 use super::table_map::{Field, Members, TableMap};
 use super::value::ValueType;
@@ -18,7 +18,7 @@ use crate::error::{Error, Result};
 use crate::name::{Name, ObjectName};
 
 const MAP_KEYS: [&str; 8] = ["source", "target", "ccsid", "key", "members", "columns", "indexes", "comment"];
-const COLUMN_KEYS: [&str; 14] = [
+const COLUMN_KEYS: [&str; 15] = [
     "name",
     "type",
     "target",
@@ -32,6 +32,7 @@ const COLUMN_KEYS: [&str; 14] = [
     "default",
     "default_null",
     "identity",
+    "generated",
     "comment",
 ];
 const COLUMNS_EXAMPLE: &str = "[{ name = \"ORDNO\", type = \"packed(9,0)\" }]";
@@ -134,10 +135,12 @@ impl Record {
     fn add_column(&mut self, name: &str, section: &Section, ccsid: Option<Setting>) -> Parsed<()> {
         let offset = self.columns.last().map_or(0, |last| last.place.end);
         let encoding = column_type::encoding(section, ccsid, offset)?;
+        let kinds = [Generated::Always, Generated::ByDefault, Generated::Expression].map(|kind| (kind.name(), kind));
         let column = Column {
             name: name.to_owned(),
             nullable: section.flag("nullable")?,
             skip: section.flag("skip")?,
+            generated: section.get("generated").map(|kind| kind.choice(&kinds)).transpose()?,
             encoding,
             place: offset..offset + encoding.width(),
             on_invalid: section.get("invalid").map_or(Ok(OnInvalid::Null), |policy| policy.choice(&POLICIES))?,
