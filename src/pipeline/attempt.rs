@@ -2,11 +2,12 @@
 
 use std::time::Instant;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use tokio::sync::mpsc;
 
 use super::backlog::{file_name, high_water, missed};
 use super::input::{self, Input};
+use super::locks::LockCount;
 use super::producer::{BatchSender, Limits, Producer};
 use super::session::{Progress, RestartPoint, Session};
 use super::settings::Cutoff;
@@ -28,12 +29,14 @@ pub struct Job<'a> {
     pub stops: HashMap<ObjectName, TableError>,
     /// Those of the last batch that was sent to the replica.
     pub transactions: (u64, Position),
+    /// The tables that had an ALTER ahead at the last try.
+    pub altered: HashSet<ObjectName>,
 }
 
 impl<'a> Job<'a> {
     pub fn new(maps: &'a Maps, inputs: &'a [Input], cutoff: &'a Cutoff) -> Self {
-        let (limits, stops, transactions) = Default::default();
-        Self { maps, inputs, cutoff, limits, stops, transactions }
+        let (limits, stops, transactions, altered) = Default::default();
+        Self { maps, inputs, cutoff, limits, stops, transactions, altered }
     }
 }
 
@@ -54,14 +57,14 @@ impl Session {
         };
         observe(Progress::Planned { entries: plan.entries_after(plan.history().position()) });
         self.raise_backlog(&plan, job).await?;
-        let mut transformer = self.transformer(&plan, &reader, job).await?;
+        let (mut transformer, locks) = self.transformer(&plan, &reader, job).await?;
         for cycle in self.settings.abandon.iter().filter_map(|&id| reader.abandon(id)) {
             transformer.lost(&cycle, "--abandon named it");
         }
 
         let (channel, mut batches) = mpsc::channel(1);
         let (merge, missed) = (input::merge(&plan, job.inputs), missed(&plan, &self.backlog).into());
-        let sender = BatchSender::new(transformer, channel, self.settings.batch_size);
+        let sender = BatchSender::new(transformer, channel, self.settings.batch_size, locks);
         let producer = Producer { plan, reader, gaps: gaps.into(), missed, rules: self.settings.rules, limits, sender };
         let producing = tokio::task::spawn_blocking(|| producer.run(merge));
         let applied = self.consume(&mut batches, job, observe).await;
@@ -117,8 +120,17 @@ impl Session {
         Ok((gaps, limits))
     }
 
-    async fn transformer(&mut self, plan: &Plan, reader: &Reader, job: &Job<'_>) -> Result<Transformer, Failure> {
-        let (altered, prepared) = (input::altered_tables(plan, reader), self.prepare(job.maps).await?);
+    async fn transformer(
+        &mut self,
+        plan: &Plan,
+        reader: &Reader,
+        job: &mut Job<'_>,
+    ) -> Result<(Transformer, LockCount), Failure> {
+        job.altered = input::altered_tables(plan, reader);
+        let lock_table = self.watchdog.watch(self.writer.lock_table()).await?;
+        let prepared = self.prepare(job.maps).await?;
+        let locks = LockCount::new(&prepared, lock_table);
+        let changing = prepared.iter().filter(|table| !table.stored.same_layout(&table.map)).count();
         let tables = &self.writer.subscription.tables;
         let setups = prepared.into_iter().map(|prepared| {
             let table = prepared.map.source;
@@ -127,14 +139,17 @@ impl Session {
                 stored: prepared.stored,
                 ordered: prepared.ordered,
                 state: tables.state(table),
-                alter_ahead: altered.contains(&table),
+                alter_ahead: job.altered.contains(&table),
                 stop: job.stops.get(&table).cloned(),
             }
         });
-        let unmapped = tables.states().filter(|(table, _)| job.maps.get(table).is_none());
-        Ok(Transformer::new(setups, &self.settings.accept)
+        let mut transformer = Transformer::new(setups, &self.settings.accept);
+        self.adopt_in_turns(&mut transformer, changing, lock_table).await?;
+        let unmapped = self.writer.subscription.tables.states().filter(|(table, _)| job.maps.get(table).is_none());
+        let transformer = transformer
             .with_unmapped(unmapped.map(|(table, state)| (table, state.clone())))
-            .feeding(&self.settings.subscription, self.writer.feed()))
+            .feeding(&self.settings.subscription, self.writer.feed());
+        Ok((transformer, locks))
     }
 
     async fn consume(
@@ -143,12 +158,15 @@ impl Session {
         job: &mut Job<'_>,
         observe: &mut impl FnMut(Progress),
     ) -> Result<(), Failure> {
-        let mut began = None;
+        let (mut began, lock_table) = (None, self.writer.lock_table().await?);
         while let Some(batch) = batches.recv().await {
             let started = *began.get_or_insert_with(Instant::now);
             let last_entry = batch.checkpoint.as_ref().and_then(|checkpoint| checkpoint.history.last_entry);
             job.transactions = batch.transactions;
-            if let Some(counters) = self.watchdog.watch(self.writer.apply(batch, || !batches.is_empty())).await? {
+            let locks = batch.locks;
+            self.check_locks(locks)?;
+            let applied = self.watchdog.watch(self.writer.apply(batch, || !batches.is_empty())).await;
+            if let Some(counters) = applied.map_err(|failure| self.judge_locks(failure, locks, lock_table))? {
                 began = None;
                 observe(Progress::Committed { counters: &counters, last_entry, took: started.elapsed() });
             }

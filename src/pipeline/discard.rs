@@ -28,7 +28,12 @@ pub fn decode_and_discard(extract: &Path, maps: &Path) -> Result<u64> {
         stop: None,
     };
     let (channel, mut batches) = mpsc::channel(1);
-    let sender = BatchSender::new(Transformer::new(maps.iter().map(setup), &[]), channel, Settings::BATCH_SIZE);
+    let sender = BatchSender::new(
+        Transformer::new(maps.iter().map(setup), &[]),
+        channel,
+        Settings::BATCH_SIZE,
+        Default::default(),
+    );
     let reader =
         Reader::resume(ReaderState::default(), Vec::new(), Spill::new(std::env::temp_dir(), OPEN_CYCLE_BYTES))?;
     let merge = input::merge(&plan, &inputs);

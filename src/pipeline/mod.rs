@@ -9,6 +9,7 @@ mod doctor;
 pub mod feed;
 mod input;
 pub mod inspect;
+mod locks;
 mod metrics;
 mod producer;
 pub mod promote;

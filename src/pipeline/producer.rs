@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use tokio::sync::mpsc::Sender;
 
+use super::locks::LockCount;
 use crate::error::Error;
 use crate::journal::{Entry, JournalTime, Position};
 use crate::name::ObjectName;
@@ -53,6 +54,7 @@ pub struct BatchSender {
     begun: bool,
     transactions: u64,
     last_commit: Position,
+    locks: LockCount,
     passed: Vec<PassedReceiver>,
 }
 
@@ -79,6 +81,11 @@ impl Producer {
             let Limits { before, due, .. } = &self.limits;
             if before.is_some_and(|before| position >= before) || due.as_ref().is_some_and(|due| !due(entry.time)) {
                 break;
+            }
+            // The replica's ALTER may have to wait for a reader, and what came before it need not.
+            if entry.is_alter() && !self.rules.no_commit_entries && self.sender.has_changes_before(entry) {
+                self.checkpoint(self.plan.history_at(last_entry))?;
+                unsaved = 0;
             }
             self.read(position, entry, last_entry).map_err(|failure| in_file(failure, part.name()))?;
             PassedReceiver::between(last_entry.as_ref(), position, entry, &mut self.sender.passed);
@@ -151,6 +158,7 @@ impl Producer {
         let BatchSender { transformer, begun, transactions, batch_size, full_batch_size, .. } = &self.sender;
         let worthwhile = (transformer.tables_changed() * FEWEST_FOR_A_TABLE).min(*full_batch_size);
         *begun
+            || self.sender.locks.is_full()
             || transformer.changes() >= worthwhile.max(*batch_size)
             || self.limits.narrow.is_some_and(|(until, most)| position <= until && *transactions >= most)
             // Well short of the limit, so that a small transaction is not the one that must be sent in parts.
@@ -172,12 +180,13 @@ impl Producer {
         sender.send(Some(Checkpoint { history, reader_state, passed }))?;
         sender.batch_size = sender.batch_size.saturating_mul(GROWTH).min(sender.full_batch_size);
         sender.transactions = 0;
+        sender.locks.release();
         Ok(())
     }
 }
 
 impl BatchSender {
-    pub fn new(transformer: Transformer, channel: Sender<Batch>, full_batch_size: usize) -> Self {
+    pub fn new(transformer: Transformer, channel: Sender<Batch>, full_batch_size: usize, locks: LockCount) -> Self {
         let batch_size = FIRST_BATCH_SIZE.min(full_batch_size);
         Self {
             transformer,
@@ -187,8 +196,13 @@ impl BatchSender {
             begun: false,
             transactions: 0,
             last_commit: Position::default(),
+            locks,
             passed: Vec::new(),
         }
+    }
+
+    fn has_changes_before(&self, alter: &Entry) -> bool {
+        self.transformer.changes() > 0 && self.locks.is_mapped(alter.table)
     }
 
     fn commit(&mut self, commit: Position, transaction: Transaction) -> Result<(), Failure> {
@@ -197,9 +211,13 @@ impl BatchSender {
         }
         let (mut counted, spans_gap) = (false, transaction.spans_gap());
         transaction.try_for_each(|entry| {
-            let changes = self.transformer.changes();
+            let (changes, tables) = (self.transformer.changes(), self.transformer.tables_changed());
             self.transformer.apply(commit, entry).map_err(Failure::Table)?;
-            if !counted && self.transformer.changes() > changes {
+            let alters = entry.is_alter() && self.locks.is_mapped(entry.table);
+            if alters || self.transformer.tables_changed() > tables {
+                self.locks.add(entry.table);
+            }
+            if !counted && (alters || self.transformer.changes() > changes) {
                 (counted, self.last_commit) = (true, commit);
                 self.transactions += 1;
             }
@@ -221,7 +239,7 @@ impl BatchSender {
         self.begun = checkpoint.is_none();
         let transactions = (self.transactions, self.last_commit);
         let batch = if self.begun { self.transformer.take_part() } else { self.transformer.take_batch() };
-        let batch = Batch { checkpoint, transactions, ..batch };
+        let batch = Batch { checkpoint, transactions, locks: self.locks.count(), ..batch };
         // The writer has failed, and its own error is the one that is shown.
         self.channel.blocking_send(batch).map_err(|_| Error::halted("the writer has ended").into())
     }

@@ -27,6 +27,10 @@ impl Session {
             }
             let state = writer.subscription.tables.state(table);
             let Some(&Stale { remedy: Remedy::Correction { at_alter }, .. }) = state.stale() else { continue };
+            if watchdog.watch(writer.is_blocked(table)).await? {
+                tried.remove(&table);
+                continue;
+            }
             if tried.get(&table).is_some_and(|tried| tried.text == prepared.map.text) {
                 continue;
             }
@@ -79,6 +83,7 @@ async fn resume(writer: &mut Writer, mut setup: TableSetup, accept: &[u64]) -> R
             return writer.commit().await;
         }
         Err(Failure::Table(error)) => error.stale,
+        Err(Failure::Blocked(blocked)) => Stale { reason: blocked.cause, remedy: Remedy::Correction { at_alter } },
         Err(Failure::Rejected(rejection)) => Stale {
             reason: format!("the replica rejects the changes that were held: {}", rejection.cause),
             remedy: Remedy::Correction { at_alter },

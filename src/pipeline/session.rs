@@ -11,6 +11,7 @@ use hashbrown::HashMap;
 use super::attempt::Job;
 use super::backlog::high_water;
 use super::input::{self, Input};
+use super::locks::{Overflow, too_many_locks};
 use super::settings::{Cutoff, OnTableError, Settings};
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::Position;
@@ -39,6 +40,7 @@ pub struct Session {
     pub(super) applied_at: Option<jiff::Timestamp>,
     /// As the replica has it.
     pub(super) backlog: Backlog,
+    pub(super) overflow: Option<Overflow>,
     /// The map with which each stale table's held changes last failed.
     pub(super) tried: HashMap<ObjectName, Arc<TableMap>>,
 }
@@ -76,6 +78,7 @@ impl Session {
             restart_point: None,
             applied_at: None,
             backlog: Backlog::default(),
+            overflow: None,
             tried: HashMap::new(),
         })
     }
@@ -132,7 +135,15 @@ impl Session {
                     continue;
                 }
                 Failure::Table(error) => *error,
-                Failure::Rejected(_) if transactions > 1 && !self.settings.rules.no_commit_entries => {
+                Failure::Blocked(blocked) => {
+                    match self.get_past(&blocked, job.altered.contains(&blocked.table)).await {
+                        Ok(()) | Err(Failure::Fenced) => continue,
+                        Err(failure) => return Err(self.give_up(self.error(failure)).await),
+                    }
+                }
+                Failure::Rejected(_) | Failure::OutOfLocks(_)
+                    if transactions > 1 && !self.settings.rules.no_commit_entries =>
+                {
                     job.limits.narrow = Some((last_commit, transactions.div_ceil(NARROWING)));
                     continue;
                 }
@@ -140,6 +151,9 @@ impl Session {
                     if let (1, Some(error)) = (transactions, rejected(rejection, last_commit)) =>
                 {
                     error
+                }
+                Failure::OutOfLocks(cause) if transactions > 0 => {
+                    return Err(self.give_up(self.error(too_many_locks(&cause, transactions, last_commit))).await);
                 }
                 failure => return Err(self.give_up(self.error(failure)).await),
             };

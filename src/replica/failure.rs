@@ -3,7 +3,7 @@
 use std::error::Error as _;
 use std::fmt::Display;
 
-use tokio_postgres::error::SqlState;
+use tokio_postgres::error::{DbError, SqlState};
 
 use crate::error::Error;
 use crate::name::ObjectName;
@@ -18,6 +18,10 @@ pub enum Failure {
     Deadlock(String),
     /// The replica will not take a row: it breaks a constraint, or a trigger raised an error.
     Rejected(Box<Rejection>),
+    /// The server's table of locks is full.
+    OutOfLocks(String),
+    /// Other transactions keep a table from being altered. The open transaction can go on.
+    Blocked(Box<Blocked>),
     /// One table cannot take an entry. The others can go on without it.
     Table(Box<TableError>),
     /// An error of the replica, whose message is yet to name it.
@@ -34,6 +38,15 @@ pub struct Rejection {
     pub table: Option<ObjectName>,
     /// The table that PostgreSQL names, which is all there is to go by when a commit fails.
     pub named: Option<TargetTable>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Blocked {
+    pub table: ObjectName,
+    /// Names the transactions' processes.
+    pub cause: String,
+    /// Their virtual ids.
+    pub(super) transactions: Vec<String>,
 }
 
 impl Failure {
@@ -59,6 +72,8 @@ impl Failure {
             Self::Fenced => Error::unreachable("another command changed the subscription meanwhile. Run again"),
             Self::Deadlock(cause) => Error::unreachable(format!("{cause}. Nothing is lost: run again")),
             Self::Rejected(rejection) => Error::halted(rejection.cause),
+            Self::OutOfLocks(cause) => Error::unreachable(cause),
+            Self::Blocked(blocked) => Error::halted(blocked.cause),
             Self::Replica(error) => error,
             Self::Table(error) => return error.error(),
             Self::Error(error) => return error,
@@ -79,12 +94,14 @@ impl From<tokio_postgres::Error> for Failure {
             let cause = error.source().map_or_else(|| error.to_string(), |source| format!("{error}: {source}"));
             return Self::Replica(Error::unreachable(cause));
         };
-        let cause = match refusal.detail() {
-            Some(detail) => format!("{} ({})", refusal.message(), detail.trim_end_matches('.')),
-            None => refusal.message().to_owned(),
+        let cause = match refusal.hint() {
+            Some(hint) => format!("{} (PostgreSQL's hint: {})", describe(refusal), hint.trim_end_matches('.')),
+            None => describe(refusal),
         };
         match refusal.code().code().get(..2).unwrap_or_default() {
             "40" => Self::Deadlock(cause),
+            // Only the hint tells this from other lacks of memory, and no language translates the setting's name.
+            "53" if cause.contains("max_locks_per_transaction") => Self::OutOfLocks(cause),
             // The connection, a read-only server, resources, locks, a shutdown, the disk, or a fault of the server.
             "08" | "25" | "53" | "55" | "57" | "58" | "XX" => Self::Replica(Error::unreachable(cause)),
             _ if *refusal.code() == SqlState::INSUFFICIENT_PRIVILEGE => {
@@ -102,6 +119,14 @@ impl From<tokio_postgres::Error> for Failure {
                 Self::Rejected(Box::new(Rejection { cause, is_duplicate, table: None, named }))
             }
         }
+    }
+}
+
+/// The server's message with its detail, and without its hint.
+pub(super) fn describe(refusal: &DbError) -> String {
+    match refusal.detail() {
+        Some(detail) => format!("{} ({})", refusal.message(), detail.trim_end_matches('.')),
+        None => refusal.message().to_owned(),
     }
 }
 

@@ -13,9 +13,10 @@ mod subscription;
 mod tables;
 mod writer;
 
+pub use catalog::LockTable;
 pub use connect::{Target, Watchdog};
 pub use doctor::check_replica;
-pub use failure::{Failure, Rejection};
+pub use failure::{Blocked, Failure, Rejection};
 pub use feed::{Feed, Overview};
 pub use loader::{Chunk, Chunks, Difference, DifferenceKind, Differences, Loader};
 pub use promoter::{Generator, Promoter};

@@ -25,6 +25,8 @@ pub struct Batch {
     /// The source transactions with changes since the last checkpoint, and where the last of them commits. If the
     /// replica rejects the batch, the one at fault is among these.
     pub transactions: (u64, Position),
+    /// About how many of the replica's locks those transactions take.
+    pub locks: usize,
     /// Present only between source transactions: the replica commits with it.
     pub checkpoint: Option<Checkpoint>,
 }

@@ -101,6 +101,34 @@ fn the_fixes_make_an_existing_table_fit_its_map() {
 }
 
 #[test]
+fn the_fixes_free_generated_columns_add_indexes_and_allow_temporary_tables() {
+    let columns = [Column::integer("ID"), Column::integer("TICKET"), Column::integer("TWICE")];
+    let site = Site::new(&[&Table::new("SHOP/ITEMS", columns).key(&["ID"]).with(r#"indexes = [["TWICE"]]"#)]);
+    site.replica.sql(&format!(
+        "CREATE SCHEMA shop; REVOKE TEMPORARY ON DATABASE {} FROM PUBLIC, CURRENT_USER;
+         CREATE TABLE shop.items (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+           ticket int GENERATED ALWAYS AS IDENTITY UNIQUE, twice int GENERATED ALWAYS AS (id * 2) STORED)",
+        site.replica.name
+    ));
+    let found = findings(doctor(&site));
+    let expected =
+        ["problem rights", "problem column", "problem column", "advice column", "advice index", "advice journal-order"];
+    assert_eq!(checks(&found), expected);
+    doctor(&site).run().says("GRANT TEMPORARY").says("GENERATED ALWAYS");
+    run_fixes(&site.replica, &found);
+    assert!(findings(doctor(&site)).is_empty());
+}
+
+#[test]
+fn progress_is_told_amid_many_tables_and_each_finding_keeps_its_table() {
+    let table = |number| Table::new(&format!("SHOP/T{number:03}"), [Column::integer("ID")]).key(&["ID"]);
+    let site = Site::new(&(0..502).map(table).collect::<Vec<_>>().iter().collect::<Vec<_>>());
+    site.replica.sql("CREATE SCHEMA shop; CREATE TABLE shop.t501 (id int PRIMARY KEY, own int NOT NULL)");
+    let outcome = doctor(&site).run().says("checked 500 of 502 tables");
+    outcome.says("shop.t501: its column \"own\" is NOT NULL").says("2 must be fixed");
+}
+
+#[test]
 fn a_table_of_another_subscription_is_a_problem() {
     let (site, mut journal) = (Site::new(&[&items()]), Journal::new());
     journal.insert(NO_CYCLE, &items(), row![1, "BOLT"]);

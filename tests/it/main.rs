@@ -13,6 +13,7 @@ mod faults;
 mod feed;
 mod format1;
 mod inspect;
+mod large_library;
 mod map;
 mod monitoring;
 mod odd_names;

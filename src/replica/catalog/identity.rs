@@ -54,7 +54,8 @@ SELECT n.nspname::text, c.relname::text, named.oid IS NOT NULL, c.oid,
          SELECT coalesce(min(pg_relation_filenode(relid)), 0) FROM pg_partition_tree(c.oid)) ELSE c.relfilenode END, false),
        has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE'),
        coalesce(c.oid = seen.oid, false) AND EXISTS (
-         SELECT FROM pg_attribute WHERE attrelid = c.oid AND attisdropped AND attnum = ANY (seen.columns))
+         SELECT FROM pg_attribute WHERE attrelid = c.oid AND attisdropped AND attnum = ANY (seen.columns)),
+       pg_current_xact_id_if_assigned() IS NOT NULL
 FROM unnest($1::name[], $2::name[], $3, $4) WITH ORDINALITY known (schema, name, oid, storage, place)
 CROSS JOIN jsonb_to_record(coalesce(storage, '{}')) seen (oid oid, filenode oid, columns int2[])
 LEFT JOIN (pg_class named JOIN pg_namespace s ON s.oid = named.relnamespace)
@@ -80,6 +81,13 @@ pub async fn examine(client: &Client, tables: &[&ReplicaTable]) -> Result<Vec<Fo
         let name =
             row.try_get::<_, Option<_>>(0)?.zip(row.try_get(1)?).map(|(schema, table)| TargetTable { schema, table });
         let rows = match (&name, row.try_get(4)?, row.try_get(5)?) {
+            // Behind the fence, the locks of a whole library would add up.
+            (Some(name), true, Some(true)) if row.try_get(7)? => {
+                client.batch_execute("SAVEPOINT sample").await?;
+                let rows = rows_of_new_file(client, name, row.try_get(3)?).await?;
+                client.batch_execute("ROLLBACK TO sample; RELEASE sample").await?;
+                rows
+            }
             (Some(name), true, Some(true)) => rows_of_new_file(client, name, row.try_get(3)?).await?,
             (_, true, _) => Rows::Other,
             _ => Rows::Same,

@@ -3,9 +3,11 @@
 pub mod columns;
 mod foreign_keys;
 mod identity;
+mod lock_table;
 
 pub use foreign_keys::{ForeignKeys, OwnedTable, ReferentialAction};
 pub use identity::{ReplicaTable, Storage, examine};
+pub use lock_table::LockTable;
 use serde::Deserialize;
 use tokio_postgres::Client;
 use tokio_postgres::types::Type;
@@ -20,8 +22,10 @@ pub struct TableDefinition {
     pub storage: Storage,
     pub columns: Vec<ColumnDefinition>,
     uniques: Vec<Unique>,
-    /// The columns that an index of every row starts with.
-    indexed: Vec<String>,
+    /// The columns of each index of every row, in order. An expression has no name.
+    indexes: Vec<Vec<Option<String>>>,
+    /// About how many locks writing it takes, with its partitions, its indexes and the tables that it refers to.
+    pub locks: usize,
     /// Row security applies to the role.
     pub hides_rows: bool,
     pub is_unlogged: bool,
@@ -48,6 +52,8 @@ pub struct ColumnDefinition {
     pub declared: String,
     /// It is an identity GENERATED ALWAYS, which no update can set.
     pub is_fixed: bool,
+    /// It is generated from an expression, and no statement can set it.
+    pub is_computed: bool,
 }
 
 /// A unique index or an exclusion constraint.
@@ -58,6 +64,8 @@ struct Unique {
     immediate: bool,
 }
 
+/// Every lookup has an index of the catalog, or its time would grow with the square of the tables. So the foreign keys
+/// to a table are found through their triggers.
 const DEFINITIONS: &str = "
 SELECT (
   SELECT json_build_object(
@@ -65,14 +73,21 @@ SELECT (
     'storage', json_build_object('oid', c.oid::int8, 'filenode', (
       SELECT coalesce(min(pg_relation_filenode(leaf)), 0)::int8 FROM unnest(tree.oids) leaf)),
     'hides_rows', row_security_active(c.oid), 'is_unlogged', c.relpersistence = 'u',
-    'indexed', ARRAY(
-      SELECT a.attname FROM pg_index i JOIN pg_attribute a ON (a.attrelid, a.attnum) = (i.indrelid, i.indkey[0])
-      WHERE i.indrelid = ANY (tree.oids) AND i.indisvalid AND i.indpred IS NULL ORDER BY 1),
+    'indexes', ARRAY(
+      SELECT to_json(ARRAY(
+        SELECT (SELECT attname FROM pg_attribute WHERE attrelid = i.indrelid AND attnum = i.indkey[place])
+        FROM generate_series(0, i.indnkeyatts - 1) place))
+      FROM pg_index i WHERE i.indrelid = ANY (tree.oids) AND i.indisvalid AND i.indpred IS NULL ORDER BY i.indexrelid),
+    'locks', (
+      SELECT 3 * cardinality(locked) + (SELECT count(*) FROM pg_index WHERE indrelid = ANY (locked))
+      FROM (SELECT tree.oids || ARRAY(
+        SELECT DISTINCT confrelid FROM pg_constraint WHERE conrelid = ANY (tree.oids) AND contype = 'f') OFFSET 0) l (locked)),
     'columns', (
       SELECT coalesce(json_agg(json_build_object(
         'name', a.attname, 'number', a.attnum, 'base', CASE b.typtype WHEN 'e' THEN 'enum' ELSE b.typname END,
         'cast', format_type(b.oid, -1), 'modifier', t.modifier,
-        'declared', format_type(a.atttypid, a.atttypmod), 'is_fixed', a.attidentity = 'a')), '[]')
+        'declared', format_type(a.atttypid, a.atttypmod), 'is_fixed', a.attidentity = 'a',
+        'is_computed', a.attgenerated <> '')), '[]')
       FROM pg_attribute a CROSS JOIN LATERAL (
         WITH RECURSIVE under (type, modifier) AS (
           SELECT a.atttypid, a.atttypmod
@@ -93,14 +108,16 @@ SELECT (
     'reacts', c.relhasrules OR EXISTS (
       SELECT FROM pg_trigger g WHERE g.tgrelid = ANY (tree.oids) AND g.tgenabled <> 'D'
         AND g.tgfoid <> 'pg_catalog.unique_key_recheck'::regproc),
-    'cascades', EXISTS (SELECT FROM pg_constraint k WHERE k.confrelid = ANY (tree.oids) AND k.confdeltype IN ('c', 'n', 'd')),
-    'cascades_updates', EXISTS (
-      SELECT FROM pg_constraint k WHERE k.confrelid = ANY (tree.oids) AND k.confupdtype IN ('c', 'n', 'd')),
+    'cascades', coalesce(referring.on_delete, false), 'cascades_updates', coalesce(referring.on_update, false),
     'cascaded', EXISTS (
       SELECT FROM pg_constraint k WHERE k.conrelid = ANY (tree.oids) AND 'c' IN (k.confdeltype, k.confupdtype)))
   FROM pg_namespace n JOIN pg_class c ON c.relnamespace = n.oid,
     LATERAL (SELECT CASE c.relkind WHEN 'p' THEN ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid))
-                    ELSE ARRAY[c.oid] END OFFSET 0) tree (oids)
+                    ELSE ARRAY[c.oid] END OFFSET 0) tree (oids),
+    LATERAL (SELECT bool_or(confdeltype IN ('c', 'n', 'd')), bool_or(confupdtype IN ('c', 'n', 'd'))
+             FROM pg_constraint k
+             WHERE k.oid = ANY (ARRAY(SELECT tgconstraint FROM pg_trigger WHERE tgrelid = ANY (tree.oids)))
+               AND confrelid = ANY (tree.oids)) referring (on_delete, on_update)
   WHERE n.nspname = wanted.schema AND c.relname = wanted.name
 )::text
 FROM unnest($1::name[], $2::name[]) WITH ORDINALITY wanted (schema, name, n) ORDER BY n";
@@ -127,13 +144,42 @@ impl TableDefinition {
     }
 
     pub fn has_key_index(&self, map: &TableMap) -> bool {
-        map.key.iter().any(|&key| self.indexed.contains(&map.fields[key].name))
+        self.indexes.iter().any(|index| map.key.iter().any(|&key| is_among(map, key, index.iter().take(1))))
+    }
+
+    /// Whether an index leads straight to a key's row, and not just to all that share a part of the key.
+    pub fn has_whole_key_index(&self, map: &TableMap) -> bool {
+        let is_in_key = |column: &String| map.key.iter().any(|&key| map.fields[key].name == *column);
+        self.uniques.iter().any(|unique| !unique.columns.is_empty() && unique.columns.iter().all(is_in_key))
+            || (self.indexes.iter())
+                .any(|index| map.key.iter().all(|&key| is_among(map, key, index.iter().take(map.key.len()))))
+    }
+
+    /// Those of the map's `indexes` that no index starts with, though the table has their columns.
+    pub fn missing_indexes<'a>(&'a self, map: &'a TableMap) -> impl Iterator<Item = &'a Vec<usize>> {
+        map.indexes.iter().filter(|fields| {
+            let columns: Vec<_> = fields.iter().map(|&field| Some(map.fields[field].name.clone())).collect();
+            self.has_columns(map, fields) && !self.indexes.iter().any(|index| index.starts_with(&columns))
+        })
+    }
+
+    pub fn has_columns(&self, map: &TableMap, fields: &[usize]) -> bool {
+        self.is_table && fields.iter().all(|&field| self.column(&map.fields[field].name).is_some())
+    }
+
+    /// Whether the field's column is an identity GENERATED ALWAYS.
+    pub fn is_fixed(&self, map: &TableMap, field: usize) -> bool {
+        self.column(&map.fields[field].name).is_some_and(|column| column.is_fixed)
     }
 
     /// Whether the order of changes can matter, so that they must not be folded.
     pub fn is_ordered(&self, map: &TableMap) -> bool {
         self.reacts || self.uniques.iter().any(|unique| !unique.is_key_of(map))
     }
+}
+
+fn is_among<'a>(map: &TableMap, field: usize, columns: impl Iterator<Item = &'a Option<String>>) -> bool {
+    columns.flatten().any(|column| *column == map.fields[field].name)
 }
 
 impl Unique {

@@ -18,6 +18,7 @@ SELECT current_user::text AS role, current_database()::text AS database, pg_is_i
        current_setting('transaction_read_only') = 'on' AS read_only, current_setting('server_encoding') AS encoding,
        ARRAY(SELECT name FROM pg_settings WHERE setting = 'off') AS switched_off,
        has_database_privilege(current_database(), 'CREATE') AS creates_schemas,
+       has_database_privilege(current_database(), 'TEMPORARY') AS creates_temporary_tables,
        (SELECT has_schema_privilege(oid, 'USAGE') FROM pg_namespace WHERE nspname = 'jrnsync') AS uses_schema,
        (SELECT has_schema_privilege(oid, 'CREATE') FROM pg_namespace WHERE nspname = 'jrnsync') AS creates_tables,
        EXISTS (SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace,
@@ -39,6 +40,8 @@ pub async fn check_replica(
     findings: &mut Findings,
 ) -> Result<Stored, Failure> {
     let server = client.query_typed_one(SERVER, &[]).await?;
+    // Compiling a query of the catalog takes far longer than running it, and each finds its rows by key.
+    client.batch_execute("SET jit = off; SET enable_seqscan = off").await?;
     let name: &str = server.try_get("database")?;
     let login = Login {
         role: identifier(server.try_get("role")?),
@@ -127,6 +130,11 @@ pub async fn check_replica(
             }
             Err(failure) => return Err(failure),
         }
+    }
+    if !stored.feeds_only() && !server.try_get::<_, bool>("creates_temporary_tables")? {
+        let message = "the role cannot create temporary tables, which keys that shift, foreign keys with an action, \
+                       `load` and `verify` need";
+        add(Problem, "rights", message, &format!("GRANT TEMPORARY ON DATABASE {database} TO {role};"));
     }
     if let Some(at) = stored.promoted_at {
         add(

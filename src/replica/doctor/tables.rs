@@ -4,17 +4,20 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use tokio_postgres::Client;
-use tokio_postgres::types::Type;
+use tokio_postgres::types::{Json, Type};
 
 use super::Login;
 use crate::finding::Severity::{Advice, Problem};
 use crate::finding::{Findings, load_command, shell_word};
 use crate::replica::catalog::{self, TableDefinition};
 use crate::replica::failure::Failure;
-use crate::replica::rows::fitting_column;
+use crate::replica::rows::{fitting_column, fixed_keys};
 use crate::replica::sql::{identifier, list, names, table_name};
 use crate::replica::subscription::Stored;
 use crate::schema::{Maps, TableMap};
+
+/// So many tables are asked about at once, and then progress is told.
+const TABLES_AT_ONCE: usize = 500;
 
 /// What the writer never asks, since it finds out by trying.
 #[derive(Deserialize)]
@@ -38,27 +41,32 @@ SELECT json_build_object(
   'not_null', ARRAY(SELECT json_build_array(attname, atthasdef OR attidentity <> '') FROM pg_attribute
                     WHERE attrelid = c.oid AND attnum > 0 AND attnotnull AND NOT attisdropped ORDER BY attnum),
   'reactions', ARRAY(
-    WITH tree (oid) AS (SELECT c.oid UNION SELECT relid::oid FROM pg_partition_tree(c.oid))
     SELECT json_build_array(format('the foreign key %I', conname), format('ALTER TABLE %s DROP CONSTRAINT %I;', conrelid::regclass, conname))
-    FROM pg_constraint JOIN tree ON tree.oid IN (conrelid, confrelid) WHERE contype = 'f' AND conparentid = 0
+    FROM pg_constraint k WHERE contype = 'f' AND conparentid = 0 AND k.oid = ANY (ARRAY(
+      SELECT tgconstraint FROM pg_trigger WHERE tgrelid = ANY (tree.oids)
+      UNION SELECT oid FROM pg_constraint WHERE conrelid = ANY (tree.oids)))
     UNION ALL
     SELECT json_build_array(format('the trigger %I', tgname), format('ALTER TABLE %s DISABLE TRIGGER %I;', tgrelid::regclass, tgname))
-    FROM pg_trigger JOIN tree ON tree.oid = tgrelid WHERE NOT tgisinternal AND tgenabled <> 'D'
+    FROM pg_trigger WHERE tgrelid = ANY (tree.oids) AND NOT tgisinternal AND tgenabled <> 'D'
     UNION ALL
     SELECT json_build_array(format('the rule %I', rulename), format('DROP RULE %I ON %s;', rulename, c.oid::regclass))
     FROM pg_rewrite WHERE ev_class = c.oid
     UNION ALL
     SELECT json_build_array(format('the unique index %I', x.relname), coalesce(
       (SELECT format('ALTER TABLE %s DROP CONSTRAINT %I;', conrelid::regclass, conname) FROM pg_constraint
-       WHERE conindid = x.oid AND contype IN ('p', 'u', 'x')), format('DROP INDEX %s;', x.oid::regclass)))
-    FROM pg_index i JOIN tree ON tree.oid = indrelid JOIN pg_class x ON x.oid = indexrelid,
+       WHERE conrelid = indrelid AND conindid = x.oid AND contype IN ('p', 'u', 'x')), format('DROP INDEX %s;', x.oid::regclass)))
+    FROM pg_index i JOIN pg_class x ON x.oid = indexrelid,
       LATERAL (SELECT ARRAY(SELECT attname::text FROM pg_attribute
                             WHERE attrelid = indrelid AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1]))) k (columns)
-    WHERE (indisunique OR indisexclusion) AND NOT x.relispartition
+    WHERE indrelid = ANY (tree.oids) AND (indisunique OR indisexclusion) AND NOT x.relispartition
       AND NOT (indrelid = c.oid AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL
-               AND columns @> $3 AND columns <@ $3)))
-FROM (SELECT) one LEFT JOIN pg_namespace n ON n.nspname = $1
-LEFT JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = $2";
+               AND to_jsonb(columns) @> wanted.key AND to_jsonb(columns) <@ wanted.key)))
+FROM unnest($1::name[], $2::name[], $3) WITH ORDINALITY wanted (schema, name, key, place)
+LEFT JOIN pg_namespace n ON n.nspname = wanted.schema
+LEFT JOIN LATERAL (SELECT * FROM pg_class WHERE relnamespace = n.oid AND relname = wanted.name OFFSET 0) c ON true,
+LATERAL (SELECT CASE c.relkind WHEN 'p' THEN ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid))
+                ELSE ARRAY[c.oid] END OFFSET 0) tree (oids)
+ORDER BY place";
 
 pub async fn check(
     client: &Client,
@@ -85,29 +93,50 @@ pub async fn check(
     if stored.feeds_only() {
         return Ok(());
     }
-    for map in maps.iter() {
-        let earlier = stored.map_of(map)?;
-        let is_used = stored.tables.get(&map.source).is_some_and(|known| known.state.is_used());
-        let is_changing = !map.same_layout(&earlier);
-        if is_changing {
-            compare(map, &earlier, is_used, findings);
+    let maps: Vec<_> = maps.iter().collect();
+    for (turn, some) in maps.chunks(TABLES_AT_ONCE).enumerate() {
+        if turn > 0 {
+            tracing::info!("checked {} of {} tables", turn * TABLES_AT_ONCE, maps.len());
         }
-        // Until a new layout takes over, the table has to fit the old one.
-        let fitted = if is_changing && map.target == earlier.target { &earlier } else { map };
-        let definition = catalog::definition(client, &map.target).await?;
-        let key: Vec<_> = fitted.key.iter().map(|&field| &fitted.fields[field].name).collect();
-        let parameters = [
-            (&map.target.schema as _, Type::TEXT),
-            (&map.target.table as _, Type::TEXT),
-            (&key as _, Type::TEXT_ARRAY),
-        ];
-        let facts: Facts = serde_json::from_value(client.query_typed_one(FACTS, &parameters).await?.try_get(0)?)?;
+        check_tables(client, login, some, stored, findings).await?;
+    }
+    Ok(())
+}
+
+async fn check_tables(
+    client: &Client,
+    login: &Login,
+    maps: &[&Arc<TableMap>],
+    stored: &Stored,
+    findings: &mut Findings,
+) -> Result<(), Failure> {
+    let earlier = maps.iter().map(|map| stored.map_of(map)).collect::<Result<Vec<_>, _>>()?;
+    let targets: Vec<_> = maps.iter().map(|map| &map.target).collect();
+    let (schemas, tables): (Vec<_>, Vec<_>) = targets.iter().map(|target| (&target.schema, &target.table)).unzip();
+    let key = |map: &TableMap| Json(map.key.iter().map(|&field| map.fields[field].name.clone()).collect::<Vec<_>>());
+    let keys: Vec<_> = maps.iter().zip(&earlier).map(|(map, earlier)| key(fitted(map, earlier))).collect();
+    let parameters =
+        [(&schemas as _, Type::TEXT_ARRAY), (&tables as _, Type::TEXT_ARRAY), (&keys as _, Type::JSONB_ARRAY)];
+    let found =
+        catalog::definitions(client, &targets).await?.into_iter().zip(client.query_typed(FACTS, &parameters).await?);
+    for ((map, earlier), (definition, facts)) in maps.iter().zip(&earlier).zip(found) {
+        let is_used = stored.tables.get(&map.source).is_some_and(|known| known.state.is_used());
+        let is_changing = !map.same_layout(earlier);
+        if is_changing {
+            compare(map, earlier, is_used, findings);
+        }
+        let facts: Facts = serde_json::from_value(facts.try_get(0)?)?;
         check_rights(map, login, &facts, definition.as_ref(), is_changing, findings);
         if let Some(definition) = definition {
-            check_definition(fitted, &definition, &facts, findings);
+            check_definition(fitted(map, earlier), &definition, &facts, findings);
         }
     }
     Ok(())
+}
+
+/// Until a new layout takes over, the table has to fit the old one.
+fn fitted<'a>(map: &'a TableMap, earlier: &'a TableMap) -> &'a TableMap {
+    if !map.same_layout(earlier) && map.target == earlier.target { earlier } else { map }
 }
 
 fn compare(map: &Arc<TableMap>, earlier: &TableMap, is_used: bool, findings: &mut Findings) {
@@ -186,6 +215,9 @@ fn check_definition(map: &TableMap, definition: &TableDefinition, facts: &Facts,
     for mismatch in map.fields.iter().filter_map(|field| fitting_column(map, definition, field).err()) {
         add(Problem, "column", &format!("it {}", mismatch.cause), format!("ALTER TABLE {table} {};", mismatch.change));
     }
+    for mismatch in fixed_keys(map, definition) {
+        add(Advice, "column", &format!("it {}", mismatch.cause), format!("ALTER TABLE {table} {};", mismatch.change));
+    }
     for (name, has_default) in &facts.not_null {
         let place = map.fields.iter().position(|field| field.name == *name);
         let is_nullable =
@@ -211,9 +243,14 @@ fn check_definition(map: &TableMap, definition: &TableDefinition, facts: &Facts,
     if !definition.guards_key(map) {
         let (severity, message) = match definition.has_key_index(map) {
             true => (Advice, "no immediate unique index guards its key, so changes are written more slowly"),
-            false => (Problem, "it has no index on its key, so every batch reads the whole table"),
+            false => (Problem, "it has no index on its key. A run adds a plain one, if the role owns the table"),
         };
         add(severity, "key-index", message, format!("CREATE UNIQUE INDEX ON {table} ({});", names(map, &map.key)));
+    }
+    for fields in definition.missing_indexes(map) {
+        let columns = names(map, fields);
+        let message = format!("it has no index on ({columns}), which is among the `indexes` of {}", map.file);
+        add(Advice, "index", &message, format!("CREATE INDEX ON {table} ({columns});"));
     }
     if definition.is_ordered(map) {
         let (causes, fixes): (Vec<_>, Vec<_>) = facts.reactions.iter().cloned().unzip();

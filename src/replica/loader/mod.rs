@@ -54,7 +54,7 @@ impl Loader {
             // After TRUNCATE, a reader's older snapshot would see an empty table.
             subscription.client().batch_execute(&format!("DELETE FROM {}", table_name(&map.target))).await?;
         }
-        let copy = tables::adopt(subscription, map).await?;
+        let copy = adopt(subscription, map).await?;
         fill(subscription, &copy, chunks).await?;
         Ok(Self { copy })
     }
@@ -82,6 +82,10 @@ impl Loader {
         let key = names(map, &map.key);
         let index = format!("ALTER TABLE {STAGED} ADD PRIMARY KEY ({key}); ANALYZE {STAGED} ({key})");
         client.batch_execute(&index).await.map_err(|error| refusal(error.into()))?;
+        // The merge alters the table behind the fence, where a wait would hold up all others.
+        if !subscription.tables.stored_map(map)?.same_layout(map) {
+            tables::await_readers(&client, map).await?;
+        }
         Ok(Self { copy })
     }
 
@@ -107,7 +111,17 @@ impl Loader {
 
     /// Makes the table follow the staged copy's map, and writes the rows in which the two differ.
     pub async fn merge(&self, subscription: &mut Subscription) -> Result<(), Failure> {
-        tables::adopt(subscription, &self.copy.map).await?;
+        adopt(subscription, &self.copy.map).await?;
         self.compare(subscription, true).await?.repair().await
+    }
+}
+
+/// Makes the table follow `map`, however long its readers take.
+async fn adopt(subscription: &mut Subscription, map: &Arc<TableMap>) -> Result<Binding, Failure> {
+    loop {
+        match tables::adopt(subscription, map, None).await {
+            Err(Failure::Blocked(blocked)) => blocked.wait(&subscription.client()).await?,
+            outcome => return outcome,
+        }
     }
 }

@@ -8,6 +8,6 @@ pub mod sets;
 mod widening;
 mod writing;
 
-pub use binding::{Binding, fitting_column};
+pub use binding::{Binding, fitting_column, fixed_keys};
 pub use cascades::{CascadeChecks, Cascades};
 pub use writing::{Write, write};

@@ -220,9 +220,8 @@ async fn prepare(client: &Client, binding: &Binding) -> Result<RowStatements, to
     let has_rows_key = binding.has_key(|_, field| format!("${}", field + 1));
     let insert_missing = format!("{insert} WHERE NOT EXISTS (SELECT FROM {table} t WHERE {has_rows_key})");
     // PostgreSQL refuses any statement that sets a column GENERATED ALWAYS, so a row moves only if that one stays.
-    let is_fixed =
-        |&field: &usize| binding.definition.column(&binding.map.fields[field].name).is_some_and(|c| c.is_fixed);
-    let (fixed, free): (Vec<_>, Vec<_>) = (0..row_types.len()).partition(is_fixed);
+    let (fixed, free): (Vec<_>, Vec<_>) =
+        (0..row_types.len()).partition(|&field| binding.definition.is_fixed(&binding.map, field));
     let stays = |field: usize| {
         let value = binding.cast(field, format_args!("${}", key_types.len() + field + 1));
         format!(" AND t.{0} = coalesce({value}, t.{0})", binding.column(field))

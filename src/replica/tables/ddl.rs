@@ -21,12 +21,16 @@ pub fn create_table(map: &TableMap) -> String {
     let columns = list(map.fields.iter().map(column_definition), ", ");
     let mut sql = format!("CREATE TABLE {table} ({columns}, PRIMARY KEY ({}));", names(map, &map.key));
     for index in &map.indexes {
-        sql += &format!("CREATE INDEX ON {table} ({});", names(map, index));
+        sql += &create_index(map, index);
     }
     if let Some(comment) = &map.comment {
         sql += &format!("COMMENT ON TABLE {table} IS {};", literal(comment));
     }
     sql + &list(map.fields.iter().map(|field| comment(&table, field)), "")
+}
+
+pub fn create_index(map: &TableMap, fields: &[usize]) -> String {
+    format!("CREATE INDEX ON {} ({});", table_name(&map.target), names(map, fields))
 }
 
 /// Adds the columns that the table lacks. A field's `default` is for the rows that are there, and no others.

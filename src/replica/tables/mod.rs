@@ -1,15 +1,20 @@
 //! Brings the replica's tables and the maps together: at the start of a run, and when a map takes over in mid-run.
 
+mod blockers;
 mod ddl;
+mod indexes;
 mod owner;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+pub use blockers::await_readers;
+pub use indexes::MissingIndex;
 pub use owner::{check_applies, check_owner, other_owner};
+use tokio_postgres::error::SqlState;
 
-use super::catalog::{self, ReplicaTable, Storage, TableDefinition};
-use super::failure::Failure;
+use super::catalog::{self, LockTable, ReplicaTable, Storage, TableDefinition};
+use super::failure::{Blocked, Failure, describe};
 use super::rows::Binding;
 use super::sql::{list, lock_key, table_name};
 use super::subscription::Subscription;
@@ -23,10 +28,13 @@ pub struct Prepared {
     /// The map that the replica's table follows now.
     pub stored: Arc<TableMap>,
     pub ordered: bool,
+    /// About how many of the server's locks a transaction takes that writes it.
+    pub locks: usize,
 }
 
 /// Creates the tables that are missing, and doubts those that were replaced. The catalog is asked for every run, since a
-/// DBA may have done anything in between. Any writing joins the open transaction, or opens one.
+/// DBA may have done anything in between. Any writing joins the open transaction, or opens one. Many tables are created
+/// in several, of which the last stays open.
 pub async fn prepare(
     subscription: &mut Subscription,
     maps: &[&Arc<TableMap>],
@@ -41,22 +49,26 @@ pub async fn prepare(
     if !changed.is_empty() {
         follow_changes(subscription, &changed).await?;
         let missing = look_up(subscription, &changed).await?.into_iter().filter(|(_, definition)| definition.is_none());
-        create(subscription, &missing.map(|(stored, _)| stored).collect::<Vec<_>>()).await?;
+        create_in_turns(subscription, &missing.map(|(stored, _)| stored).collect::<Vec<_>>()).await?;
         found = look_up(subscription, maps).await?;
     }
     let mut prepared = Vec::new();
     for (&map, (stored, definition)) in maps.iter().zip(found) {
         let definition = definition.ok_or_else(|| Failure::vanished(&stored.target))?;
-        subscription.tables.set_map(&stored);
-        subscription.tables.set_replica_table(map.source, identity(&stored, &definition));
+        remember(subscription, &stored, &definition);
         let ordered = definition.is_ordered(&stored) || map.target != stored.target;
-        prepared.push((Prepared { map: map.clone(), stored, ordered }, definition));
+        prepared.push((Prepared { map: map.clone(), stored, ordered, locks: definition.locks }, definition));
     }
     Ok(prepared)
 }
 
-/// Makes the table follow `map`. Only an empty table of jrnsync's own making loses or changes columns.
-pub async fn adopt(subscription: &mut Subscription, map: &Arc<TableMap>) -> Result<Binding, Failure> {
+/// Makes the table follow `map`. Only an empty table of jrnsync's own making loses or changes columns. `blocked` is
+/// how the last try failed.
+pub async fn adopt(
+    subscription: &mut Subscription,
+    map: &Arc<TableMap>,
+    blocked: Option<&Blocked>,
+) -> Result<Binding, Failure> {
     subscription.begin().await?;
     let (client, old) = (subscription.client(), subscription.tables.stored_map(map)?);
     match catalog::definition(&client, &map.target).await? {
@@ -70,20 +82,26 @@ pub async fn adopt(subscription: &mut Subscription, map: &Arc<TableMap>) -> Resu
         Some(found) => {
             let has_rows = format!("SELECT FROM {} LIMIT 1", table_name(&map.target));
             let is_created = subscription.tables.state(map.source).is_created();
-            let changes = match is_created && client.execute_typed(&has_rows, &[]).await? == 0 {
-                true => ddl::reshape(&old, map, &found),
-                false => ddl::add_columns(map, &found) + &ddl::fill_added_columns(&old, map, &found),
+            let (alters, updates) = match is_created && client.execute_typed(&has_rows, &[]).await? == 0 {
+                true => (ddl::reshape(&old, map, &found), String::new()),
+                false => (ddl::add_columns(map, &found), ddl::fill_added_columns(&old, map, &found)),
             };
+            if !alters.is_empty() {
+                blockers::lock(&client, map, blocked).await?;
+            }
             // PostgreSQL alters no table whose rows wait for a deferred check.
-            if !changes.is_empty() {
-                let sql = format!("SET CONSTRAINTS ALL IMMEDIATE; {changes} SET CONSTRAINTS ALL DEFERRED");
-                client.batch_execute(&sql).await.map_err(|error| Failure::from(error).writing(map.source))?;
+            if !(alters.is_empty() && updates.is_empty()) {
+                let sql = format!("SET CONSTRAINTS ALL IMMEDIATE; {alters} {updates} SET CONSTRAINTS ALL DEFERRED");
+                client.batch_execute(&sql).await.map_err(|error| alter_failure(map, error))?;
             }
         }
     }
-    let binding = bind(subscription, map).await?;
-    subscription.tables.set_map(map);
-    subscription.tables.set_replica_table(map.source, identity(map, &binding.definition));
+    let mut binding = bind(subscription, map).await?;
+    for index in MissingIndex::all(&old, map, &binding.definition, subscription.tables.state(map.source).is_created()) {
+        index.create_in_transaction(&client).await?;
+        binding = bind(subscription, map).await?;
+    }
+    remember(subscription, map, &binding.definition);
     Ok(binding)
 }
 
@@ -126,10 +144,24 @@ async fn follow_changes(subscription: &mut Subscription, maps: &[&Arc<TableMap>]
     Ok(())
 }
 
-async fn create(subscription: &mut Subscription, maps: &[Arc<TableMap>]) -> Result<(), Failure> {
-    if maps.is_empty() {
-        return Ok(());
+/// A transaction holds a lock on all that it creates.
+async fn create_in_turns(subscription: &mut Subscription, maps: &[Arc<TableMap>]) -> Result<(), Failure> {
+    let Some(indexes) = maps.iter().map(|map| map.indexes.len()).max() else { return Ok(()) };
+    let (at_once, mut rest) = (LockTable::read(&subscription.client()).await?.tables_to_define(indexes), maps);
+    while let Some((turn, later @ [_, ..])) = rest.split_at_checked(at_once) {
+        create(subscription, turn).await?;
+        let targets: Vec<_> = turn.iter().map(|map| &map.target).collect();
+        for (map, definition) in turn.iter().zip(catalog::definitions(&subscription.client(), &targets).await?) {
+            remember(subscription, map, &definition.ok_or_else(|| Failure::vanished(&map.target))?);
+        }
+        subscription.commit().await?;
+        rest = later;
+        tracing::info!("created {} of {} tables", maps.len() - rest.len(), maps.len());
     }
+    create(subscription, rest).await
+}
+
+async fn create(subscription: &mut Subscription, maps: &[Arc<TableMap>]) -> Result<(), Failure> {
     subscription.begin().await?;
     let schemas: BTreeSet<_> = maps.iter().map(|map| map.target.schema.as_str()).collect();
     // Two subscriptions may set out to create one schema at once.
@@ -138,6 +170,25 @@ async fn create(subscription: &mut Subscription, maps: &[Arc<TableMap>]) -> Resu
     subscription.client().batch_execute(&(lock + &list(statements, ""))).await?;
     maps.iter().for_each(|map| subscription.tables.record(map.source, &Event::Doubt(Doubt::TableCreated)));
     Ok(())
+}
+
+/// PostgreSQL's hint for a column that something depends on is CASCADE, which would drop the user's view.
+fn alter_failure(map: &TableMap, error: tokio_postgres::Error) -> Failure {
+    let in_use = [SqlState::FEATURE_NOT_SUPPORTED, SqlState::DEPENDENT_OBJECTS_STILL_EXIST];
+    match error.as_db_error().filter(|refusal| in_use.contains(refusal.code())) {
+        Some(refusal) => Failure::Replica(Error::usage(format!(
+            "{} cannot be altered to follow {}: {}. Drop what depends on the column, run again, and then create it anew",
+            map.target,
+            map.file,
+            describe(refusal)
+        ))),
+        None => Failure::from(error).writing(map.source),
+    }
+}
+
+fn remember(subscription: &mut Subscription, map: &TableMap, definition: &TableDefinition) {
+    subscription.tables.set_map(map);
+    subscription.tables.set_replica_table(map.source, identity(map, definition));
 }
 
 fn identity(map: &TableMap, definition: &TableDefinition) -> ReplicaTable {

@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
 
-use super::failure::Failure;
+use super::catalog::LockTable;
+use super::failure::{Blocked, Failure};
 use super::feed::Outbox;
 use super::rows::{Binding, Cascades, Write, write};
 use super::subscription::{Finishing, Records, Stored, Subscription};
-use super::tables::{self, Prepared};
+use super::tables::{self, MissingIndex, Prepared};
 use crate::name::ObjectName;
 use crate::reader::AppliedRange;
 use crate::schema::TableMap;
@@ -30,12 +31,30 @@ pub struct Writer {
     cascades: Cascades,
     /// Of the open transaction.
     counters: Counters,
+    lock_table: Option<LockTable>,
+    /// Each is tried once a connection.
+    tried_indexes: HashSet<MissingIndex>,
+    /// Why each table could not be altered when that was last tried.
+    blocked: HashMap<ObjectName, Blocked>,
 }
 
 impl Writer {
     pub fn new(subscription: Subscription) -> Self {
         let (ranges, bindings, drifted, outbox, receivers, cascades, counters) = Default::default();
-        Self { subscription, ranges, bindings, drifted, outbox, receivers, cascades, counters }
+        let (lock_table, tried_indexes, blocked) = Default::default();
+        Self {
+            subscription,
+            ranges,
+            bindings,
+            drifted,
+            outbox,
+            receivers,
+            cascades,
+            counters,
+            lock_table,
+            tried_indexes,
+            blocked,
+        }
     }
 
     /// Drops what is uncommitted, and starts again from what the replica has.
@@ -61,19 +80,60 @@ impl Writer {
         self.feed().is_some_and(|feed| feed.instead_of_tables)
     }
 
-    /// Readies the maps' tables for a run. If that writes anything, the caller commits it.
+    /// Its size changes only with a restart, which ends the connection.
+    pub async fn lock_table(&mut self) -> Result<LockTable, Failure> {
+        match self.lock_table {
+            Some(known) => Ok(known),
+            None => Ok(*self.lock_table.insert(LockTable::read(&self.subscription.client()).await?)),
+        }
+    }
+
+    /// Whether a transaction that kept the table from being altered is still open.
+    pub async fn is_blocked(&self, table: ObjectName) -> Result<bool, Failure> {
+        let Some(blocked) = self.blocked.get(&table) else { return Ok(false) };
+        blocked.lasts(&self.subscription.client()).await
+    }
+
+    /// Drops what is uncommitted, which frees the fence and all tables, and waits until the ALTER is worth another try.
+    pub async fn wait_out(&mut self, blocked: &Blocked) -> Result<(), Failure> {
+        self.subscription.roll_back().await?;
+        blocked.wait(&self.subscription.client()).await
+    }
+
+    /// Readies the maps' tables for a run. If that leaves anything uncommitted, the caller commits it.
     pub async fn prepare(&mut self, maps: &[&Arc<TableMap>]) -> Result<Vec<Prepared>, Failure> {
-        let mut ready = Vec::new();
+        let (ready, mut indexes) = self.bind(maps).await?;
+        indexes.retain(|index| self.tried_indexes.insert(index.clone()));
+        if indexes.is_empty() {
+            return Ok(ready);
+        }
+        // Each is a transaction of its own, and not behind the fence, where a promotion would wait for it.
+        if self.subscription.has_uncommitted() {
+            self.commit().await?;
+        }
+        for index in &indexes {
+            index.create(&self.subscription.client()).await?;
+        }
+        Ok(self.bind(maps).await?.0)
+    }
+
+    async fn bind(&mut self, maps: &[&Arc<TableMap>]) -> Result<(Vec<Prepared>, Vec<MissingIndex>), Failure> {
+        let (mut ready, mut indexes) = (Vec::new(), Vec::new());
         if self.feeds_only() {
             for &map in maps {
                 let stored = self.subscription.tables.stored_map(map)?;
                 self.subscription.tables.set_map(&stored);
-                ready.push(Prepared { map: map.clone(), stored, ordered: false });
+                ready.push(Prepared { map: map.clone(), stored, ordered: false, locks: 0 });
             }
-            return Ok(ready);
+            return Ok((ready, indexes));
         }
         for (prepared, definition) in tables::prepare(&mut self.subscription, maps).await? {
             let (table, stored) = (prepared.map.source, &prepared.stored);
+            let state = self.subscription.tables.state(table);
+            // Any other gets its indexes when its new layout takes over, or from the `load` that is at work on it.
+            if stored.same_layout(&prepared.map) && !state.is_being_copied() {
+                indexes.extend(MissingIndex::all(stored, &prepared.map, &definition, state.is_created()));
+            }
             if !self
                 .bindings
                 .get(&table)
@@ -81,7 +141,7 @@ impl Writer {
             {
                 self.bindings.remove(&table);
                 // While a change of layout is under way, the table may already fit the new map and not the old.
-                if stored.same_layout(&prepared.map) && self.subscription.tables.state(table).applies_changes() {
+                if stored.same_layout(&prepared.map) && state.applies_changes() {
                     let binding = Binding::new(stored.clone(), definition).map_err(Failure::Replica)?;
                     binding.warn();
                     self.bindings.insert(table, binding);
@@ -89,7 +149,7 @@ impl Writer {
             }
             ready.push(prepared);
         }
-        Ok(ready)
+        Ok((ready, indexes))
     }
 
     /// Writes a batch. One with a checkpoint commits, and then the counters of the whole transaction are returned.
@@ -175,9 +235,7 @@ impl Writer {
         for step in steps {
             let table = step.map.source;
             match &step.action {
-                Action::Adopt => {
-                    drop(self.bindings.insert(table, tables::adopt(&mut self.subscription, &step.map).await?))
-                }
+                Action::Adopt => self.adopt(&step.map).await?,
                 Action::State(event) => self.record(table, event),
                 action => {
                     let index = written.next();
@@ -191,6 +249,16 @@ impl Writer {
                 }
             }
         }
+        Ok(())
+    }
+
+    async fn adopt(&mut self, map: &Arc<TableMap>) -> Result<(), Failure> {
+        let earlier = self.blocked.remove(&map.source);
+        let adopted = tables::adopt(&mut self.subscription, map, earlier.as_ref()).await;
+        if let Err(Failure::Blocked(blocked)) = &adopted {
+            self.blocked.insert(map.source, Blocked::clone(blocked));
+        }
+        self.bindings.insert(map.source, adopted?);
         Ok(())
     }
 

@@ -1,10 +1,12 @@
 //! What `catch-up` makes of a journal, rule by rule.
 
 mod alter;
+mod blocked_alter;
 mod cascades;
 mod clears;
 mod fast_clears;
 mod gaps;
+mod indexes;
 mod input;
 mod kill;
 mod members;
