@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::column::Column;
+use super::encoding::Encoding;
 use super::value::ValueType;
 use crate::name::{Name, ObjectName};
 
@@ -115,6 +116,17 @@ impl TableMap {
     /// Whether this map is the older one with columns added at the end.
     pub fn extends(&self, older: &Self) -> bool {
         self.columns.len() > older.columns.len() && self.starts_with(older)
+    }
+
+    /// Whether this map is the older one with records of another length, or only with more digits in the same bytes.
+    /// The images then show which of the two they follow.
+    pub fn resizes(&self, older: &Self) -> bool {
+        let retyped = self.columns.iter().zip(&older.columns).filter(|(new, old)| new.encoding != old.encoding);
+        let mut gains = retyped.map(|(new, old)| {
+            matches!((new.encoding, old.encoding), (Encoding::Packed(new), Encoding::Packed(old))
+                if new.scale == old.scale && new.digits > old.digits)
+        });
+        self.width() != older.width() || self.extends(older) || (gains.next() == Some(true) && gains.all(|gain| gain))
     }
 
     fn starts_with(&self, older: &Self) -> bool {

@@ -1,30 +1,33 @@
 //! When a changed map takes over from the one that the replica remembers.
 //!
 //! A map that was changed for an ALTER must wait for it, since older images still have the old layout. A map that was
-//! merely corrected serves at once.
+//! merely corrected should serve at once. With no ALTER in sight, the images tell which it is, if the two maps differ in
+//! size; any other change is taken as a correction.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use super::batch::Action;
+use super::rows::image;
 use super::table::{Output, Table};
 use crate::journal::{Entry, Position};
 use crate::schema::TableMap;
-use crate::verdict::Doubt;
+use crate::verdict::{Doubt, TableVerdict};
 
 pub(super) struct Layout {
     pub current: Arc<TableMap>,
     /// The map in the folder, while it differs.
     next: Option<Arc<TableMap>>,
+    /// An ALTER is known that `next` may be meant for.
+    alter_ahead: bool,
     /// The transaction of the last ALTER: one statement can write several entries.
     altered_at: Option<Position>,
 }
 
 impl Layout {
-    pub fn new(stored: Arc<TableMap>, map: Arc<TableMap>) -> Self {
-        match stored.text == map.text {
-            true => Self { current: map, next: None, altered_at: None },
-            false => Self { current: stored, next: Some(map), altered_at: None },
-        }
+    pub fn new(stored: Arc<TableMap>, map: Arc<TableMap>, alter_ahead: bool) -> Self {
+        let (current, next) = if stored.text == map.text { (map, None) } else { (stored, Some(map)) };
+        Self { current, next, alter_ahead, altered_at: None }
     }
 
     pub fn fits(&self, entry: &Entry) -> bool {
@@ -38,10 +41,9 @@ impl Layout {
 }
 
 impl Table {
-    pub(super) fn adopt_correction(&mut self, alter_ahead: bool, output: &mut Output) {
-        let Layout { current, next: Some(next), .. } = &self.layout else { return };
-        let (same, extends) = (next.same_layout(current), next.extends(current));
-        if same || !(alter_ahead || (extends && self.state.is_used())) {
+    pub(super) fn adopt_correction(&mut self, output: &mut Output) {
+        let Layout { current, next: Some(next), alter_ahead, .. } = &self.layout else { return };
+        if next.same_layout(current) || !(*alter_ahead || next.resizes(current)) {
             self.correct(output);
         }
     }
@@ -84,19 +86,35 @@ impl Table {
 
     /// Makes sure that the current map can read the entry's image.
     pub(super) fn fit(&mut self, entry: &Entry, output: &mut Output) -> Result<(), String> {
-        if fits(self.map(), entry) {
-            return Ok(());
+        let fitting = self.layout.next.clone().filter(|next| fits(next, entry));
+        match (self.layout.fits(entry), fitting) {
+            (false, None) => return Err(self.misfit(entry)),
+            (true, Some(next)) if !self.layout.alter_ahead => self.weigh(&next, entry, output),
+            (true, _) => {}
+            // An extract of R entries alone shows an ALTER only by its longer images.
+            (false, Some(next)) if next.extends(self.map()) && self.state.is_used() => self.add_columns(output),
+            // The map that was waiting is a correction, or the remembered one came too early.
+            (false, Some(_)) => self.correct(output),
         }
-        // An extract of R entries alone shows an ALTER only by its longer images.
-        if self.layout.next.as_ref().is_some_and(|next| next.extends(self.map()) && fits(next, entry)) {
-            self.add_columns(output);
-            return Ok(());
+        Ok(())
+    }
+
+    /// Chooses by the values where both maps fit an image, as they do if it is padded.
+    fn weigh(&mut self, next: &TableMap, entry: &Entry, output: &mut Output) {
+        let is_untried = !self.state.is_used() && self.state.verdict() == TableVerdict::Unproven(Doubt::NotLoaded);
+        if next.extends(self.map()) && !is_untried {
+            return;
         }
-        // The map that was waiting for an ALTER is the one for the entries before it: the remembered one came too early.
-        if self.layout.next.as_ref().is_some_and(|next| fits(next, entry)) {
-            self.correct(output);
-            return Ok(());
+        let ((old_invalid, old_row), (new_invalid, new_row)) = (read(self.map(), entry), read(next, entry));
+        match new_invalid.cmp(&old_invalid) {
+            Ordering::Less => self.correct(output),
+            Ordering::Equal if old_row != new_row && is_untried => self.correct(output),
+            Ordering::Equal if old_row != new_row => self.doubt(Doubt::MapChanged, output),
+            _ => {}
         }
+    }
+
+    fn misfit(&self, entry: &Entry) -> String {
         let length = match entry.padded {
             true => format!(
                 "at least {}",
@@ -104,13 +122,13 @@ impl Table {
             ),
             false => entry.data.len().to_string(),
         };
-        let map = self.map();
-        Err(format!(
-            "its image has {length} bytes, but {} describes {}. Correct the map (`jrnsync map` writes one), and run again. \
+        let describes = |map: &Arc<TableMap>| format!("{} describes {}", map.file, map.width());
+        let waiting = self.layout.next.as_ref().map(|next| format!(", and {}", describes(next))).unwrap_or_default();
+        format!(
+            "its image has {length} bytes, but {}{waiting}. Correct the map (`jrnsync map` writes one), and run again. \
              Up to an ALTER, the map must describe the table as it was before it",
-            map.file,
-            map.width()
-        ))
+            describes(self.map())
+        )
     }
 
     fn add_columns(&mut self, output: &mut Output) {
@@ -133,6 +151,13 @@ impl Table {
             self.push(Action::Adopt, output);
         }
     }
+}
+
+/// How many values are invalid, and the row.
+fn read(map: &TableMap, entry: &Entry) -> (usize, Vec<u8>) {
+    let (mut row, mut invalid) = (Vec::new(), Vec::new());
+    let stops = map.decode_row(&image(entry), &mut row, &mut invalid).is_err();
+    (if stops { usize::MAX } else { invalid.len() }, row)
 }
 
 fn fits(map: &TableMap, entry: &Entry) -> bool {

@@ -92,7 +92,7 @@ impl TableSetup {
 impl Table {
     pub fn new(setup: TableSetup, output: &mut Output) -> Self {
         let mut table = Self {
-            layout: Layout::new(setup.stored, setup.map),
+            layout: Layout::new(setup.stored, setup.map, setup.alter_ahead),
             state: setup.state,
             fold: Fold::default(),
             counts: Counts::default(),
@@ -107,7 +107,7 @@ impl Table {
             stop: setup.stop,
         };
         if table.state.applies_changes() {
-            table.adopt_correction(setup.alter_ahead, output);
+            table.adopt_correction(output);
         }
         table
     }

@@ -143,6 +143,9 @@ fn a_changed_map_and_a_stale_table_are_told() {
     site.apply(&journal.take()).exits(0);
     site.map(&items().adding(Column::char("BIN", 3)));
     assert_eq!(checks(&findings(doctor(&site))), ["advice map-changed"]);
+    site.folder
+        .write(&format!("maps/{}.toml", items().source().replace('/', ".")), items().map().replace("char(", "char(1"));
+    assert_eq!(checks(&findings(doctor(&site))), ["advice map-changed"]);
     site.map(&items().with("members = \"all\""));
     assert_eq!(checks(&findings(doctor(&site))), ["problem map-changed"]);
     site.map(&items());

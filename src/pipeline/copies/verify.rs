@@ -100,6 +100,10 @@ impl Copier {
                 _ => {
                     let verified = Event::Verified { copy: replay.copy.clone(), compared: state.clone().into() };
                     self.record_proof(table, &verified);
+                    // The rows may have been there before jrnsync, and now follow this map like any others.
+                    if rows.count > 0 || replay.changes > 0 {
+                        self.subscription().tables.record(table, &Event::RowsApplied);
+                    }
                     held::end_mark(self.subscription(), table).await?;
                 }
             }

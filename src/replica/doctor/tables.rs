@@ -142,17 +142,22 @@ fn fitted<'a>(map: &'a TableMap, earlier: &'a TableMap) -> &'a TableMap {
 fn compare(map: &Arc<TableMap>, earlier: &TableMap, is_used: bool, findings: &mut Findings) {
     let differs = format!("{} differs from the map that the replica follows", map.file);
     let (severity, effect, fix) = match is_used {
-        false => (
+        _ if map.resizes(earlier) && !map.extends(earlier) => (
+            Advice,
+            "It waits for an ALTER, after which the table needs a load, or for an image that fits it better",
+            "jrnsync catch-up NEXT_EXTRACT".to_owned(),
+        ),
+        false if !map.extends(earlier) => (
             Advice,
             "No row has been applied yet, so the next run takes it",
             "jrnsync catch-up NEXT_EXTRACT".to_owned(),
         ),
-        true if map.extends(earlier) => (
+        _ if map.extends(earlier) => (
             Advice,
             "It adds columns, which the table gets when the journal reaches the ALTER",
             "jrnsync catch-up NEXT_EXTRACT".to_owned(),
         ),
-        true => (
+        _ => (
             Problem,
             "It does more than add columns, so the rows that are there no longer follow it",
             load_command(map.source),

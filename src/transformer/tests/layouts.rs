@@ -70,8 +70,66 @@ fn a_corrected_map_serves_at_once_and_is_a_doubt_if_it_reads_applied_rows_differ
     let doubt = "doubt: its map was changed after rows were applied";
     assert_eq!(steps(changed(BY_RRN, &[], false), ""), ["adopt 2 columns", doubt]);
     assert_eq!(steps(unused(changed(BY_RRN, &[], false)), ""), ["adopt 2 columns"]);
-    assert_eq!(steps(unused(changed(KEYED, &[ADDED], false)), ""), ["adopt 3 columns"]);
     assert_eq!(steps(changed("key = ['ID']\ncomment = 'Stock'", &[], true), ""), ["adopt 2 columns"]);
+}
+
+/// The table with another type of QTY in the stored map, and in the folder's.
+fn retyped(setup: TableSetup, types: [&str; 2]) -> TableSetup {
+    let [stored, map] = types.map(|kind| {
+        let text = setup.map.text.replace("'zoned(1,0)', name = 'QTY'", &format!("'{kind}', name = 'QTY'"));
+        Arc::new(TableMap::parse(&text, "t.toml").unwrap())
+    });
+    TableSetup { stored, map, ..setup }
+}
+
+const WIDENED: [&str; 2] = ["zoned(1,0)", "zoned(2,0)"];
+const MAP_CHANGED: &str = "doubt: its map was changed after rows were applied";
+
+#[test]
+fn a_map_of_another_length_waits_for_its_alter_even_if_the_table_has_no_rows() {
+    let never_loaded = || TableSetup { state: TableState::default(), ..empty(KEYED) };
+    let without_state = |steps: Vec<String>| steps.into_iter().filter(|step| step != "RowsApplied").collect::<Vec<_>>();
+    for setup in [&|| loaded(KEYED), &|| empty(KEYED), &never_loaded] as [&dyn Fn() -> TableSetup; 3] {
+        assert!(steps(retyped(setup(), WIDENED), "").is_empty());
+        let widened = without_state(steps(retyped(setup(), WIDENED), &format!("RPT 15 | {ALTER} | RPT 256")));
+        assert!(matches!(&widened[..], [row, stale] if row == "insert ID=1 (1,5)" && stale.starts_with("stale")));
+        let narrowed = steps(retyped(setup(), ["zoned(2,0)", "zoned(1,0)"]), "RPT 156");
+        assert_eq!(without_state(narrowed), ["insert ID=1 (1,56)"]);
+        let added = steps(TableSetup { map: map(KEYED, &[ADDED]), ..setup() }, &format!("RPT 15 | {ALTER}"));
+        assert_eq!(without_state(added), ["insert ID=1 (1,5)", "adopt 3 columns"]);
+    }
+}
+
+#[test]
+fn a_map_of_another_length_is_a_correction_once_an_image_fits_it_alone() {
+    assert_eq!(
+        steps(retyped(loaded(KEYED), WIDENED), "RPT 156"),
+        ["adopt 2 columns", MAP_CHANGED, "insert ID=1 (1,56)"]
+    );
+    let longer = TableSetup { map: map(KEYED, &["name = 'NEW'"]), ..empty(KEYED) };
+    assert_eq!(steps(longer, "RPT 156"), ["adopt 3 columns", "RowsApplied", "insert ID=1 (1,5,6)"]);
+}
+
+#[test]
+fn where_both_maps_fit_an_image_its_values_decide_or_else_the_table_is_in_doubt() {
+    let padded = |types, image: &str| steps(retyped(loaded(KEYED), types), &format!("RPT {image} padded"));
+    assert_eq!(padded(WIDENED, "15__"), ["insert ID=1 (1,5)"]);
+    assert_eq!(padded(["char(1)", "char(2)"], "15__"), ["insert ID=1 (1,5)"]);
+    assert_eq!(padded(["zoned(2,0)", "zoned(1,0)"], "15__"), ["adopt 2 columns", MAP_CHANGED, "insert ID=1 (1,5)"]);
+    assert_eq!(padded(["char(1)", "binary(2)"], "15__"), [MAP_CHANGED, "insert ID=1 (1,5)"]);
+    let never_loaded = TableSetup { state: TableState::default(), ..empty(KEYED) };
+    assert_eq!(steps(retyped(never_loaded, ["char(1)", "binary(2)"]), "RPT 15__ padded")[0], "adopt 2 columns");
+}
+
+#[test]
+fn one_more_digit_in_the_same_bytes_waits_until_a_value_needs_it() {
+    let first_step = |packed: [u8; 2]| {
+        let mut transformer = Transformer::new([retyped(loaded(KEYED), ["packed(2,0)", "packed(3,0)"])], &[]);
+        transformer.apply(at(1), &Entry { data: [0xF1, packed[0], packed[1]].into(), ..entry(1, "RPT") }).unwrap();
+        describe(&transformer.take_batch()).remove(0)
+    };
+    assert_eq!(first_step([0x09, 0x9F]), "insert ID=1 (1,99)");
+    assert_eq!(first_step([0x10, 0x0F]), "adopt 2 columns");
 }
 
 #[test]

@@ -133,6 +133,50 @@ fn an_alter_that_does_more_than_add_columns_needs_a_load() {
 }
 
 #[test]
+fn a_widened_map_waits_for_its_alter_which_stops_no_other_table() {
+    let (site, mut journal) = shop();
+    [stock(), moves()].iter().for_each(|table| journal.clear_member(table));
+    site.apply(&extract_adding(&mut journal, "FIRST")).exits(0);
+    let widened = Table::new("SHOP/STOCK", [Column::char("ITEM", 12), Column::integer("QTY")]).key(&["ITEM"]);
+    site.map(&widened);
+    site.apply(&extract_adding(&mut journal, "SECOND")).exits(0);
+    assert_eq!(site.select(STOCK), ["FIRST|1", "SECOND|1"]);
+    assert_eq!(listed(&site, "unproven_tables"), NONE);
+
+    journal.alter(NO_CYCLE, &stock());
+    journal.insert(NO_CYCLE, &widened, row!["A LONG NAME", 2]);
+    journal.insert(NO_CYCLE, &moves(), row!["LATER", 1]);
+    site.apply(&journal.take()).exits(5).says("load");
+    assert_eq!(listed(&site, "stale_tables"), ["SHOP/STOCK"]);
+    assert_eq!([site.select(STOCK), site.select(MOVES)], [vec!["FIRST|1", "SECOND|1"], vec!["1|LATER|1"]]);
+}
+
+#[test]
+fn old_rows_get_blanks_and_zeros_in_fields_that_dds_adds_with_no_dft() {
+    let (site, mut journal) = (Site::new(&[]), Journal::new());
+    let map = |fields: &[&str]| {
+        let lines = fields.iter().map(|field| format!("     A            {field}\n"));
+        let source =
+            site.folder.write("codes.pf", lines.fold("     A          R REC\n".to_owned(), |all, line| all + &line));
+        let words = ["map", &source, "--library", "SHOP", "--force", "--out", &site.folder.join("maps")];
+        crate::support::jrnsync(words).run().exits(0);
+    };
+    let codes = Table::new("SHOP/CODES", [Column::char("CODE", 4)]);
+    map(&["CODE           4A"]);
+    journal.clear_member(&codes);
+    journal.insert(NO_CYCLE, &codes, row!["A1"]);
+    site.apply(&journal.take()).exits(0);
+    map(&["CODE           4A", "RATE           5P 2", "AREA           2A", "HASH           2H"]);
+    journal.alter(NO_CYCLE, &codes);
+    site.apply(&journal.take()).exits(0);
+    assert_eq!(
+        site.select("code, rate, quote_nullable(area), encode(hash, 'hex') FROM shop.codes"),
+        ["A1|0.00|''|4040"]
+    );
+    assert_eq!(listed(&site, "unproven_tables"), NONE);
+}
+
+#[test]
 fn old_rows_get_the_default_in_a_column_that_was_added_by_hand() {
     let (site, mut journal) = shop();
     let entries = altered(&mut journal);

@@ -164,6 +164,44 @@ fn a_table_is_not_marked_or_loaded_behind_the_back_of_its_subscription() {
 }
 
 #[test]
+fn a_table_loaded_from_an_empty_copy_keeps_its_layout_until_the_alter() {
+    let mut shop = Shop::of(&[&stock()]);
+    shop.load(&stock(), "ITEM,QTY\n", &[]).exits(0);
+    let longer = stock().adding(Column::char("BIN", 4).with("default = ''"));
+    shop.map(&longer);
+    shop.add("OLD", 1);
+    shop.apply_new().exits(0);
+    shop.journal.alter(NO_CYCLE, &stock());
+    shop.journal.insert(NO_CYCLE, &longer, row!["NEW", 2, "B7"]);
+    shop.apply_new().exits(0);
+    assert_eq!(shop.select("item, quote_nullable(bin) FROM shop.stock"), ["NEW|'B7'", "OLD|''"]);
+    assert_eq!(shop.state(&stock()), "proven");
+}
+
+#[test]
+fn rows_that_only_verify_has_proven_are_in_doubt_under_a_corrected_map() {
+    let mut shop = Shop::of(&[&stock()]);
+    shop.journal.table_entry(NO_CYCLE, "F OP", &stock());
+    shop.apply_new().exits(0);
+    shop.mark(&stock());
+    shop.verify(&stock(), "ITEM,QTY\nOLD,9\n", &["--repair"]);
+    assert_eq!(shop.state(&stock()), "proven");
+    shop.folder.write("maps/SHOP.STOCK.toml", stock().map().replace("ccsid = 37", "ccsid = 273"));
+    shop.add("NUT", 2);
+    shop.apply_new().exits(0);
+    assert_eq!(shop.state(&stock()), "unproven");
+}
+
+#[test]
+fn mark_takes_the_maps_that_load_takes_and_confirms_a_new_name_by_them() {
+    let (shop, _) = Shop::started();
+    shop.map(&Table::new("SHOP/NEW", [Column::integer("ID")]));
+    let mark = |table| shop.with_maps(&["mark", "--table", table]).run().exits(0);
+    mark("SHOP/NEW").says("Copy it now");
+    mark("SHOP/NWE").says("check its name");
+}
+
+#[test]
 fn dropping_the_mark_of_a_mistyped_name_leaves_no_table_behind() {
     let (shop, _) = Shop::started();
     shop.on_replica(&["mark", "--table", "SHOP/STOKC"]).run().exits(0).says("check its name");

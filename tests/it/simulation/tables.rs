@@ -46,6 +46,12 @@ impl Member {
         Self { name, table, mapped: true, unique_id: true, unique_code: false, alone: true, altered: false }
     }
 
+    /// Its table of the life histories, with a longer CODE.
+    pub fn widened(&self) -> Table {
+        let table = file_with(self.name, true, 5);
+        if self.unique_id { table.key(&["ID"]) } else { table }
+    }
+
     pub fn values(&self, row: Row) -> Vec<Value> {
         let added = self.altered.then(|| row.added.into());
         [row.id.into(), row.code.to_string().into(), row.quantity.into()].into_iter().chain(added).collect()
@@ -53,9 +59,16 @@ impl Member {
 }
 
 pub fn file(name: &str, nullable: bool) -> Table {
+    file_with(name, nullable, 3)
+}
+
+fn file_with(name: &str, nullable: bool, code_length: usize) -> Table {
     let quantity = Column::packed("QTY", 7, 2);
-    let columns =
-        [Column::integer("ID"), Column::char("CODE", 3), if nullable { quantity.nullable() } else { quantity }];
+    let columns = [
+        Column::integer("ID"),
+        Column::char("CODE", code_length),
+        if nullable { quantity.nullable() } else { quantity },
+    ];
     Table::new(&format!("SIM/{name}"), columns)
 }
 

@@ -1,7 +1,7 @@
 //! What happens at the source, and which of it may cost a table its proof.
 
 use fastrand::Rng;
-use jrnsync::demo::writer::NO_CYCLE;
+use jrnsync::demo::writer::{Column, NO_CYCLE};
 
 use super::steps::Event;
 use super::trial::{HEADS, STOCK, TABLES, Trial};
@@ -35,7 +35,7 @@ impl Trial<'_> {
             _ => table,
         };
         let (member, job) = (&self.source.members[table], random.usize(..JOBS));
-        let (name, keyed, altered) = (member.name, member.unique_id, member.altered);
+        let (name, keyed, altered) = (member.name, member.unique_id, self.altered[table]);
         let is_unjournaled = self.tables[table].journaling_ended || self.in_standby && event != Event::Harmless;
         if is_unjournaled || event == Event::Alter && altered {
             return false;
@@ -91,13 +91,21 @@ impl Trial<'_> {
         ended
     }
 
+    /// Whichever ALTER comes, if any, its own map replaces this one in time.
+    pub fn write_map_ahead(&mut self, table: usize, random: &mut Rng) {
+        let member = &self.source.members[table];
+        let ahead = if random.bool() { member.widened() } else { member.table.adding(Column::integer("ADDED")) };
+        ahead.write_map(self.folder.join("maps")).unwrap();
+        self.tables[table].map_is_ahead = true;
+    }
+
     /// The new map is in place at once, or comes later.
     fn alter(&mut self, table: usize, random: &mut Rng) {
         if !self.source.alter(table, random) {
             self.harm(table);
         }
-        self.tables[table].map_is_old = true;
-        if random.bool() {
+        (self.tables[table].map_is_old, self.altered[table]) = (true, true);
+        if random.bool() || self.tables[table].map_is_ahead {
             self.write_map(table);
         }
     }

@@ -46,6 +46,8 @@ pub enum Operation {
     RemoveMap,
     /// Every map is put in place as the source now needs it, and the next extract is applied.
     ReturnMaps,
+    /// A map is put in place for an ALTER that is yet to happen, and the next extract is applied.
+    MapAhead,
     Mark,
     Load,
     Verify,
@@ -87,7 +89,7 @@ const EVENTS: [(Event, usize); 11] = [
     (Event::LeaveStandby, 8),
 ];
 
-const OPERATIONS: [(Operation, usize); 18] = [
+const OPERATIONS: [(Operation, usize); 19] = [
     (Operation::CatchUp, 16),
     (Operation::Until, 6),
     (Operation::Gap, 8),
@@ -97,6 +99,7 @@ const OPERATIONS: [(Operation, usize); 18] = [
     (Operation::Damaged, 3),
     (Operation::RemoveMap, 5),
     (Operation::ReturnMaps, 7),
+    (Operation::MapAhead, 5),
     (Operation::Mark, 3),
     (Operation::Load, 9),
     (Operation::Verify, 7),

@@ -38,8 +38,9 @@ pub struct TableFacts {
     pub was_copied: bool,
     /// An extract of that time, read again, has entries that are not known to have been applied.
     pub map_was_away: bool,
-    /// The map lacks the column that an ALTER added.
+    /// The map is from before an ALTER.
     pub map_is_old: bool,
+    pub map_is_ahead: bool,
     /// A run may have met that ALTER with the old map, and none has had the new one since.
     pub waits_for_map: bool,
     /// The replica's rows after the first run.
@@ -52,6 +53,8 @@ pub struct Trial<'a> {
     pub folder: Folder,
     pub source: Source,
     pub tables: [TableFacts; TABLES],
+    /// Each table has at most one ALTER.
+    pub altered: [bool; TABLES],
     /// The table that most steps concern, so that they meet.
     pub focus: usize,
     /// Whether STOCK is a child of HEADS in the replica. The source then only ever refills HEADS.
@@ -80,6 +83,7 @@ impl<'a> Trial<'a> {
             folder: Folder::new(),
             source: Source::of(vec![keyed("STOCK"), log, keyed("HEADS")], history.setup),
             tables: Default::default(),
+            altered: [false; TABLES],
             focus: random.usize(..TABLES),
             cascades: random.u8(..6) == 0,
             in_standby: false,
@@ -151,6 +155,10 @@ impl<'a> Trial<'a> {
                 (0..TABLES).for_each(|table| self.write_map(table));
                 self.deliver(random)?;
             }
+            Operation::MapAhead if !self.altered[table] => {
+                self.write_map_ahead(table, random);
+                self.deliver(random)?;
+            }
             Operation::Mark => self.mark(table)?,
             Operation::Load if self.can_copy(table) => self.use_copy(table, &["load"], random)?,
             Operation::Verify if self.can_copy(table) => self.use_copy(table, &["verify"], random)?,
@@ -164,7 +172,7 @@ impl<'a> Trial<'a> {
                 self.harm(table);
             }
             // What is forgotten includes the table's old layout, and an end of its journaling.
-            Operation::Forget if !member.altered && !self.tables[table].journaling_ended => self.forget(table)?,
+            Operation::Forget if !self.altered[table] && !self.tables[table].journaling_ended => self.forget(table)?,
             Operation::SyncStopped => self.sync(Signal::TERM, random)?,
             Operation::SyncKilled => self.sync(Signal::KILL, random)?,
             _ => return Ok(false),
@@ -230,7 +238,7 @@ impl<'a> Trial<'a> {
 
     pub fn write_map(&mut self, table: usize) {
         self.source.members[table].table.write_map(self.folder.join("maps")).unwrap();
-        self.tables[table].map_is_old = false;
+        (self.tables[table].map_is_old, self.tables[table].map_is_ahead) = (false, false);
     }
 
     fn forget(&mut self, table: usize) -> Checked {

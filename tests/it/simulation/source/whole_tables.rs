@@ -6,7 +6,7 @@ use jrnsync::demo::writer::{Column, NO_CYCLE};
 use super::{JOBS, Rows, Source};
 
 impl Source {
-    /// Adds a column, in one entry or in two. Gives whether the new map tells what older rows have in it.
+    /// Adds or widens a column, in one entry or in two. Gives whether the new map tells what older rows then hold.
     pub fn alter(&mut self, member: usize, random: &mut Rng) -> bool {
         self.wait_for_locks(member);
         let (table, entries) = (self.members[member].table.clone(), random.u8(..3));
@@ -20,6 +20,10 @@ impl Source {
             self.journal.commit(cycle);
         }
 
+        if random.u8(..4) == 0 {
+            self.members[member].table = self.members[member].widened();
+            return false;
+        }
         let column = Column::integer("ADDED").nullable();
         let (column, value, is_told) = match random.u8(..5) {
             0 => (column, Some(random.i32(0..100)), false),
