@@ -45,7 +45,7 @@ groups:
           runbook_url: docs/monitoring.md#jrnsynctablesstale
 
       - alert: JrnsyncTablesUnproven
-        expr: jrnsync_unproven_tables > 0 unless jrnsync_standby == 1
+        expr: jrnsync_unproven_tables > 0 unless jrnsync_standby == 1 unless jrnsync_feed_only == 1
         for: 30m
         labels: {severity: warning}
         annotations:
@@ -59,6 +59,16 @@ groups:
         annotations:
           summary: "{{ $labels.subscription }}: a commit cycle has been open for {{ $value | humanizeDuration }}"
           runbook_url: docs/monitoring.md#jrnsynccycleopentoolong
+
+      - alert: JrnsyncSubscriberLagging
+        expr: >-
+          jrnsync_feed_lag_seconds - ignoring (subscriber) group_left jrnsync_delay_seconds > 1800
+          unless ignoring (subscriber) jrnsync_standby == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.subscription }}: subscriber {{ $labels.subscriber }} is behind by {{ $value | humanizeDuration }}"
+          runbook_url: docs/monitoring.md#jrnsyncsubscriberlagging
 
       - alert: JrnsyncProcessDown
         expr: up{job="jrnsync"} == 0 or absent(up{job="jrnsync"})

@@ -159,3 +159,32 @@ tests:
             exp_annotations:
               summary: "shop: every monitored process is a standby"
               runbook_url: docs/monitoring.md#jrnsyncnowriter
+
+  - name: a subscriber alerts once, and only beyond the delay
+    interval: 1m
+    input_series:
+      - {series: 'jrnsync_standby{subscription="shop",instance="a:9400"}', values: 0x60}
+      - {series: 'jrnsync_standby{subscription="shop",instance="b:9400"}', values: 1x60}
+      - {series: 'jrnsync_delay_seconds{subscription="shop",instance="a:9400"}', values: 900x60}
+      - {series: 'jrnsync_delay_seconds{subscription="shop",instance="b:9400"}', values: 900x60}
+      - {series: 'jrnsync_feed_lag_seconds{subscription="shop",instance="a:9400",subscriber="quick"}', values: 2000x60}
+      - {series: 'jrnsync_feed_lag_seconds{subscription="shop",instance="a:9400",subscriber="slow"}', values: 3300x60}
+      - {series: 'jrnsync_feed_lag_seconds{subscription="shop",instance="b:9400",subscriber="slow"}', values: 3300x60}
+    alert_rule_test:
+      - {alertname: JrnsyncSubscriberLagging, eval_time: 14m, exp_alerts: []}
+      - alertname: JrnsyncSubscriberLagging
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, subscription: shop, instance: "a:9400", subscriber: slow}
+            exp_annotations:
+              summary: "shop: subscriber slow is behind by 40m 0s"
+              runbook_url: docs/monitoring.md#jrnsyncsubscriberlagging
+
+  - name: tables that a feed stands in for do not alert as unproven
+    interval: 1m
+    input_series:
+      - {series: 'jrnsync_standby{subscription="shop",instance="a:9400"}', values: 0x60}
+      - {series: 'jrnsync_feed_only{subscription="shop",instance="a:9400"}', values: 1x60}
+      - {series: 'jrnsync_unproven_tables{subscription="shop",instance="a:9400"}', values: 3x60}
+    alert_rule_test:
+      - {alertname: JrnsyncTablesUnproven, eval_time: 45m, exp_alerts: []}

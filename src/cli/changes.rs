@@ -4,7 +4,9 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::process::ExitCode;
+use std::time::Duration;
 
+use super::applying::duration;
 use super::output::printable;
 use super::shared::ReplicaArgs;
 use crate::error::{Error, Result};
@@ -39,6 +41,10 @@ pub struct Args {
     #[arg(long, value_name = "NAME", requires = "amqp", value_parser = name)]
     exchange: Option<String>,
 
+    /// How long the replica may be silent before jrnsync checks whether the connection hangs
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = duration)]
+    target_timeout: Duration,
+
     #[command(flatten)]
     replica: ReplicaArgs,
 }
@@ -53,7 +59,13 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         None => Reading::All,
     };
     let target = args.replica.target()?;
-    let delivery = Delivery { target, subscription: args.replica.subscription, reading, follow: args.follow };
+    let delivery = Delivery {
+        target,
+        subscription: args.replica.subscription,
+        reading,
+        follow: args.follow,
+        patience: args.target_timeout,
+    };
     match broker {
         Some(mut broker) => delivery.run(&mut broker).await?,
         None => delivery.run(&mut Lines).await?,

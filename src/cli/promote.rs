@@ -65,6 +65,9 @@ fn conclusion(report: &Report, intent: Intent) -> Result<&'static str> {
             "the replica is promoted, but not every generator is in place. Remove the cause, and run promote --yes again"
         }
         (Some(_), _) if report.was_promoted => return Ok("It was promoted already."),
+        (Some(_), _) if report.status.stored.feeds_only() => {
+            return Ok("Promoted: nothing more goes to the feed. It stood in for the tables, which lack its changes.");
+        }
         (Some(_), _) => return Ok("Promoted: nothing more is applied, and applications may write."),
         (None, Intent::Rehearse) if report.is_clean() => {
             return Ok("A failover now would be clean. Nothing was changed: --yes promotes.");
@@ -100,6 +103,10 @@ fn print(subscription: &str, report: &Report, zone: &TimeZone) {
             format!("{}.{}{obstacle}", generator.table, generator.column)
         }),
     );
+    if !report.status.feed.unread.is_empty() {
+        let behind = report.status.feed.unread.iter().filter(|(_, (changes, _))| *changes > 0);
+        say_list("Feed unread", behind.map(|(name, (changes, _))| format!("{} changes by {name}", thousands(changes))));
+    }
     let (mut doubtful, mut proven) = (Table::new(["Not proven", "State", "Because"]), 0);
     for (name, table) in &verdict.tables {
         match table.reason() {

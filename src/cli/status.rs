@@ -133,7 +133,7 @@ pub struct View<'a> {
 
 impl View<'_> {
     pub fn print(&self) {
-        let Status { stored, verdict, faults, unmapped, has_writer } = self.status;
+        let Status { stored, verdict, faults, unmapped, has_writer, .. } = self.status;
         let writer = match (stored.promoted_at, has_writer) {
             (Some(at), _) => format!("promoted at {at:.0}: nothing more is applied"),
             (None, true) => "a writer is running".to_owned(),
@@ -182,7 +182,7 @@ impl View<'_> {
     }
 
     pub fn json(&self) -> Value {
-        let Status { stored, verdict, faults, unmapped, has_writer } = self.status;
+        let Status { stored, verdict, faults, unmapped, has_writer, .. } = self.status;
         let tables = verdict.tables.iter().map(|(name, verdict)| {
             json!({ "table": name, "state": verdict.name(), "reason": verdict.reason(), "marked": self.is_marked(name) })
         });

@@ -14,7 +14,7 @@ use prometheus::{GaugeVec, Histogram, HistogramOpts, IntCounter, IntCounterVec, 
 use crate::error::{Error, Result};
 use crate::journal::JournalTime;
 use crate::name::ObjectName;
-use crate::replica::Status;
+use crate::replica::{FeedBacklog, Status};
 use crate::transformer::{Counters, FaultKind};
 use crate::verdict::HaltReason;
 
@@ -56,16 +56,20 @@ pub struct ReplicaFacts {
     /// `proven`, `unproven` or `stale`.
     pub tables: Arc<BTreeMap<ObjectName, &'static str>>,
     pub is_clean: bool,
+    pub feed: FeedBacklog,
+    pub feeds_only: bool,
 }
 
 impl ReplicaFacts {
-    pub fn of(Status { stored, verdict, .. }: &Status) -> Self {
+    pub fn of(Status { stored, verdict, feed, .. }: &Status) -> Self {
         Self {
             position_time: stored.last_entry.map(|last_entry| last_entry.time),
             open_cycles: stored.open_cycles.len(),
             oldest_open_cycle: stored.open_cycles.first().map(|cycle| cycle.time),
             tables: Arc::new(verdict.tables.iter().map(|(&table, verdict)| (table, verdict.name())).collect()),
             is_clean: verdict.is_clean(),
+            feed: feed.clone(),
+            feeds_only: stored.feeds_only(),
         }
     }
 }
@@ -137,6 +141,8 @@ impl Metrics {
             ("stale_tables", "Tables whose changes are held and not applied", tables("stale")),
             ("unproven_tables", "Tables whose rows may be missing or wrong", tables("unproven")),
             ("failover_clean", "1 while a failover would be clean", replica.is_clean.into()),
+            ("feed_only", "1 while the change feed stands in for the tables", replica.feeds_only.into()),
+            ("feed_kept_changes", "Changes that the feed keeps in the replica", replica.feed.kept as f64),
             ("halted", "1 while an operator must act", (!gauges.halts.is_empty()).into()),
             ("source_up", "1 while the folder or host can be read", gauges.source_up.into()),
             ("target_up", "1 while the replica answers", gauges.target_up.into()),
@@ -151,6 +157,15 @@ impl Metrics {
         }
         let states = replica.tables.iter().map(|(table, state)| ([table.to_string(), state.to_string()], 1.0));
         collectors.push(gauge("table_state", "1 for the state that a table is in", ["table", "state"], states)?);
+        let unread = replica.feed.unread.iter().map(|(name, &(changes, _))| ([name.clone()], changes as f64));
+        collectors.push(gauge(
+            "feed_unread_changes",
+            "Changes that a subscriber has not read",
+            ["subscriber"],
+            unread,
+        )?);
+        let ages = replica.feed.unread.iter().map(|(name, &(_, time))| ([name.clone()], since(instant(time))));
+        collectors.push(gauge("feed_lag_seconds", "Age of a subscriber's next unread change", ["subscriber"], ages)?);
         let reasons = HaltReason::ALL.map(|reason| ([reason.name().to_owned()], gauges.halts.contains(&reason).into()));
         collectors.push(gauge("halt_reason", "1 for each reason why an operator must act", ["reason"], reasons)?);
         collectors.push(gauge(

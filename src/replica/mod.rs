@@ -21,8 +21,8 @@ pub use feed::{Feed, Overview};
 pub use loader::{Chunk, Chunks, Difference, DifferenceKind, Differences, Loader};
 pub use promoter::{Generator, Promoter};
 pub use subscription::{
-    FrozenWriter, Heartbeat, ReceiverHistory, ReceiverRecord, Status, Stored, Subscription, TableLock, held, promoted,
-    read_open_entries, read_verdict,
+    FeedBacklog, FrozenWriter, Heartbeat, ReceiverHistory, ReceiverRecord, Status, Stored, Subscription, TableLock,
+    held, promoted, read_open_entries, read_verdict,
 };
 pub use tables::{Prepared, check_applies, check_owner};
 pub use writer::Writer;

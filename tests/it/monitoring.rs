@@ -29,6 +29,9 @@ fn every_query_of_the_dashboard_returns_data_from_a_running_sync() {
     let (extracts, replica) = (Folder::new(), Replica::new());
     let feeder = jrnsync(["demo", "--feed", extracts.path()]).spawn();
     feeder.wait_for("Writing");
+    for words in [&["feed", "on"][..], &["feed", "add", "billing"]] {
+        jrnsync(words).args(["--target", &replica.url(), "--subscription", "shop"]).run().exits(0);
+    }
     let sync = jrnsync(["sync", "--watch", extracts.path(), "--maps", &extracts.join("maps")]);
     let sync = Sync::start(sync.args(["--target", &replica.url(), "--subscription", "shop"]));
     let prometheus = Prometheus::scraping(&sync.address);

@@ -32,6 +32,12 @@ impl Copier {
         options: VerifyOptions,
         progress: &dyn Fn(u64),
     ) -> Result<Verified> {
+        self.subscription().focus_on(map.source);
+        if self.subscription().read().await.is_ok_and(|stored| stored.feeds_only()) {
+            let cause = "the change feed stands in for the tables, so none follows the source. To compare one, first run \
+                         `jrnsync feed on --yes` without --instead-of-tables, and `load` it";
+            return Err(Error::usage(cause).at(map.source));
+        }
         self.focus_on(map).await?;
         let mut rows = Rows::open(origin, map, progress).await?;
         rows.records_faults = false;

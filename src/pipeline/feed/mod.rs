@@ -8,7 +8,7 @@ use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 pub use broker::{Address, Broker};
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::replica::{Failure, Feed, Target};
+use crate::replica::{Failure, Feed, Target, Watchdog};
 
 /// How often a follower that has read everything looks for more.
 const POLL: Duration = Duration::from_millis(200);
@@ -39,13 +39,15 @@ pub struct Delivery {
     pub reading: Reading,
     /// Wait for new changes, and outlast a replica or a broker that is away.
     pub follow: bool,
+    /// How long the replica may be silent before a second connection asks what it is doing.
+    pub patience: Duration,
 }
 
 impl Delivery {
     pub async fn run(&self, sink: &mut impl Sink) -> Result<()> {
-        let mut pauses = PAUSES.build();
+        let (mut pauses, mut last) = (PAUSES.build(), None);
         loop {
-            match self.attempt(sink, &mut pauses).await {
+            match self.attempt(sink, &mut pauses, &mut last).await {
                 Err(error) if self.follow && error.kind() == ErrorKind::Unreachable => {
                     tracing::warn!("trying again: {error}");
                     tokio::time::sleep(pauses.next().unwrap_or(LONGEST_PAUSE)).await;
@@ -56,19 +58,25 @@ impl Delivery {
     }
 
     /// The cursor is read anew for each connection, since after a failover both it and the changes may have moved back.
-    async fn attempt(&self, sink: &mut impl Sink, pauses: &mut ExponentialBackoff) -> Result<()> {
+    async fn attempt(
+        &self,
+        sink: &mut impl Sink,
+        pauses: &mut ExponentialBackoff,
+        last: &mut Option<Watchdog>,
+    ) -> Result<()> {
         let failed = |failure: Failure| failure.into_error(&self.target);
-        let feed = Feed::connect(&self.target, &self.subscription).await.map_err(failed)?;
-        let end = feed.end().await.map_err(failed)?;
-        let mut cursor = self.start(&feed).await.map_err(failed)?;
+        let (feed, watchdog) = self.connect(last.as_ref()).await.map_err(failed)?;
+        let watchdog = last.insert(watchdog);
+        let end = watchdog.watch(feed.end()).await.map_err(failed)?;
+        let mut cursor = watchdog.watch(self.start(&feed)).await.map_err(failed)?;
         while self.follow || cursor < end {
-            match feed.page(cursor).await.map_err(failed)? {
+            match watchdog.watch(feed.page(cursor)).await.map_err(failed)? {
                 Some(page) => {
                     if !sink.deliver(&page.changes).await? {
                         break;
                     }
                     if let Reading::Consume(subscriber) = &self.reading {
-                        feed.consume(subscriber, &page).await.map_err(failed)?;
+                        watchdog.watch(feed.consume(subscriber, &page)).await.map_err(failed)?;
                     }
                     cursor = page.last;
                 }
@@ -78,6 +86,17 @@ impl Delivery {
             *pauses = PAUSES.build();
         }
         Ok(())
+    }
+
+    async fn connect(&self, last: Option<&Watchdog>) -> Result<(Feed, Watchdog), Failure> {
+        let client = self.target.connect().await?;
+        let opening = async {
+            let feed = Feed::open(client, &self.subscription).await?;
+            let backend = feed.take_over_from(last.map(Watchdog::backend)).await?;
+            Ok((feed, Watchdog::new(backend, self.target.clone(), self.patience)))
+        };
+        let silent = |_| Failure::Replica(Error::unreachable("no answer in time (--target-timeout)"));
+        tokio::time::timeout(self.patience.max(Duration::from_secs(2)), opening).await.map_err(silent)?
     }
 
     async fn start(&self, feed: &Feed) -> Result<i64, Failure> {

@@ -1,5 +1,6 @@
 //! The replica's side of `doctor`: the server, the `jrnsync` schema and the mapped tables. It only reads.
 
+mod feed;
 mod tables;
 
 use tokio_postgres::Client;
@@ -147,6 +148,9 @@ pub async fn check_replica(
     if let Some((map, refusal)) = shared {
         let fix = format!("$EDITOR {}", shell_word(&map.file));
         findings.add(Problem, "shared-table", map.source, refusal, fix);
+    }
+    if let Some(settings) = &stored.feed {
+        feed::check(client, role, settings, findings).await?;
     }
     tables::check(client, &login, maps, &stored, findings).await?;
     Ok(stored)

@@ -10,7 +10,7 @@ mod subscribers;
 pub(super) use outbox::Outbox;
 pub use settings::Overview;
 
-use crate::replica::connect::{Connection, Target};
+use crate::replica::connect::{Backend, Connection, Target};
 use crate::replica::failure::Failure;
 use crate::replica::sql::lock_key;
 
@@ -27,9 +27,20 @@ pub struct Feed {
 
 impl Feed {
     pub async fn connect(target: &Target, subscription: &str) -> Result<Self, Failure> {
-        let client = target.connect().await?;
+        Self::open(target.connect().await?, subscription).await
+    }
+
+    pub async fn open(client: Connection, subscription: &str) -> Result<Self, Failure> {
         client.batch_execute(SETTINGS).await?;
         Ok(Self { client, subscription: subscription.to_owned() })
+    }
+
+    /// This connection's server process. That of an earlier one is ended first, since it may still hold a subscriber.
+    pub async fn take_over_from(&self, earlier: Option<&Backend>) -> Result<Backend, Failure> {
+        if let Some(earlier) = earlier {
+            earlier.terminate(&self.client).await?;
+        }
+        Backend::of(&self.client).await
     }
 
     /// Opens a transaction that holds the subscription's locks for these purposes.

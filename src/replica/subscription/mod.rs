@@ -4,6 +4,7 @@
 //! the writer's only if it is as the writer left it. So a command can work beside the writer, which then resumes from
 //! the replica.
 
+mod feed_backlog;
 pub mod format;
 mod frozen;
 pub mod held;
@@ -17,6 +18,7 @@ mod stored;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use feed_backlog::FeedBacklog;
 pub use frozen::FrozenWriter;
 use locks::Holders;
 pub use locks::{Heartbeat, TableLock, try_lock};
@@ -239,6 +241,16 @@ impl Subscription {
                    DELETE FROM jrnsync.tables WHERE (subscription, source_table) = ($1, $2)";
         self.client.execute_typed(sql, &[(&self.name, Type::TEXT), (&table.to_string(), Type::TEXT)]).await?;
         Ok(())
+    }
+
+    /// Frees the dead rows that every commit leaves, for reuse. No transaction may be open. PostgreSQL passes over a
+    /// table that the role does not own.
+    pub async fn vacuum(&self) -> Result<(), Failure> {
+        // Truncating waits for readers, so it is kept to the one table that has none, and that can grow large.
+        let small = "VACUUM (SKIP_LOCKED, INDEX_CLEANUP true, TRUNCATE false) jrnsync.subscriptions, jrnsync.stretches,
+                     jrnsync.open_cycles, jrnsync.receivers, jrnsync.unmapped";
+        self.client.batch_execute(small).await?;
+        Ok(self.client.batch_execute("VACUUM (SKIP_LOCKED, INDEX_CLEANUP true) jrnsync.open_entries").await?)
     }
 
     /// Stores the backlog, unless the subscription is promoted. Only its writer does, so this needs no fence.

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use tokio_postgres::Client;
 use tokio_postgres::types::Type;
 
-use super::{Holders, Stored, Subscription};
+use super::{FeedBacklog, Holders, Stored, Subscription};
 use crate::error::Error;
 use crate::name::ObjectName;
 use crate::replica::catalog;
 use crate::replica::failure::Failure;
 use crate::replica::subscription::format;
-use crate::verdict::{Doubt, Event, Verdict, WriterState};
+use crate::verdict::{Doubt, Event, TableVerdict, Verdict, WriterState};
 
 #[derive(Default)]
 pub struct Status {
@@ -23,6 +23,7 @@ pub struct Status {
     pub faults: BTreeMap<String, u64>,
     /// Whether a `sync` or a `catch-up` holds the subscription.
     pub has_writer: bool,
+    pub feed: FeedBacklog,
 }
 
 const COUNTS: &str = "
@@ -50,7 +51,8 @@ impl Status {
         };
         let (unmapped, faults) = (serde_json::from_value(row.try_get(0)?)?, serde_json::from_value(row.try_get(1)?)?);
         let verdict = verdict(client, &stored, &holders).await?;
-        Ok(Self { stored, verdict, unmapped, faults, has_writer: holders.writer })
+        let feed = FeedBacklog::read(client, subscription).await?;
+        Ok(Self { stored, verdict, feed, unmapped, faults, has_writer: holders.writer })
     }
 }
 
@@ -60,7 +62,8 @@ pub async fn read_verdict(subscription: &Subscription) -> Result<Status, Failure
     let holders = Holders::read(&subscription.client, &subscription.name).await?;
     let stored = subscription.read().await?;
     let verdict = verdict(&subscription.client, &stored, &holders).await?;
-    Ok(Status { stored, verdict, has_writer: holders.writer, ..Status::default() })
+    let feed = FeedBacklog::read(&subscription.client, &subscription.name).await?;
+    Ok(Status { stored, verdict, feed, has_writer: holders.writer, ..Status::default() })
 }
 
 /// Gathers the facts of a verdict. A table that is no longer the same is doubted here at once, and in its stored state
@@ -76,7 +79,13 @@ async fn verdict(client: &Client, stored: &Stored, holders: &Holders) -> Result<
         let mut state = table.state.clone();
         let doubt = doubt.or(stored.backlog.doubt(stored.last_entry));
         doubt.into_iter().for_each(|doubt| state.apply(&Event::Doubt(doubt)));
-        (name, state.verdict())
+        match state.verdict() {
+            // No load can end that.
+            TableVerdict::Unproven(Doubt::NotLoaded) if stored.feeds_only() => {
+                (name, TableVerdict::Unproven(Doubt::FeedOnly))
+            }
+            verdict => (name, verdict),
+        }
     });
     let writer = match holders {
         _ if stored.promoted_at.is_some() => WriterState::Stopped,

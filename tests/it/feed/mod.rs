@@ -2,6 +2,7 @@
 
 mod amqp;
 mod contents;
+mod instead_of_tables;
 mod kills;
 mod procedure;
 mod rabbit;

@@ -4,7 +4,7 @@ use jrnsync::demo::{Server, ServerOptions};
 use jrnsync::row;
 
 use super::{Site, brief, parse};
-use crate::support::{Replica, wait_until};
+use crate::support::{Folder, Proxy, Replica, Sync, wait_until};
 use crate::writer::NO_CYCLE;
 
 const NOTHING: [&str; 0] = [];
@@ -91,4 +91,40 @@ fn after_a_failover_that_lost_changes_a_follower_gets_them_again_with_the_same_i
     follower.wait_for("NUT");
     let ids: Vec<_> = parse(&follower.stdout()).iter().map(|change| change["id"].clone()).collect();
     assert_eq!(ids, ["default:0:1001", "default:0:1001", "default:0:1002"]);
+}
+
+#[test]
+fn a_follower_whose_connection_hangs_takes_its_name_back_and_goes_on() {
+    let mut site = Site::feeding("");
+    let proxy = Proxy::to(site.replica.server.port());
+    let command = site.command("changes --subscriber a --follow --target-timeout 300ms --target");
+    let follower = command.args([proxy.url(&site.replica)]).spawn();
+    site.stock_up(&["BOLT"]);
+    follower.wait_for("BOLT");
+    wait_until("the change is read", || site.overview()["kept"] == 0);
+    proxy.hang();
+    site.stock_up(&["NUT"]);
+    follower.wait_for("NUT");
+    assert!(follower.stderr().contains("the connection hangs"), "{}", follower.stderr());
+}
+
+#[test]
+fn the_metrics_show_how_far_each_subscriber_is_behind() {
+    let mut site = Site::feeding("");
+    ["slow", "qu\"ick"].iter().for_each(|name| _ = site.command("feed add").args([name]).run().exits(0));
+    let an_hour_ago = jiff::Timestamp::now() - jiff::SignedDuration::from_hours(1);
+    site.journal.set_clock(jiff::tz::TimeZone::UTC.to_datetime(an_hour_ago));
+    site.stock_up(&["BOLT", "NUT"]);
+    site.changes("--subscriber qu\"ick");
+    let inbox = Folder::new();
+    let sync = Sync::start(site.command("sync --watch").args([inbox.path(), "--maps", &site.folder.join("maps")]));
+    sync.wait_for_metric("feed_unread_changes slow", 2.0);
+    assert_eq!([sync.metric("feed_kept_changes"), sync.metric("feed_only")], [2.0, 0.0]);
+    assert!((3590.0..4000.0).contains(&sync.metric("feed_lag_seconds slow")));
+    let quick = r#"jrnsync_feed_unread_changes{subscriber="qu\"ick",subscription="default"} 0"#;
+    assert!(sync.get("/metrics").1.contains(quick));
+
+    site.changes("--subscriber slow");
+    sync.wait_for_metric("feed_kept_changes", 0.0);
+    assert_eq!([sync.metric("feed_unread_changes"), sync.metric("feed_lag_seconds")], [0.0, 0.0]);
 }
