@@ -75,6 +75,7 @@ impl ApplyArgs {
                 (Some(TableErrorAction::Stale), _) | (None, true) => OnTableError::Stale,
                 (Some(TableErrorAction::Stop), _) | (None, false) => OnTableError::Stop,
             },
+            passes_unmapped: unattended,
             accept: self.accept.clone(),
             abandon: self.abandon.clone(),
             batch_size: self.batch_size as usize,

@@ -63,7 +63,12 @@ impl Session {
         }
 
         let (channel, mut batches) = mpsc::channel(1);
-        let (merge, missed) = (input::merge(&plan, job.inputs), missed(&plan, &self.backlog).into());
+        let (mut merge, missed) = (input::merge(&plan, job.inputs), missed(&plan, &self.backlog).into());
+        if let Some((position, earlier)) = self.not_due.take_if(|_| !job.inputs.is_empty())
+            && position == plan.history().position()
+        {
+            merge.continue_from(earlier);
+        }
         let sender = BatchSender::new(transformer, channel, self.settings.batch_size, locks);
         let producer = Producer { plan, reader, gaps: gaps.into(), missed, rules: self.settings.rules, limits, sender };
         let producing = tokio::task::spawn_blocking(|| producer.run(merge));
@@ -71,7 +76,10 @@ impl Session {
         // The producer ends at its next batch. Waiting for that keeps two tries from being in memory at once.
         drop(batches);
         let produced = producing.await.map_err(|error| Error::halted(format!("the reader failed: {error}")))?;
-        let (reader, history) = applied.and(produced)?;
+        let (reader, history, rest) = applied.and(produced)?;
+        if matches!(job.cutoff, Cutoff::Due(_)) && !job.inputs.is_empty() {
+            self.not_due = Some((history.position(), rest));
+        }
         self.backlog.advance(history.last_entry);
         self.restart_point = Some(RestartPoint { reader, history });
         Ok(())
@@ -128,7 +136,7 @@ impl Session {
     ) -> Result<(Transformer, LockCount), Failure> {
         job.altered = input::altered_tables(plan, reader);
         let lock_table = self.watchdog.watch(self.writer.lock_table()).await?;
-        let prepared = self.prepare(job.maps).await?;
+        let prepared = self.prepare(job.maps, plan.history().position()).await?;
         let locks = LockCount::new(&prepared, lock_table);
         let changing = prepared.iter().filter(|table| !table.stored.same_layout(&table.map)).count();
         let tables = &self.writer.subscription.tables;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tokio::sync::mpsc::Sender;
 
 use super::locks::LockCount;
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 use crate::journal::{Entry, JournalTime, Position};
 use crate::name::ObjectName;
 use crate::reader::{Gap, History, LastEntry, Merge, Outcome, PassedReceiver, Plan, Reader, Rules, Transaction};
@@ -59,11 +59,11 @@ pub struct BatchSender {
 }
 
 impl Producer {
-    /// Returns the reader and the history as of the last checkpoint.
-    pub fn run(mut self, mut merge: Merge) -> Result<(Reader, History), Failure> {
+    /// Returns the reader and the history as of the last checkpoint, and what is left of the extracts.
+    pub fn run(mut self, mut merge: Merge) -> Result<(Reader, History, Merge), Failure> {
         let (mut last_entry, mut unsaved, mut refusal) = (self.plan.history().last_entry, 0, None);
         let passes_unapplied = self.rules.allow_gap && self.plan.new_parts().next().is_some();
-        while let Some((part, entry)) = merge.next()? {
+        while let Some((part, entry)) = merge.next().map_err(|error| halt_after(last_entry, unsaved, error.into()))? {
             let position = part.at(entry.sequence);
             if !self.plan.is_new(position) {
                 let transformer = &mut self.sender.transformer;
@@ -82,18 +82,24 @@ impl Producer {
             if before.is_some_and(|before| position >= before) || due.as_ref().is_some_and(|due| !due(entry.time)) {
                 break;
             }
+            let is_last = *before == Some(position.next());
             // The replica's ALTER may have to wait for a reader, and what came before it need not.
             if entry.is_alter() && !self.rules.no_commit_entries && self.sender.has_changes_before(entry) {
                 self.checkpoint(self.plan.history_at(last_entry))?;
                 unsaved = 0;
             }
-            self.read(position, entry, last_entry).map_err(|failure| in_file(failure, part.name()))?;
+            self.read(position, entry, last_entry)
+                .map_err(|failure| halt_after(last_entry, unsaved, in_file(failure, part.name())))?;
             PassedReceiver::between(last_entry.as_ref(), position, entry, &mut self.sender.passed);
             last_entry.get_or_insert_default().advance(position, entry);
             unsaved += 1;
             if !self.rules.no_commit_entries && self.is_batch_full(position, unsaved) {
                 self.checkpoint(self.plan.history_at(last_entry))?;
                 unsaved = 0;
+            }
+            // The next entry may be the one that cannot be read.
+            if is_last {
+                break;
             }
         }
         if let Some(error) = refusal {
@@ -108,7 +114,7 @@ impl Producer {
             self.checkpoint(self.plan.history_at(last_entry))?;
         }
         let history = self.plan.history_at(last_entry);
-        Ok((self.reader, history))
+        Ok((self.reader, history, merge))
     }
 
     fn read(&mut self, position: Position, entry: &Entry, last_entry: Option<LastEntry>) -> Result<(), Failure> {
@@ -242,6 +248,16 @@ impl BatchSender {
         let batch = Batch { checkpoint, transactions, locks: self.locks.count(), ..batch };
         // The writer has failed, and its own error is the one that is shown.
         self.channel.blocking_send(batch).map_err(|_| Error::halted("the writer has ended").into())
+    }
+}
+
+/// A halt drops the batch, so the entries that are not saved yet must be read again, up to it.
+fn halt_after(last_entry: Option<LastEntry>, unsaved: u64, failure: Failure) -> Failure {
+    match (failure, last_entry) {
+        (Failure::Error(error), Some(last_entry)) if error.kind() == ErrorKind::Halted && unsaved > 0 => {
+            Failure::At(last_entry.position.next(), error)
+        }
+        (failure, _) => failure,
     }
 }
 

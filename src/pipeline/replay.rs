@@ -1,19 +1,56 @@
 //! Applies the changes that were held for a table.
 
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
 use super::session::Session;
+use crate::journal::Position;
 use crate::name::ObjectName;
 use crate::replica::held::{self, HeldEntry, HeldReader};
 use crate::replica::{Failure, Prepared, Subscription, TableLock, Writer};
-use crate::schema::Maps;
+use crate::schema::{Maps, TableMap};
 use crate::transformer::{Batch, TableError, TableSetup, Transformer};
 use crate::verdict::{Event, MarkedBy, Remedy, Stale};
 
+/// Between tries of changes that the replica rejects. The wait doubles.
+const FIRST_WAIT: Duration = Duration::from_secs(1);
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+
+/// A try of a stale table's held changes that failed.
+pub(super) struct Tried {
+    map: Arc<TableMap>,
+    /// When the next is due, and after what wait. `None` if only another map can help.
+    again: Option<(Instant, Duration)>,
+}
+
+enum Resumption {
+    Applied,
+    /// The replica's table may be corrected at any time, and nothing tells of that.
+    Rejected,
+    NeedsMap,
+}
+
 impl Session {
+    /// When a run is next worth making for the sake of a stale table.
+    pub fn next_try(&self, maps: &Maps) -> Option<Instant> {
+        let waiting = self.writer.subscription.tables.states().filter(|(table, state)| {
+            matches!(state.stale(), Some(Stale { remedy: Remedy::Correction { .. }, .. }))
+                && !state.is_being_copied()
+                && maps.get(table).is_some()
+        });
+        let due = |table| match self.tried.get(&table) {
+            Some(tried) => tried.again.map(|(at, _)| at),
+            None => Some(Instant::now() + FIRST_WAIT),
+        };
+        waiting.filter_map(|(table, _)| due(table)).min()
+    }
+
     /// Readies the replica's tables for a run. A stale table whose cause may have been put right gets another try:
-    /// when its map changes, and once for each connection.
-    pub(super) async fn prepare(&mut self, maps: &Maps) -> Result<Vec<Prepared>, Failure> {
+    /// when its map changes, once for each connection, and from time to time while the replica rejects its changes.
+    pub(super) async fn prepare(&mut self, maps: &Maps, position: Option<Position>) -> Result<Vec<Prepared>, Failure> {
         let Self { writer, watchdog, tried, settings, .. } = self;
         let mut tables = watchdog.watch(writer.prepare(&maps.iter().collect::<Vec<_>>())).await?;
+        maps.iter().for_each(|map| writer.subscription.tables.record(map.source, &Event::Mapped(position)));
         if writer.subscription.has_uncommitted() {
             watchdog.watch(writer.commit()).await?;
         }
@@ -26,18 +63,31 @@ impl Session {
                 watchdog.watch(abandon_copy(writer, prepared)).await?;
             }
             let state = writer.subscription.tables.state(table);
-            let Some(&Stale { remedy: Remedy::Correction { at_alter }, .. }) = state.stale() else { continue };
+            let Some(&Stale { remedy: Remedy::Correction { at_alter }, .. }) = state.stale() else {
+                tried.remove(&table);
+                continue;
+            };
             if watchdog.watch(writer.is_blocked(table)).await? {
                 tried.remove(&table);
                 continue;
             }
-            if tried.get(&table).is_some_and(|tried| tried.text == prepared.map.text) {
+            let (last, started) = (tried.get(&table).filter(|last| last.map.text == prepared.map.text), Instant::now());
+            if last.is_some_and(|last| last.again.is_none_or(|(at, _)| at > started)) {
                 continue;
             }
             let (map, stored, ordered) = (prepared.map.clone(), prepared.stored.clone(), prepared.ordered);
             let setup = TableSetup { map, stored, state, ordered, alter_ahead: at_alter, stop: None };
-            watchdog.watch(resume(writer, setup, &settings.accept)).await?;
-            tried.insert(table, prepared.map.clone());
+            let wait = last.and_then(|last| last.again).map_or(FIRST_WAIT, |(_, wait)| (wait * 2).min(LONGEST_WAIT));
+            let map = prepared.map.clone();
+            match watchdog.watch(resume(writer, setup, &settings.accept)).await? {
+                Resumption::Applied => tried.remove(&table),
+                Resumption::NeedsMap => tried.insert(table, Tried { map, again: None }),
+                Resumption::Rejected => {
+                    // A long replay holds up the other tables, so it gets at most a tenth of the time.
+                    let at = Instant::now() + wait.max(started.elapsed() * 9);
+                    tried.insert(table, Tried { map, again: Some((at, wait)) })
+                }
+            };
             prepared.stored = writer.subscription.tables.stored_map(&prepared.map)?;
         }
         Ok(tables)
@@ -54,14 +104,15 @@ pub(super) async fn abandon_copy(writer: &mut Writer, prepared: &Prepared) -> Re
     let state = subscription.tables.state(table);
     if state.stale().is_none() && !state.applies_changes() {
         let (map, stored, ordered) = (prepared.stored.clone(), prepared.stored.clone(), prepared.ordered);
-        return resume(writer, TableSetup { map, stored, state, ordered, alter_ahead: false, stop: None }, &[]).await;
+        let setup = TableSetup { map, stored, state, ordered, alter_ahead: false, stop: None };
+        return resume(writer, setup, &[]).await.map(drop);
     }
     subscription.tables.record(table, &Event::LoadAbandoned);
     writer.commit().await
 }
 
 /// Applies a table's held changes in one transaction, or records why it stays stale.
-async fn resume(writer: &mut Writer, mut setup: TableSetup, accept: &[u64]) -> Result<(), Failure> {
+async fn resume(writer: &mut Writer, mut setup: TableSetup, accept: &[u64]) -> Result<Resumption, Failure> {
     let (table, at_alter) = (setup.map.source, setup.alter_ahead);
     // The replay takes the entries as any table would, and does not hold them again.
     [Event::Resumed, Event::Unmarked].iter().for_each(|event| setup.state.apply(event));
@@ -75,26 +126,31 @@ async fn resume(writer: &mut Writer, mut setup: TableSetup, accept: &[u64]) -> R
         // A deferred constraint must fail here, and not at the commit.
         writer.subscription.check_constraints().await
     };
-    let stale = match replayed.await {
+    let (stale, resumption) = match replayed.await {
         Ok(()) => {
             writer.subscription.tables.record(table, &Event::Resumed);
             held::set_applied(&writer.subscription, table).await?;
             tracing::info!("{table} is no longer stale: the changes that were held are applied");
-            return writer.commit().await;
+            return writer.commit().await.map(|()| Resumption::Applied);
         }
-        Err(Failure::Table(error)) => error.stale,
-        Err(Failure::Blocked(blocked)) => Stale { reason: blocked.cause, remedy: Remedy::Correction { at_alter } },
-        Err(Failure::Rejected(rejection)) => Stale {
-            reason: format!("the replica rejects the changes that were held: {}", rejection.cause),
-            remedy: Remedy::Correction { at_alter },
-        },
+        Err(Failure::Table(error)) => (error.stale, Resumption::NeedsMap),
+        Err(Failure::Rejected(rejection)) => {
+            let reason = format!(
+                "the replica rejects the changes that were held: {}. Correct the replica's table",
+                rejection.cause
+            );
+            (Stale { reason, remedy: Remedy::Correction { at_alter } }, Resumption::Rejected)
+        }
+        Err(Failure::Blocked(blocked)) => {
+            (Stale { reason: blocked.cause, remedy: Remedy::Correction { at_alter } }, Resumption::Rejected)
+        }
         Err(failure) => return Err(failure),
     };
     writer.undo().await?;
     [Event::LoadAbandoned, Event::Stale(stale)]
         .iter()
         .for_each(|event| writer.subscription.tables.record(table, event));
-    writer.commit().await
+    writer.commit().await.map(|()| resumption)
 }
 
 /// Turns a table's held entries into batches, a few megabytes at a time.

@@ -12,15 +12,16 @@ use super::attempt::Job;
 use super::backlog::high_water;
 use super::input::{self, Input};
 use super::locks::{Overflow, too_many_locks};
+use super::replay::Tried;
 use super::settings::{Cutoff, OnTableError, Settings};
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::Position;
 use crate::name::ObjectName;
-use crate::reader::{History, LastEntry, Reader, Spill};
+use crate::reader::{History, LastEntry, Merge, Reader, Spill};
 use crate::replica::{
     Failure, Rejection, Status, Subscription, Watchdog, Writer, check_owner, promoted, read_open_entries, read_verdict,
 };
-use crate::schema::{Maps, TableMap};
+use crate::schema::Maps;
 use crate::transformer::{Counters, TableError};
 use crate::verdict::{Backlog, Remedy, Stale};
 
@@ -41,8 +42,10 @@ pub struct Session {
     /// As the replica has it.
     pub(super) backlog: Backlog,
     pub(super) overflow: Option<Overflow>,
-    /// The map with which each stale table's held changes last failed.
-    pub(super) tried: HashMap<ObjectName, Arc<TableMap>>,
+    /// How each stale table's held changes last failed.
+    pub(super) tried: HashMap<ObjectName, Tried>,
+    /// The extracts as `--delay` left them at a position, so that the next run need not read them from their start.
+    pub(super) not_due: Option<(Option<Position>, Merge)>,
 }
 
 pub struct RestartPoint {
@@ -80,6 +83,7 @@ impl Session {
             backlog: Backlog::default(),
             overflow: None,
             tried: HashMap::new(),
+            not_due: None,
         })
     }
 
@@ -134,6 +138,10 @@ impl Session {
                     deadlocks += 1;
                     continue;
                 }
+                Failure::At(at, error) if job.limits.before.is_none_or(|earlier| at < earlier) => {
+                    (job.limits.before, halt) = (Some(at), Some(error));
+                    continue;
+                }
                 Failure::Table(error) => *error,
                 Failure::Blocked(blocked) => {
                     match self.get_past(&blocked, job.altered.contains(&blocked.table)).await {
@@ -168,7 +176,7 @@ impl Session {
             if !learnt {
                 return Err(self.give_up(stop.error()).await);
             }
-            halt = Some(stop.error()).filter(|_| self.settings.on_table_error == OnTableError::Stop);
+            halt = Some(stop.error()).filter(|_| self.settings.on_table_error == OnTableError::Stop).or(halt);
         }
     }
 
@@ -211,9 +219,19 @@ impl Session {
     }
 
     pub(super) async fn take_restart_point(&mut self) -> Result<RestartPoint, Failure> {
-        if let Some(point) = self.restart_point.take() {
-            return Ok(point);
+        let mut point = match self.restart_point.take() {
+            Some(point) => point,
+            None => self.resume().await?,
+        };
+        if self.settings.passes_unmapped {
+            let mapped_at =
+                self.writer.subscription.tables.states().filter_map(|(table, state)| Some((table, state.mapped_at()?)));
+            point.history.mapped_at = Arc::new(mapped_at.collect());
         }
+        Ok(point)
+    }
+
+    async fn resume(&mut self) -> Result<RestartPoint, Failure> {
         let stored = self.watchdog.watch(self.writer.resume()).await?;
         if let Some(at) = stored.promoted_at {
             return Err(promoted(&self.settings.subscription, at).into());

@@ -14,6 +14,8 @@ pub struct Settings {
     pub subscription: String,
     pub rules: Rules,
     pub on_table_error: OnTableError,
+    /// An old extract is not refused for the entries that were skipped while their table had no map.
+    pub passes_unmapped: bool,
     /// The sequence numbers of ALTERs that need no new map.
     pub accept: Vec<u64>,
     /// The ids of open cycles whose end will never come.
@@ -55,6 +57,7 @@ impl Settings {
             subscription: subscription.to_owned(),
             rules: Rules::default(),
             on_table_error: OnTableError::Stop,
+            passes_unmapped: false,
             accept: Vec::new(),
             abandon: Vec::new(),
             batch_size: Self::BATCH_SIZE,

@@ -1,6 +1,6 @@
 //! What a subscription has read of its journal: the last entry, and the ranges of entries applied before it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -21,6 +21,8 @@ pub struct History {
     pub ranges: Vec<AppliedRange>,
     /// Whether any extract had `C SC` entries, which makes a cycle without one a sign of a gap.
     pub has_cycle_starts: bool,
+    /// For each table that got its map late, the position up to which no range needs to have its entries.
+    pub mapped_at: Arc<BTreeMap<ObjectName, Position>>,
 }
 
 /// The last entry that was read.
@@ -130,6 +132,10 @@ impl AppliedRange {
 impl History {
     pub fn position(&self) -> Option<Position> {
         self.last_entry.map(|last_entry| last_entry.position)
+    }
+
+    pub(super) fn had_no_map(&self, table: &ObjectName, at: Position) -> bool {
+        self.mapped_at.get(table).is_some_and(|&mapped_at| at <= mapped_at)
     }
 
     /// The ranges that hold all of `span`, in number and in time.

@@ -32,6 +32,17 @@ impl Merge {
         Self { open: Box::new(open), waiting: plan.parts().iter().cloned().collect(), reading: Vec::new(), given: None }
     }
 
+    /// Goes on in each extract from where an earlier stream stopped, and so leaves out what that one had passed.
+    pub fn continue_from(&mut self, earlier: Self) {
+        for cursor in earlier.reading {
+            // Opening fails for a file that was overwritten, which the old cursor would not notice.
+            let is_same = |part: &Part| part.is_same_as(&cursor.part) && (self.open)(part.extract).is_ok();
+            if let Some(part) = self.waiting.iter().position(is_same).and_then(|index| self.waiting.remove(index)) {
+                self.reading.push(Cursor { part, ..cursor });
+            }
+        }
+    }
+
     pub fn next(&mut self) -> Result<Option<(&Part, &Entry)>> {
         let mut index = 0;
         while let Some(cursor) = self.reading.get_mut(index) {

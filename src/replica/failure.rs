@@ -6,6 +6,7 @@ use std::fmt::Display;
 use tokio_postgres::error::{DbError, SqlState};
 
 use crate::error::Error;
+use crate::journal::Position;
 use crate::name::ObjectName;
 use crate::schema::TargetTable;
 use crate::transformer::TableError;
@@ -24,6 +25,8 @@ pub enum Failure {
     Blocked(Box<Blocked>),
     /// One table cannot take an entry. The others can go on without it.
     Table(Box<TableError>),
+    /// The reading cannot go on at this position. What lies before it can still be applied.
+    At(Position, Error),
     /// An error of the replica, whose message is yet to name it.
     Replica(Error),
     Error(Error),
@@ -76,7 +79,7 @@ impl Failure {
             Self::Blocked(blocked) => Error::halted(blocked.cause),
             Self::Replica(error) => error,
             Self::Table(error) => return error.error(),
-            Self::Error(error) => return error,
+            Self::Error(error) | Self::At(_, error) => return error,
         };
         error.at(format_args!("replica {target}"))
     }

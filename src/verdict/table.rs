@@ -34,6 +34,12 @@ pub struct TableState {
     used: bool,
     /// jrnsync created the replica's table, and so may reshape it while it is empty.
     created: bool,
+    /// It has never had a map, or entries were skipped since it last had one.
+    #[serde(default)]
+    lacks_map: bool,
+    /// Its doubt, or a later proof, accounts for all that was skipped up to here.
+    #[serde(default)]
+    mapped_at: Option<Position>,
 }
 
 /// The part of the journal that the last proof accounts for, whether or not its entries were ever read.
@@ -91,6 +97,8 @@ pub enum Event {
     Marked(Mark),
     /// The subscription's first entry has come.
     FirstEntry(Position),
+    /// A writer that stands at this position has its map.
+    Mapped(Option<Position>),
     Unmarked,
     LoadStarted,
     LoadAbandoned,
@@ -118,6 +126,8 @@ impl Default for TableState {
             gap: None,
             used: false,
             created: false,
+            lacks_map: true,
+            mapped_at: None,
         }
     }
 }
@@ -180,6 +190,7 @@ impl TableState {
                 self.mark.iter_mut().for_each(|mark| mark.first_entry = Some(first));
                 self.copy_end.and_then(|end| end.falls_short_of(first)).inspect(|doubt| self.raise(doubt));
             }
+            &Event::Mapped(position) => self.get_map(position),
             Event::Unmarked => self.set_mark(None),
             Event::LoadStarted => self.loading = true,
             Event::LoadAbandoned => self.loading = false,
@@ -205,10 +216,20 @@ impl TableState {
             self.gap = Some(HeldGap { cause: doubt.clone(), before_mark: false });
         }
         match doubt {
+            Doubt::Unmapped => self.lacks_map = true,
             Doubt::TableCreated => self.created = true,
             Doubt::TableReplaced => self.created = false,
             Doubt::Gap { .. } if self.journaling == Journaling::Ended => self.journaling = Journaling::EndedBeforeGap,
             _ => {}
+        }
+    }
+
+    fn get_map(&mut self, position: Option<Position>) {
+        if std::mem::take(&mut self.lacks_map) {
+            // A proof and a mark that still hold each rely on every entry after them.
+            let proof = self.doubt.is_none().then(|| self.baseline.map(|baseline| baseline.through));
+            let mark = self.mark.filter(|_| self.gap_since_mark().is_none()).map(|mark| mark.at.map(|at| at.position));
+            self.mapped_at = proof.into_iter().chain(mark).fold(position, Option::min).max(self.mapped_at);
         }
     }
 
@@ -251,6 +272,10 @@ impl TableState {
             let had_ended = position.numbering < through.numbering || oldest_cycle.is_none_or(|oldest| cycle < oldest);
             position <= through && had_ended
         })
+    }
+
+    pub fn mapped_at(&self) -> Option<Position> {
+        self.mapped_at
     }
 
     pub fn applies_changes(&self) -> bool {

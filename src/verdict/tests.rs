@@ -218,3 +218,20 @@ fn a_backlog_of_format_1_reaches_as_far_as_its_count() {
     let backlog = read_backlog(json!({ "entries": 4, "reason": "sync is catching up" }), entry(10)).unwrap();
     assert_eq!(backlog.high_water().unwrap().through, at(14));
 }
+
+#[test]
+fn a_late_map_excuses_only_the_entries_that_no_mark_or_proof_relies_on() {
+    const SKIPPED: Event = Event::Doubt(Doubt::Unmapped);
+    let mapped = |sequence| Event::Mapped(Some(at(sequence)));
+    let mapped_at = |events: &[Event]| {
+        let mut state = TableState::default();
+        events.iter().for_each(|event| state.apply(event));
+        state.mapped_at().map(|position| position.sequence)
+    };
+    assert_eq!(mapped_at(&[Event::Mapped(None), mapped(60)]), None);
+    assert_eq!(mapped_at(&[mapped(60), GAP, mapped(70)]), Some(60));
+    assert_eq!(mapped_at(&[mapped(60), SKIPPED, mapped(70)]), Some(70));
+    assert_eq!(mapped_at(&[marked(), mapped(60)]), Some(50));
+    assert_eq!(mapped_at(&[marked(), SKIPPED, mapped(60)]), Some(60));
+    assert_eq!(mapped_at(&[CLEAR, mapped(60)]), Some(1));
+}

@@ -11,6 +11,7 @@ mod queue;
 mod reloading;
 mod reporting;
 mod state;
+mod unread;
 mod watching;
 mod writer;
 

@@ -1,6 +1,7 @@
 //! Reads the extracts of a watched folder, and removes those that have been applied for long enough.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -8,6 +9,7 @@ use hashbrown::HashMap;
 use jiff::Timestamp;
 
 use super::messages::{Message, SourceEvent, SourceProgress, StateHandle};
+use super::unread::Unread;
 use crate::error::{Error, Result};
 use crate::pipeline::input::Input;
 use crate::source::{Arrival, Change, Extract, Folder, ReadOptions};
@@ -22,6 +24,8 @@ const PROBABLY_APPLIED: Duration = Duration::from_secs(60);
 const STALL_WAIT: Duration = Duration::from_secs(30);
 /// Rights are granted, and mounts recover, with no change to the file.
 const UNREADABLE_RETRY: Duration = Duration::from_secs(2);
+/// A file that is no extract is refused for what its start holds, however large it is.
+const HEAD_BYTES: u64 = 1 << 20;
 
 struct Watch {
     folder: Folder,
@@ -29,9 +33,7 @@ struct Watch {
     remove_after: Option<Duration>,
     state: StateHandle,
     files: HashMap<PathBuf, File>,
-    /// By the time of arrival. The last is read first, so that a new extract waits neither for the applied ones nor for
-    /// junk. The queue puts them into journal order.
-    unread: BTreeSet<(SystemTime, PathBuf)>,
+    unread: Unread,
     /// To be read again at a time.
     postponed: HashMap<PathBuf, Instant>,
     /// To be removed, each with the time at which it was found applied.
@@ -69,16 +71,17 @@ pub async fn watch(
     state: StateHandle,
 ) -> Result<()> {
     check(folder.path())?;
+    let started = SystemTime::now();
     let mut watch = Watch {
         folder,
         reading,
         remove_after,
         state,
         files: HashMap::new(),
-        unread: BTreeSet::new(),
+        unread: Unread::new(started),
         postponed: HashMap::new(),
         applied: VecDeque::new(),
-        started: SystemTime::now(),
+        started,
         has_started: false,
         applied_at: None,
     };
@@ -86,8 +89,8 @@ pub async fn watch(
         let changes = watch.folder.changes(watch.unread.is_empty());
         watch.state.send(Message::SourceConnection(changes.as_ref().map(drop).map_err(Error::clone)));
         let Ok(changes) = changes else { continue };
-        // New arrivals are reported without waiting for older files.
-        let most = if changes.is_empty() { MAX_FILES_A_REPORT } else { changes.len().min(MAX_FILES_A_REPORT) };
+        // New arrivals are reported without waiting for all older files, but with some, so that those get fewer.
+        let most = if changes.is_empty() { MAX_FILES_A_REPORT } else { (2 * changes.len()).min(MAX_FILES_A_REPORT) };
         // Reading can take long, and until it ends `sync` must not pass for caught up.
         let gone = changes.into_iter().filter_map(|change| watch.note(change)).collect();
         watch.report(gone).await?;
@@ -149,8 +152,8 @@ impl Watch {
 
     fn progress(&mut self) -> SourceProgress {
         let last_commit = self.applied_at.and_then(|at| SystemTime::try_from(at).ok()?.checked_sub(PROBABLY_APPLIED));
-        let may_be_new = |&(arrived, _): &(SystemTime, _)| Some(arrived) >= last_commit;
-        self.has_started |= !self.unread.last().is_some_and(may_be_new) && !self.folder.is_starting();
+        let may_be_new = |arrived| Some(arrived) >= last_commit;
+        self.has_started |= !self.unread.newest().is_some_and(may_be_new) && !self.folder.is_starting();
         SourceProgress {
             has_started: self.has_started,
             is_complete: self.unread.is_empty() && !self.folder.is_starting(),
@@ -170,8 +173,9 @@ impl Watch {
         let (started, mut events) = (Instant::now(), Vec::new());
         let timestamp = |time| Timestamp::try_from(time).unwrap_or(Timestamp::MAX).min(Timestamp::now());
         for _ in (0..most).take_while(|_| started.elapsed() < READING_TIME) {
-            let Some((arrived, path)) = self.unread.pop_last() else { break };
+            let Some((arrived, path)) = self.unread.pop() else { break };
             let opened = self.open(&path);
+            self.unread.note_outcome(&path, opened.is_err());
             let Some(file) = self.files.get_mut(&path) else { continue };
             file.stage = if matches!(opened, Ok(Some(_))) { Stage::Reported } else { Stage::Failed };
             match opened {
@@ -194,13 +198,15 @@ impl Watch {
         let patience = STALL_WAIT.saturating_sub(modified.elapsed().unwrap_or_default());
         let may_grow = arrival != Arrival::Renamed && !patience.is_zero();
         // The last image of an export that ends in mid-line may be cut, with nothing to show it.
-        let surveyed = Extract::open(path, &self.reading).and_then(|extract| {
+        let opened = Extract::open(path, &self.reading);
+        let read = if opened.is_ok() { u64::MAX } else { HEAD_BYTES };
+        let surveyed = opened.and_then(|extract| {
             (!(may_grow && extract.ends_in_mid_line())).then(|| Input::survey(extract)).transpose()
         });
         match surveyed {
             Ok(Some(input)) => Ok(Some(input)),
             Err(cause) if !(may_grow && arrival == Arrival::Stalled) => {
-                if !is_readable(path) {
+                if !is_readable(path, read) {
                     self.postponed.insert(path.to_owned(), Instant::now() + UNREADABLE_RETRY);
                 }
                 Err(cause)
@@ -225,6 +231,6 @@ impl Watch {
     }
 }
 
-fn is_readable(path: &Path) -> bool {
-    std::fs::File::open(path).and_then(|mut file| std::io::copy(&mut file, &mut std::io::sink())).is_ok()
+fn is_readable(path: &Path, bytes: u64) -> bool {
+    std::fs::File::open(path).and_then(|file| std::io::copy(&mut file.take(bytes), &mut std::io::sink())).is_ok()
 }

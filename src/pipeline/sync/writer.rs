@@ -30,8 +30,8 @@ const LONGEST_RETRY_WAIT: Duration = Duration::from_secs(15);
 const COPY_CHECK_INTERVAL: Duration = Duration::from_secs(3);
 /// A standby reads the replica's whole status, which is too much for a short `--interval`.
 const STANDBY_INTERVAL: Duration = Duration::from_secs(1);
-/// The most that entries are late, beyond `--delay`, to save reading a large extract again.
-const LONGEST_DELAY_PAUSE: Duration = Duration::from_secs(30);
+/// Each commit leaves dead rows in the `jrnsync` schema. Autovacuum may be off or busy, and loses its count in a crash.
+const COMMITS_A_VACUUM: u32 = 200;
 /// Clocks differ by less than this, and time zones by more.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(10);
 
@@ -48,10 +48,11 @@ struct Writer {
     has_worked: bool,
     /// When the tables are next checked against the maps, even with nothing to apply.
     check_tables_at: Option<Instant>,
-    /// After a halt, or a run under `--delay`, no run starts before this.
+    /// After a halt, no run starts before this.
     paused_until: Option<Instant>,
     retry_waits: ExponentialBackoff,
     reconnect_waits: ExponentialBackoff,
+    commits_since_vacuum: u32,
     warned_of_clock: bool,
     /// Doubles with each takeover, so that two processes that are only slow cannot replace each other for ever.
     frozen_after: Duration,
@@ -82,6 +83,7 @@ pub async fn write(
         paused_until: None,
         retry_waits: backoff(LONGEST_RETRY_WAIT),
         reconnect_waits: backoff(LONGEST_RECONNECT_WAIT),
+        commits_since_vacuum: 0,
         warned_of_clock: false,
     };
     loop {
@@ -224,7 +226,7 @@ impl Writer {
             // From here on, the replica knows that a `sync` may hold work.
             reporter.store_outstanding(session, self.maps.current()).await?;
         }
-        let (extracts, started) = (self.state.ask(Message::NextRun).await?, Instant::now());
+        let extracts = self.state.ask(Message::NextRun).await?;
         if extracts.is_empty() {
             return Ok(false);
         }
@@ -252,15 +254,12 @@ impl Writer {
             outcome => outcome?,
         }
         self.retry_waits = backoff(LONGEST_RETRY_WAIT);
-        if self.options.delay.is_zero() {
-            return Ok(session.restart_point().await?.history.position() != before);
+        if self.commits_since_vacuum >= COMMITS_A_VACUUM {
+            self.commits_since_vacuum = 0;
+            session.ask(session.writer.subscription.vacuum()).await?;
         }
-        // More falls due all the time, and each run reads its extracts from their start. This keeps runs to a tenth
-        // of the time.
-        let pause = (started.elapsed() * 9).min(self.options.delay / 10).min(LONGEST_DELAY_PAUSE);
-        self.state.send(Message::Halt(HaltReason::Stopped, None));
-        self.paused_until = Some(Instant::now() + pause);
-        Ok(false)
+        // Under `--delay` more falls due all the time, and that can wait for the next interval.
+        Ok(self.options.delay.is_zero() && session.restart_point().await?.history.position() != before)
     }
 
     /// For when the maps, the connection or the subscription have changed, which may also have ended a halt.
@@ -283,6 +282,7 @@ impl Writer {
         let observe = |event: Progress| {
             if let Progress::Committed { counters, last_entry, took } = event {
                 self.metrics.committed(counters, took);
+                self.commits_since_vacuum = self.commits_since_vacuum.saturating_add(1);
                 self.state.send(Message::Committed(last_entry));
                 tracing::debug!(entries = counters.entries, transactions = counters.committed, "committed");
             }
@@ -298,7 +298,8 @@ impl Writer {
         self.state.send(Message::Replica { history, applied_at: session.applied_at });
         if outcome.is_ok() {
             let is_being_copied = session.writer.subscription.tables.states().any(|(_, state)| state.is_being_copied());
-            self.check_tables_at = is_being_copied.then(|| Instant::now() + COPY_CHECK_INTERVAL);
+            let copy_check = is_being_copied.then(|| Instant::now() + COPY_CHECK_INTERVAL);
+            self.check_tables_at = copy_check.into_iter().chain(session.next_try(maps)).min();
             self.state.send(Message::RunEnded(extracts.to_vec(), None));
         }
         self.check_clock(last_entry);

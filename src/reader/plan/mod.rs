@@ -67,6 +67,11 @@ impl Part {
     pub fn last(&self) -> Position {
         self.at(self.segment().span.last)
     }
+
+    /// Whether a part of another plan is this segment, in the same place.
+    pub(super) fn is_same_as(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.survey, &other.survey) && (self.segment, self.numbering) == (other.segment, other.numbering)
+    }
 }
 
 impl Plan {
@@ -80,7 +85,12 @@ impl Plan {
                 let numbering = numberings.place(segment, before);
                 before = Some((numbering, segment));
                 let tables: BTreeSet<_> = segment.tables.keys().copied().filter(&is_mapped).collect();
-                if !history.holding(numbering, segment.span).any(|range| tables.is_subset(&range.tables)) {
+                let had_no_map =
+                    |table| history.had_no_map(table, Position { numbering, sequence: segment.tables[table].last });
+                if !history
+                    .holding(numbering, segment.span)
+                    .any(|range| tables.difference(&range.tables).all(had_no_map))
+                {
                     parts.push(Part {
                         extract,
                         numbering,
@@ -163,7 +173,10 @@ impl Plan {
         let position = self.history.position().unwrap_or_default();
         let in_a_range = seen.peek().is_some();
         // The entry at the position was itself seen, even if its table had no map then.
-        let proven = !mapped || part.at(sequence) == position || seen.any(|range| range.tables.contains(&table));
+        let proven = !mapped
+            || self.history.had_no_map(&table, part.at(sequence))
+            || part.at(sequence) == position
+            || seen.any(|range| range.tables.contains(&table));
         match (matters, in_a_range, proven) {
             (false, ..) | (_, true, true) => Ok(()),
             (_, true, false) => Err(Error::refused(format!(

@@ -52,3 +52,22 @@ fn a_file_that_changed_since_its_survey_halts_the_run() {
     }
     assert_eq!(drain(merge(&plan, &["1; 2; 3; 4"])).unwrap().len(), 3);
 }
+
+#[test]
+fn a_stream_goes_on_where_an_earlier_one_stopped_unless_the_file_is_another() {
+    const LONG: &str = "1; 2; 3; 4";
+    let survey = |script| Arc::new(Survey::of("file", stream(script)).unwrap());
+    let plan = |surveys: &[Arc<Survey>]| Plan::new(History::default(), surveys, |_| true);
+    let first = [survey(LONG)];
+    let rest = |mut later: Merge| {
+        let mut earlier = merge(&plan(&first), &[LONG]);
+        (0..3).for_each(|_| assert!(earlier.next().unwrap().is_some()));
+        later.continue_from(earlier);
+        drain(later).map(|given| given.into_iter().map(|(position, _)| position).collect::<Vec<_>>().join(" "))
+    };
+    let with_next = |long| merge(&plan(&[survey("4; 5"), long]), &["4; 5", LONG]);
+    assert_eq!(rest(with_next(first[0].clone())).unwrap(), "0:3 0:4 0:5");
+    assert_eq!(rest(with_next(survey(LONG))).unwrap(), "0:1 0:2 0:3 0:4 0:5");
+    let replaced = Merge::new(&plan(&first), |_| Err(crate::error::Error::refused("replaced")));
+    assert_fails(rest(replaced), ErrorKind::Refused, "replaced");
+}

@@ -67,3 +67,33 @@ fn logs_share_one_file_which_goes_when_the_last_of_them_ends() {
     }
     assert_fails(log("4", &mut spill).move_to_file(&mut spill), ErrorKind::Halted, "--spill-dir");
 }
+
+#[test]
+fn the_file_shrinks_when_large_cycles_end_beside_small_ones_that_stay_open() {
+    let mut spill = Spill::new(std::env::temp_dir(), 0);
+    let mut open = Vec::new();
+    for round in 1..=5 {
+        let [mut large, mut small] =
+            ["9 bytes=900000".to_owned(), format!("{round} bytes=100")].map(|script| log(&script, &mut spill));
+        small.seal(&mut spill);
+        let expected = contents(&small, &mut spill);
+        [&mut large, &mut small].into_iter().for_each(|log| log.move_to_file(&mut spill).unwrap());
+        assert!(spill.file_size() > 900_000);
+        spill.release(&large);
+        open.push((small, expected));
+        assert!(spill.file_size() < 2000, "{}", spill.file_size());
+        assert!(open.iter().all(|(log, expected)| contents(log, &mut spill) == *expected));
+    }
+}
+
+#[test]
+fn a_file_that_cannot_be_replaced_by_a_smaller_one_serves_on() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut spill = Spill::new(folder.path().to_owned(), 0);
+    let [mut large, mut small] = ["1 bytes=300000", "2 bytes=10"].map(|script| log(script, &mut spill));
+    [&mut large, &mut small].into_iter().for_each(|log| log.move_to_file(&mut spill).unwrap());
+    let expected = contents(&small, &mut spill);
+    std::fs::remove_dir(folder.path()).unwrap();
+    spill.release(&large);
+    assert!(spill.file_size() > 300_000 && contents(&small, &mut spill) == expected);
+}

@@ -96,7 +96,12 @@ impl Stored {
     }
 
     pub fn history(&self) -> History {
-        History { last_entry: self.last_entry, ranges: self.ranges.clone(), has_cycle_starts: self.has_cycle_starts }
+        History {
+            last_entry: self.last_entry,
+            ranges: self.ranges.clone(),
+            has_cycle_starts: self.has_cycle_starts,
+            ..History::default()
+        }
     }
 
     pub fn feeds_only(&self) -> bool {

@@ -1,10 +1,12 @@
 //! A cycle too large for memory, and no room for it on disk.
 
-use jrnsync::demo::writer::{Column, Format, Table, Value};
+use jrnsync::demo::writer::{Column, Format, Journal, NO_CYCLE, Table, Value};
+use jrnsync::row;
 
 use super::*;
 use crate::simulation::history::Setup;
-use crate::support::jrnsync_with_room;
+use crate::support::shop::{STOCK, moves, stock};
+use crate::support::{Site, jrnsync_with_room};
 
 /// 27 MB, where open cycles may hold 24 MiB in memory.
 const ROWS: i32 = 900;
@@ -59,6 +61,42 @@ fn with_no_room_to_spill_a_run_stops_and_the_next_has_the_whole_cycle() {
         true
     });
     assert_whole(&witness);
+}
+
+#[test]
+fn a_run_that_cannot_spill_applies_all_that_came_before() {
+    let (site, mut journal) = (Site::new(&[&stock(), &scans()]), Journal::new());
+    journal.insert(NO_CYCLE, &stock(), row!["EARLIER", 1]);
+    let earlier = site.file(&journal.take());
+    let cycle = journal.begin();
+    for id in 0..ROWS {
+        journal.insert(cycle, &scans(), &[id.into(), Value::Raw(vec![0xC1; WIDTH])]);
+        if id == ROWS / 2 {
+            journal.insert(NO_CYCLE, &stock(), row!["BETWEEN", 1]);
+        }
+    }
+    journal.commit(cycle);
+    let large = site.file(&journal.take());
+    for _ in 0..2 {
+        site.catch_up(&[&earlier, &large, "--spill-dir", &site.folder.join("unmounted")]).exits(5).says("cannot spill");
+        assert_eq!(site.select(STOCK), ["BETWEEN|1", "EARLIER|1"]);
+        assert!(site.has_no_rows_in("sim.scans"));
+    }
+    site.catch_up(&[&large]).exits(0);
+    assert_eq!(site.select("count(*) FROM sim.scans"), [ROWS.to_string()]);
+}
+
+#[test]
+fn extracts_that_contradict_each_other_are_applied_up_to_there() {
+    let site = Site::new(&[&stock(), &moves()]);
+    let (mut journal, mut other) = (Journal::new(), Journal::new());
+    for journal in [&mut journal, &mut other] {
+        journal.insert(NO_CYCLE, &stock(), row!["AGREED", 1]);
+    }
+    journal.insert(NO_CYCLE, &stock(), row!["DISPUTED", 1]);
+    other.insert(NO_CYCLE, &moves(), row!["DISPUTED", 1]);
+    site.catch_up(&[&site.file(&journal.take()), &site.file(&other.take())]).exits(5).says("different entries");
+    assert_eq!(site.select(STOCK), ["AGREED|1"]);
 }
 
 /// Unless no run has created the table yet.

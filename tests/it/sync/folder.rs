@@ -1,5 +1,6 @@
 use std::io::Write;
 use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 use super::*;
 
@@ -190,6 +191,31 @@ fn an_extract_does_not_wait_for_the_junk_that_came_before_it() {
     shop.upload_adding("B");
     wait_for_items(&sync, &replica, "A B");
     assert!(sync.process.stderr().matches("not a journal extract").count() < JUNK / 2);
+}
+
+#[test]
+fn at_a_start_an_extract_does_not_wait_for_the_junk_that_came_after_it() {
+    const JUNK: usize = 5000;
+    let (mut shop, replica) = (Shop::new(), Replica::new());
+    shop.upload_adding("A");
+    wait_for_items(&shop.watch(&replica.url(), &[]), &replica, "A");
+    let entries = shop.extract_adding("B");
+    // A file that has just changed would be waited for.
+    let write = |name: &str, bytes: &[u8]| {
+        let mut file = fs::File::create(shop.path(name)).unwrap();
+        file.write_all(bytes).unwrap();
+        file.set_modified(SystemTime::now() - Duration::from_secs(60)).unwrap();
+    };
+    let bytes = shop.bytes(Format::outfile(5), &entries);
+    // It is read next after the good one, so the log shows when that was.
+    write("0-cut.bin", &bytes[..100]);
+    write("B.bin", &bytes);
+    (0..JUNK).for_each(|number| write(&format!("junk{number}.log"), b"not an extract\n"));
+    let sync = shop.watch(&replica.url(), &[]);
+    wait_for_items(&sync, &replica, "A B");
+    sync.process.wait_for("cut.bin");
+    let log = sync.process.stderr();
+    assert!(log.split_once("cut.bin").unwrap().0.matches("not a journal extract").count() < 100);
 }
 
 #[test]

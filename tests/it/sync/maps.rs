@@ -49,7 +49,8 @@ fn told_to_stop_it_stays_up_says_why_once_and_goes_on_when_the_cause_is_gone() {
     sync.wait_for_metric("halt_reason stopped", 1.0);
     assert_eq!(items(&replica), "A B");
     let status = || jrnsync(["status", "--json", "--target", &replica.url()]).run().json();
-    assert!(status()["backlog"]["reason"].as_str().unwrap().contains("no_c"));
+    // During each new try, the reason is that a run is at work.
+    sync.wait_until("status tells why", || status()["backlog"]["reason"].as_str().unwrap().contains("no_c"));
     replica.sql("ALTER TABLE shop.stock DROP CONSTRAINT no_c");
     wait_for_items(&sync, &replica, "A B C D");
     sync.wait_until_ready();
@@ -58,15 +59,88 @@ fn told_to_stop_it_stays_up_says_why_once_and_goes_on_when_the_cause_is_gone() {
 }
 
 #[test]
-fn an_old_file_that_holds_a_newly_mapped_table_casts_no_doubt_on_the_others() {
+fn a_table_that_rejected_a_row_goes_on_by_itself_each_time_that_it_is_corrected() {
     let (mut shop, replica) = (Shop::new(), Replica::new());
-    let notes = Table::new("SHOP/NOTES", [Column::integer("ID")]).key(&["ID"]);
+    let sync = shop.watch(&replica.url(), &[]);
+    shop.upload_adding("A");
+    wait_for_items(&sync, &replica, "A");
+    let status = || jrnsync(["status", "--target", &replica.url()]).run().stdout;
+    for (item, all) in [("B", "A B"), ("C", "A B C")] {
+        replica.sql(&format!("ALTER TABLE shop.stock ADD CONSTRAINT picky CHECK (item <> '{item}')"));
+        shop.upload_adding(item);
+        sync.wait_until("a try has failed", || status().contains("rejects the changes that were held"));
+        replica.sql("ALTER TABLE shop.stock DROP CONSTRAINT picky");
+        wait_for_items(&sync, &replica, all);
+        sync.wait_for_metric("stale_tables", 0.0);
+    }
+    assert_eq!(sync.process.stderr().matches("this process is the writer").count(), 1);
+}
+
+fn notes() -> Table {
+    Table::new("SHOP/NOTES", [Column::integer("ID")]).key(&["ID"])
+}
+
+/// Starts `sync`, and waits until it has taken every file for applied.
+#[track_caller]
+fn assert_no_file_is_refused(shop: &Shop, replica: &Replica) -> Sync {
+    let sync = shop.watch(&replica.url(), &["--remove-after", "0s"]);
+    sync.wait_until("the files are removed", || {
+        assert_eq!(sync.metric("halted"), 0.0);
+        fs::read_dir(shop.folder.join("in")).unwrap().next().is_none()
+    });
+    sync
+}
+
+#[test]
+fn the_files_that_were_applied_before_a_map_was_added_or_came_back_stay_applied() {
+    let (mut shop, replica) = (Shop::new(), Replica::new());
     shop.journal.clear_member(&stock());
-    shop.journal.insert(NO_CYCLE, &notes, row![1]);
+    for (item, all, id) in [("A", "A", 1), ("B", "A B", 2)] {
+        shop.journal.insert(NO_CYCLE, &notes(), row![id]);
+        shop.upload_adding(item);
+        wait_for_items(&shop.watch(&replica.url(), &[]), &replica, all);
+        let maps = Folder::new();
+        notes().write_map(maps.path()).unwrap();
+        let name = fs::read_dir(maps.path()).unwrap().next().unwrap().unwrap().file_name();
+        notes().write_map(shop.folder.join("maps")).unwrap();
+        let sync = assert_no_file_is_refused(&shop, &replica);
+        assert_eq!(sync.metric("table_state SHOP/STOCK state=\"proven\""), 1.0);
+        assert_eq!(sync.metric("table_state SHOP/NOTES state=\"unproven\""), 1.0);
+        drop(sync);
+        fs::remove_file(std::path::Path::new(&shop.folder.join("maps")).join(name)).unwrap();
+    }
+    assert_eq!(replica.sql("SELECT count(*) FROM shop.notes"), "0");
+}
+
+#[test]
+fn old_files_cast_no_doubt_on_a_new_table_that_was_loaded_while_a_cycle_was_open() {
+    let (mut shop, replica) = (Shop::new(), Replica::new());
+    let (_open, later) = (shop.journal.begin(), shop.journal.begin());
+    shop.journal.insert(later, &notes(), row![1]);
+    shop.journal.commit(later);
     shop.upload_adding("A");
     wait_for_items(&shop.watch(&replica.url(), &[]), &replica, "A");
-    notes.write_map(shop.folder.join("maps")).unwrap();
+    notes().write_map(shop.folder.join("maps")).unwrap();
+    let on_notes =
+        |words: &[&str]| jrnsync(words).args(["--table", "SHOP/NOTES", "--target", &replica.url()]).run().exits(0);
+    on_notes(&["mark"]);
+    on_notes(&["load", &shop.folder.write("notes.csv", "ID\n1\n"), "--maps", &shop.folder.join("maps")]);
+    let sync = assert_no_file_is_refused(&shop, &replica);
+    assert_eq!(sync.metric("table_state SHOP/NOTES state=\"proven\""), 1.0);
+}
+
+#[test]
+fn a_file_with_entries_that_were_left_out_while_their_table_had_a_map_is_refused() {
+    let (mut shop, replica) = (Shop::new(), Replica::new());
     let sync = shop.watch(&replica.url(), &[]);
+    shop.upload_adding("A");
+    wait_for_items(&sync, &replica, "A");
+    notes().write_map(shop.folder.join("maps")).unwrap();
+    sync.wait_for_metric("table_state SHOP/NOTES", 1.0);
+    shop.journal.insert(NO_CYCLE, &notes(), row![1]);
+    let whole = shop.extract_adding("B");
+    shop.upload("filtered.bin", &[&whole[..1], &whole[2..]].concat());
+    wait_for_items(&sync, &replica, "A B");
+    shop.upload("whole.bin", &whole);
     sync.wait_for_metric("halt_reason refused-file", 1.0);
-    assert_eq!(sync.metric("table_state SHOP/STOCK state=\"proven\""), 1.0);
 }

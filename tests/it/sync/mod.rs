@@ -1,6 +1,7 @@
 //! `sync`, through outages and with the files that uploads really leave.
 
 mod folder;
+mod growth;
 mod lag;
 mod live;
 mod maps;
