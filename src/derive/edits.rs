@@ -86,6 +86,8 @@ fn settings(base: Option<&Settings>, existing: &Settings, draft: &Settings) -> S
             Some(old) if same(own, old) || (is_layout && !same(old, new)) => new,
             Some(_) => own,
             None if is_layout => new,
+            // An outdated one of these merges rows or garbles text. CCSID 37 may only have been assumed.
+            None if (key == "key" && own.is_some()) || (key == "ccsid" && new != Some("37")) => new.or(own),
             None if OPTIONAL.contains(&key) => own,
             None => own.or(new),
         }

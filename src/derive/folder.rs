@@ -38,7 +38,7 @@ pub struct Outcome {
     pub edits: Vec<String>,
     /// Why the edits cannot be carried over.
     pub conflict: Option<Error>,
-    /// Where a file that is no map goes.
+    /// Where the file is saved, if edits of it may be lost.
     aside: Option<PathBuf>,
 }
 
@@ -91,7 +91,7 @@ impl Folder {
     }
 
     fn plan(&self, draft: &Draft, force: bool) -> Outcome {
-        let base = read_map(&self.base_path(draft.source)).map(|base| base.text);
+        let base = read_map(&self.base_path(draft.source));
         // The user may have renamed the file, or corrected the `source` in one that was written here.
         let usual = self.path.join(file_name(draft.source) + ".toml");
         let is_ours = base.is_some() && self.maps.contains_key(&usual);
@@ -99,8 +99,9 @@ impl Folder {
         let (saved, map) = (if force { Saved::Replaced } else { Saved::Kept }, draft.map.clone());
         let mut outcome = Outcome { path, saved, map, changes: vec![], edits: vec![], conflict: None, aside: None };
         let existing = self.maps.get(&outcome.path);
-        let merged = existing.and_then(|existing| edits::merge(base.as_deref(), &existing.text, &draft.text));
-        let Some((existing, merged)) = existing.zip(merged) else {
+        let base_text = base.as_ref().map(|base| &*base.text);
+        let merged = existing.and_then(|existing| edits::merge(base_text, &existing.text, &draft.text));
+        let Some((existing, mut merged)) = existing.zip(merged) else {
             if outcome.path.exists() {
                 let aside = outcome.path.with_added_extension("old");
                 outcome.changes.push(format!("the file does not load as a map, and moves to {}", aside.display()));
@@ -117,7 +118,17 @@ impl Folder {
         if !force && merged.is_as_good {
             return Outcome { saved: Saved::Unchanged, changes: merged.changes, ..outcome };
         }
+        let may_shift =
+            base.as_ref().is_some_and(|base| !base.same_layout(&draft.map) && !names(base).eq(names(existing)));
         match TableMap::parse(&merged.text, "") {
+            Ok(map) if may_shift && !lines_up(&map, &draft.map) => {
+                let cause = format!(
+                    "its columns were cut by hand, and the record has changed. Edit them to fit its {} bytes, as a map \
+                     written to another folder shows them",
+                    draft.map.width()
+                );
+                (outcome.saved, outcome.conflict) = (Saved::Kept, Some(Error::usage(cause)));
+            }
             Ok(map) => outcome.map = map,
             Err(error) => {
                 let cause = format!("its edits do not suit the new definition ({}): correct it", without_place(&error));
@@ -126,6 +137,11 @@ impl Folder {
         }
         if outcome.saved == Saved::Replaced && merged.changes.is_empty() {
             outcome.saved = Saved::Unchanged;
+        }
+        if outcome.saved == Saved::Replaced && base.is_none() && !merged.is_as_good {
+            let aside = outcome.path.with_added_extension("old");
+            merged.changes.push(format!("edits cannot be told, so the map as it was is saved as {}", aside.display()));
+            outcome.aside = Some(aside);
         }
         Outcome { changes: merged.changes, edits: merged.edits, ..outcome }
     }
@@ -148,6 +164,19 @@ impl Folder {
             write(&base, &draft.text)
         }
     }
+}
+
+fn names(map: &TableMap) -> impl Iterator<Item = String> {
+    map.columns.iter().map(|column| column.name.to_uppercase())
+}
+
+/// Whether the record has the draft's length, and each of the draft's columns that is left its place.
+fn lines_up(map: &TableMap, draft: &TableMap) -> bool {
+    let places: HashMap<_, _> =
+        names(draft).zip(&draft.columns).map(|(name, column)| (name, column.place.start)).collect();
+    let mut columns = names(map).zip(&map.columns);
+    map.width() == draft.width()
+        && columns.all(|(name, column)| places.get(&name).is_none_or(|&start| start == column.place.start))
 }
 
 fn read_map(path: &Path) -> Option<TableMap> {

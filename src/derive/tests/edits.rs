@@ -119,6 +119,36 @@ columns = [
 }
 
 #[test]
+fn with_no_base_an_outdated_key_or_ccsid_is_not_taken_for_an_edit_and_the_old_map_is_saved() {
+    let maps = Maps::edited(&[("ccsid = 37", "ccsid = 500")]).without_base();
+    let before = maps.text();
+    let table = "create table t (a int not null, b char(4) not null, c dec(5,0) not null, primary key (a, b))";
+    let mut drafts = derive(&[("t.sql", table)]).drafts;
+    drafts[0].text = drafts[0].text.replace("ccsid = 37", "ccsid = 273");
+    Folder::read(maps.0.path()).save(&drafts, true).unwrap();
+    assert!(maps.text().contains("ccsid = 273\nkey = [\"A\", \"B\"]"), "{}", maps.text());
+    assert_eq!(fs::read_to_string(maps.0.path().join("lib.t.toml.old")).unwrap(), before);
+}
+
+#[test]
+fn columns_that_were_cut_by_hand_are_never_shifted() {
+    let cut = "{ name = 'B1', type = 'char(2)' }, { name = 'B2', type = 'char(2)' }";
+    let maps = Maps::edited(&[("{ name = \"B\", type = \"char(4)\" }", cut)]);
+    let (before, inserted) = (maps.text(), TABLE.replace("b char", "x char(1) not null, b char"));
+    for changed in [&inserted, &TABLE.replace("char(4)", "char(9)")] {
+        assert!(maps.save(changed, true).conflict.unwrap().to_string().contains("cut by hand"));
+        assert_eq!(maps.text(), before);
+    }
+    maps.write(&before.replace(cut, &format!("{{ name = 'X', type = 'char(1)' }}, {cut}")));
+    assert!(maps.save(&inserted, true).conflict.is_none());
+    let grown = maps.save(&format!("{inserted}, d date not null"), true);
+    assert_eq!(
+        grown.map.columns.iter().map(|column| &*column.name).collect::<Vec<_>>(),
+        ["A", "X", "B1", "B2", "C", "D"]
+    );
+}
+
+#[test]
 fn a_map_of_an_earlier_release_that_lacks_only_defaults_is_not_taken_for_an_edited_one() {
     let maps = Maps::edited(&[(". With --force it brings", ", which replaces")]).without_base();
     let with_default = format!("{TABLE} with default");
