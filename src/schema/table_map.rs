@@ -102,7 +102,8 @@ impl TableMap {
         let width = self.width();
         if length < width {
             // An extract cuts a record that it has no room for, which does no harm if only skipped columns are lost.
-            length >= self.needed_width().max(Self::OUTFILE_ROOM - Self::MOST_INDICATORS)
+            let room = Self::OUTFILE_ROOM - self.columns.len().clamp(50, Self::MOST_INDICATORS);
+            width > room && length >= self.needed_width().max(Self::OUTFILE_ROOM - Self::MOST_INDICATORS)
         } else {
             length == width || padded || self.open_ended
         }

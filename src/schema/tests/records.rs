@@ -132,3 +132,14 @@ fn a_record_that_the_journal_cuts_fits_if_only_skipped_columns_are_lost() {
     assert!(wide(true).fits(32_766, false) && !wide(true).fits(32_759, true));
     assert!(!wide(false).fits(32_766, false));
 }
+
+#[test]
+fn a_short_image_fits_only_a_record_that_no_outfile_has_room_for() {
+    let skipping = |length: usize| {
+        let columns =
+            format!("{{ name = 'A', type = 'char(4)' }}, {{ name = 'N', type = 'char({length})', skip = true }}");
+        TableMap::parse(&format!("source = 'L/T'\nccsid = 37\ncolumns = [{columns}]"), "t.toml").unwrap()
+    };
+    assert!(!skipping(25_000).fits(25_002, false));
+    assert!(skipping(32_700).fits(32_157, false));
+}

@@ -86,7 +86,7 @@ impl Record {
 
     fn new(columns: Vec<SourceColumn>, map: &TableMap) -> Result<Self> {
         let width = columns.iter().map(|column| column.place.end).max().unwrap_or(0);
-        if !map.fits(width, false) {
+        if width < map.width() || !map.fits(width, false) {
             return Err(misfit(map, &format!("a record has {width} bytes, and the map describes {}", map.width())));
         }
         Ok(Self { image: vec![0; width], nulls: vec![b'0'; columns.len()], texts: Vec::new(), columns })
