@@ -46,6 +46,12 @@ impl CsvRows {
         };
         self.splitter.undouble(&mut self.buffer);
         let row = CsvRow { rows: self, line, follows_empty_line: line > first_line };
+        // That is what half a character of UTF-16 is decoded as.
+        if row.is_unfinished() && self.buffer.ends_with("\u{FFFD}".as_bytes()) {
+            let cause =
+                "the file ends within a character: it is cut short, or a transfer added a byte. Transfer it again";
+            return Err(row.locate(Error::refused(cause)));
+        }
         if !row.is_blank_from(self.width) {
             return Err(row.wrong_width("a value that holds the separator needs quotes"));
         }

@@ -43,6 +43,14 @@ fn a_row_is_the_same_wherever_the_buffer_ends() {
 }
 
 #[test]
+fn half_a_character_of_utf_16_is_refused() {
+    let bytes: Vec<u8> = "\u{FEFF}1,BRASS".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for saved in [&bytes[..bytes.len() - 1], &[&bytes[..], b"\x1A"].concat()] {
+        assert!(read(&crate::text::decode(saved), false, 2).unwrap_err().to_string().contains("within a character"));
+    }
+}
+
+#[test]
 fn quotes_that_could_mean_another_text_are_refused() {
     for (row, words) in [
         (r#""PIPE 3/4" BRASS",1"#, "STRESCCHR"),

@@ -34,8 +34,8 @@ struct Layout {
     /// Whether the table can hold a row whose every field is exported as empty.
     can_be_blank: bool,
     has_text: bool,
-    /// The places of text columns whose headings have blanks before them, and after them.
-    padded: Vec<(usize, bool, bool)>,
+    /// For each place, whether it is a text's whose heading has blanks before it, and after it.
+    padded: Vec<(bool, bool)>,
 }
 
 impl CsvTable {
@@ -122,8 +122,10 @@ impl Layout {
         };
         let texts = map.fields.iter().zip(&places).filter(|(field, _)| field.value_type == ValueType::Text);
         let has_text = texts.clone().next().is_some();
-        let padding = |place| (place, csv.heading(place).starts_with(' '), csv.heading(place).ends_with(' '));
-        let padded = texts.map(|(_, &place)| padding(place)).filter(|&(_, before, after)| before || after).collect();
+        let mut padded = vec![(false, false); csv.width()];
+        texts.for_each(|(_, &place)| {
+            padded[place] = (csv.heading(place).starts_with(' '), csv.heading(place).ends_with(' '))
+        });
         let least_fields = places.iter().max().map_or(0, |last| last + 1);
         Ok(Self {
             map: map.clone(),
@@ -166,7 +168,10 @@ impl Layout {
 
     /// Where a heading has blanks, the columns may have been lined up with them.
     fn check_padding(&self, place: usize, cell: &[u8]) -> Result<(), String> {
-        let Some(&(_, before, after)) = self.padded.iter().find(|padded| padded.0 == place) else { return Ok(()) };
+        let (before, after) = self.padded[place];
+        if !before && !after {
+            return Ok(());
+        }
         match row::cells(cell).next() {
             Some(Cell::Value(text)) if (before && text.starts_with(b" ")) || (after && text.ends_with(b" ")) => {
                 Err("it has blanks where its heading has them too, so they may be padding. Export without padding; if \
