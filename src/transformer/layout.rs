@@ -12,6 +12,7 @@ use super::rows::image;
 use super::table::{Output, Table};
 use crate::journal::{Entry, Position};
 use crate::schema::TableMap;
+use crate::schema::row::{Cell, cells};
 use crate::verdict::{Doubt, TableVerdict};
 
 pub(super) struct Layout {
@@ -153,11 +154,15 @@ impl Table {
     }
 }
 
-/// How many values are invalid, and the row.
-fn read(map: &TableMap, entry: &Entry) -> (usize, Vec<u8>) {
+/// How many values are invalid, and the values as text, since a wider field may have another type.
+fn read(map: &TableMap, entry: &Entry) -> (usize, Vec<Option<String>>) {
     let (mut row, mut invalid) = (Vec::new(), Vec::new());
     let stops = map.decode_row(&image(entry), &mut row, &mut invalid).is_err();
-    (if stops { usize::MAX } else { invalid.len() }, row)
+    let values = map.fields.iter().zip(cells(&row)).map(|(field, cell)| match cell {
+        Cell::Value(value) => Some(field.value_type.render(value)),
+        Cell::Null | Cell::Absent => None,
+    });
+    (if stops { usize::MAX } else { invalid.len() }, values.collect())
 }
 
 fn fits(map: &TableMap, entry: &Entry) -> bool {

@@ -133,6 +133,13 @@ fn one_more_digit_in_the_same_bytes_waits_until_a_value_needs_it() {
 }
 
 #[test]
+fn one_more_digit_that_needs_another_type_is_no_doubt() {
+    let mut transformer = Transformer::new([retyped(loaded(KEYED), ["packed(4,0)", "packed(5,0)"])], &[]);
+    transformer.apply(at(1), &Entry { data: [0xF1, 0x00, 0x01, 0x3F].into(), ..entry(1, "RPT") }).unwrap();
+    assert_eq!(describe(&transformer.take_batch()), ["insert ID=1 (1,13)"]);
+}
+
+#[test]
 fn a_stale_table_keeps_its_map() {
     assert!(steps(after(changed(BY_RRN, &[], false), Event::Stale(stale())), "").is_empty());
 }
