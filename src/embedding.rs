@@ -61,9 +61,9 @@ impl CatchUp {
     /// Blocks until the files are applied. After an error of the kind [`Halted`](crate::ErrorKind::Halted), all that
     /// comes before its cause is applied.
     pub fn run(&self, files: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Summary> {
-        let files = files.into_iter().map(|file| file.as_ref().to_owned()).collect();
+        let files: Vec<_> = files.into_iter().map(|file| file.as_ref().to_owned()).collect();
         let settings = Settings::new(Target::parse(&self.target)?, &self.subscription);
-        let maps = self.reading.load_maps(&self.maps)?;
+        let maps = self.reading.load_maps_for(&self.maps, &files)?;
         let catch_up =
             pipeline::CatchUp { reading: self.reading.clone(), ..pipeline::CatchUp::new(files, maps, settings) };
         let run = || {

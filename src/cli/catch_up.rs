@@ -36,7 +36,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let reading = args.applying.reading.options()?;
-    let maps = reading.load_maps(&args.applying.maps.maps)?;
+    let maps = reading.load_maps_for(&args.applying.maps.maps, &args.files)?;
     let mut settings = args.applying.settings(false)?;
     settings.rules.no_commit_entries = args.no_commit_entries;
     if args.no_commit_entries {

@@ -58,7 +58,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let reading = args.applying.reading.options()?;
     let interval = args.interval.map(|interval| interval.max(Duration::from_millis(10)));
     let source = match (args.watch, args.host.host()?, args.journal) {
-        (Some(path), ..) => Source::Folder { path, reading: reading.clone(), remove_after: args.remove_after },
+        (Some(path), ..) => Source::Folder { path, reading, remove_after: args.remove_after },
         (None, Some(host), Some(journal)) => Source::Live {
             journal: Box::new(LiveJournal::new(host, journal, reading.code_page()?)),
             start: args.start_at.map_or(Start::Head, Start::At),
@@ -69,7 +69,6 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     };
     let options = SyncOptions {
         maps: args.applying.maps.maps.clone(),
-        reading,
         listen: args.listen,
         zone: args.applying.zone.zone(),
         delay: args.delay,

@@ -42,6 +42,10 @@ impl Extract {
         &self.name
     }
 
+    pub(super) fn is_export(&self) -> bool {
+        matches!(*self.content, Content::Export(..))
+    }
+
     /// The format and record layout, in words.
     pub fn format(&self) -> String {
         let (file, format) = match &*self.content {

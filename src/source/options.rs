@@ -1,10 +1,10 @@
 //! What an operator can say about extracts, where their bytes do not.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use super::JobDateFormat;
+use super::{Extract, JobDateFormat};
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::schema::{CodePage, Maps, Members};
@@ -46,7 +46,14 @@ impl ReadOptions {
         })
     }
 
-    /// Loads the maps that entries will be matched to. One whose name no entry can have would miss all its changes.
+    /// As [`Self::load_maps`], for these files alone. The names in a CSV export need no code page.
+    pub fn load_maps_for(&self, folder: &Path, files: &[PathBuf]) -> Result<Maps> {
+        let is_export = |file: &PathBuf| Extract::open(file, self).is_ok_and(|extract| extract.is_export());
+        self.load_maps(folder)
+            .or_else(|error| if files.iter().all(is_export) { Maps::load(folder) } else { Err(error) })
+    }
+
+    /// Loads the maps that outfiles will be matched to. One whose name no entry can have would miss all its changes.
     pub fn load_maps(&self, folder: &Path) -> Result<Maps> {
         let (maps, code_page) = (Maps::load(folder)?, self.code_page()?);
         for map in maps.iter() {

@@ -62,7 +62,8 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let options = args.reading.options()?;
-    let maps = args.maps.as_deref().map(|folder| options.load_maps(folder)).transpose()?.unwrap_or_default();
+    let maps =
+        args.maps.as_deref().map(|folder| options.load_maps_for(folder, &args.files)).transpose()?.unwrap_or_default();
     let extracts = args.files.iter().map(|path| Extract::open(path, &options)).collect::<Result<_>>()?;
     if args.undo {
         return undo::run(extracts, &maps, &args.cycle).map(|()| ExitCode::SUCCESS);

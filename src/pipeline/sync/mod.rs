@@ -42,8 +42,6 @@ const SHUTDOWN_GRACE: Duration = Duration::from_secs(1);
 #[derive(Clone)]
 pub struct SyncOptions {
     pub maps: PathBuf,
-    /// Gives the code page that must hold the maps' names.
-    pub reading: ReadOptions,
     pub listen: SocketAddr,
     pub zone: TimeZone,
     pub delay: Duration,
@@ -81,7 +79,10 @@ pub async fn sync(source: Source, settings: Settings, options: SyncOptions) -> R
     let ((sender, messages), wake_writer) = (mpsc::channel(), Arc::new(Notify::new()));
     let (handle, (stop, stopped)) = (StateHandle(sender), watch::channel(()));
 
-    let watched = if let Source::Folder { path, .. } = &source { Some(path.clone()) } else { None };
+    let (watched, read_options) = match &source {
+        Source::Folder { path, reading, .. } => (Some(path.clone()), Some(reading.clone())),
+        Source::Live { .. } => (None, None),
+    };
     let (wake_source, reading): (Box<dyn Fn() + Send>, _) = match source {
         Source::Folder { path, reading, remove_after } => {
             let (folder, handle) = (Folder::new(&path, options.interval), handle.clone());
@@ -105,7 +106,7 @@ pub async fn sync(source: Source, settings: Settings, options: SyncOptions) -> R
     });
     let mut writing = Box::pin(on_own_thread(move || async move {
         // A wrong set-up must end the process before anything is written.
-        let maps = MapsFolder::load(&options.maps, options.reading.clone())?;
+        let maps = MapsFolder::load(&options.maps, read_options)?;
         watched.as_deref().map_or(Ok(()), watching::check)?;
         writer::write(settings, options, maps, metrics, handle, wake_writer, stopped).await
     }));

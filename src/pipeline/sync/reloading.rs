@@ -14,16 +14,17 @@ type Listing = Vec<(PathBuf, u64, Option<SystemTime>)>;
 
 pub struct MapsFolder {
     path: PathBuf,
-    reading: ReadOptions,
+    /// `None` for a live host, whose names need no code page.
+    reading: Option<ReadOptions>,
     listing: Listing,
     maps: Maps,
     fault: Option<Error>,
 }
 
 impl MapsFolder {
-    pub fn load(path: &Path, reading: ReadOptions) -> Result<Self> {
+    pub fn load(path: &Path, reading: Option<ReadOptions>) -> Result<Self> {
         let listing = list(path);
-        Ok(Self { path: path.to_owned(), listing, maps: reading.load_maps(path)?, reading, fault: None })
+        Ok(Self { path: path.to_owned(), listing, maps: load(path, reading.as_ref())?, reading, fault: None })
     }
 
     /// The last maps that could be loaded.
@@ -51,13 +52,17 @@ impl MapsFolder {
         if !touched {
             return false;
         }
-        let loaded = self.reading.load_maps(&self.path);
+        let loaded = load(&self.path, self.reading.as_ref());
         self.fault = loaded.as_ref().err().map(|error| error.clone().at("the maps as they were stay in use"));
         let Some(maps) = loaded.ok().filter(|maps| *maps != self.maps) else { return false };
         tracing::info!("the maps have changed: now using {}", maps.len());
         self.maps = maps;
         true
     }
+}
+
+fn load(folder: &Path, reading: Option<&ReadOptions>) -> Result<Maps> {
+    reading.map_or_else(|| Maps::load(folder), |reading| reading.load_maps(folder))
 }
 
 fn list(folder: &Path) -> Listing {
