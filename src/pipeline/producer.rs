@@ -63,7 +63,7 @@ impl Producer {
     pub fn run(mut self, mut merge: Merge) -> Result<(Reader, History, Merge), Failure> {
         let (mut last_entry, mut unsaved, mut refusal) = (self.plan.history().last_entry, 0, None);
         let passes_unapplied = self.rules.allow_gap && self.plan.new_parts().next().is_some();
-        while let Some((part, entry)) = merge.next().map_err(|error| halt_after(last_entry, unsaved, error.into()))? {
+        while let Some((part, entry)) = merge.next()? {
             let position = part.at(entry.sequence);
             if !self.plan.is_new(position) {
                 let transformer = &mut self.sender.transformer;

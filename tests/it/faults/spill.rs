@@ -86,17 +86,18 @@ fn a_run_that_cannot_spill_applies_all_that_came_before() {
     assert_eq!(site.select("count(*) FROM sim.scans"), [ROWS.to_string()]);
 }
 
+/// Their entries up to there may be of two journals.
 #[test]
-fn extracts_that_contradict_each_other_are_applied_up_to_there() {
+fn extracts_that_contradict_each_other_are_not_applied_up_to_there() {
     let site = Site::new(&[&stock(), &moves()]);
     let (mut journal, mut other) = (Journal::new(), Journal::new());
-    for journal in [&mut journal, &mut other] {
-        journal.insert(NO_CYCLE, &stock(), row!["AGREED", 1]);
+    for (journal, item) in [(&mut journal, "ONE"), (&mut other, "OTHER")] {
+        journal.insert(NO_CYCLE, &stock(), row![item, 1]);
     }
     journal.insert(NO_CYCLE, &stock(), row!["DISPUTED", 1]);
     other.insert(NO_CYCLE, &moves(), row!["DISPUTED", 1]);
     site.catch_up(&[&site.file(&journal.take()), &site.file(&other.take())]).exits(5).says("different entries");
-    assert_eq!(site.select(STOCK), ["AGREED|1"]);
+    assert!(site.has_no_rows_in("shop.stock"));
 }
 
 /// Unless no run has created the table yet.
