@@ -14,7 +14,7 @@ use super::settings::Cutoff;
 use crate::error::Error;
 use crate::journal::Position;
 use crate::name::ObjectName;
-use crate::reader::{Gap, Plan, Reader};
+use crate::reader::{Gap, MappedAt, Plan, Reader};
 use crate::replica::Failure;
 use crate::schema::Maps;
 use crate::transformer::{Batch, TableError, TableSetup, Transformer};
@@ -136,7 +136,8 @@ impl Session {
     ) -> Result<(Transformer, LockCount), Failure> {
         job.altered = input::altered_tables(plan, reader);
         let lock_table = self.watchdog.watch(self.writer.lock_table()).await?;
-        let prepared = self.prepare(job.maps, plan.history().position()).await?;
+        let at = plan.history().position().map(|position| MappedAt { position, open_cycles: reader.open_ids().into() });
+        let prepared = self.prepare(job.maps, at).await?;
         let locks = LockCount::new(&prepared, lock_table);
         let changing = prepared.iter().filter(|table| !table.stored.same_layout(&table.map)).count();
         let tables = &self.writer.subscription.tables;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::session::Session;
-use crate::journal::Position;
 use crate::name::ObjectName;
+use crate::reader::MappedAt;
 use crate::replica::held::{self, HeldEntry, HeldReader};
 use crate::replica::{Failure, Prepared, Subscription, TableLock, Writer};
 use crate::schema::{Maps, TableMap};
@@ -47,10 +47,11 @@ impl Session {
 
     /// Readies the replica's tables for a run. A stale table whose cause may have been put right gets another try:
     /// when its map changes, once for each connection, and from time to time while the replica rejects its changes.
-    pub(super) async fn prepare(&mut self, maps: &Maps, position: Option<Position>) -> Result<Vec<Prepared>, Failure> {
+    pub(super) async fn prepare(&mut self, maps: &Maps, at: Option<MappedAt>) -> Result<Vec<Prepared>, Failure> {
         let Self { writer, watchdog, tried, settings, .. } = self;
         let mut tables = watchdog.watch(writer.prepare(&maps.iter().collect::<Vec<_>>())).await?;
-        maps.iter().for_each(|map| writer.subscription.tables.record(map.source, &Event::Mapped(position)));
+        let mapped = Event::Mapped(at);
+        maps.iter().for_each(|map| writer.subscription.tables.record(map.source, &mapped));
         if writer.subscription.has_uncommitted() {
             watchdog.watch(writer.commit()).await?;
         }

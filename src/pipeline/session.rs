@@ -224,8 +224,12 @@ impl Session {
             None => self.resume().await?,
         };
         if self.settings.passes_unmapped {
-            let mapped_at =
-                self.writer.subscription.tables.states().filter_map(|(table, state)| Some((table, state.mapped_at()?)));
+            let mapped_at = self
+                .writer
+                .subscription
+                .tables
+                .states()
+                .filter_map(|(table, state)| Some((table, state.mapped_at()?.clone())));
             point.history.mapped_at = Arc::new(mapped_at.collect());
         }
         Ok(point)

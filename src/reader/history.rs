@@ -1,6 +1,7 @@
 //! What a subscription has read of its journal: the last entry, and the ranges of entries applied before it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -21,8 +22,16 @@ pub struct History {
     pub ranges: Vec<AppliedRange>,
     /// Whether any extract had `C SC` entries, which makes a cycle without one a sign of a gap.
     pub has_cycle_starts: bool,
-    /// For each table that got its map late, the position up to which no range needs to have its entries.
-    pub mapped_at: Arc<BTreeMap<ObjectName, Position>>,
+    /// Of each table that got its map late.
+    pub mapped_at: Arc<BTreeMap<ObjectName, MappedAt>>,
+}
+
+/// No applied range needs to have a table's entries up to this position, but for those of cycles that went on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MappedAt {
+    pub position: Position,
+    /// Their ids, in rising order.
+    pub open_cycles: Arc<[u64]>,
 }
 
 /// The last entry that was read.
@@ -134,8 +143,12 @@ impl History {
         self.last_entry.map(|last_entry| last_entry.position)
     }
 
-    pub(super) fn had_no_map(&self, table: &ObjectName, at: Position) -> bool {
-        self.mapped_at.get(table).is_some_and(|&mapped_at| at <= mapped_at)
+    /// Whether an entry at `at`, of any of these cycles, was final before its table got its map.
+    pub(super) fn had_no_map(&self, table: &ObjectName, at: Position, cycles: RangeInclusive<u64>) -> bool {
+        self.mapped_at.get(table).is_some_and(|MappedAt { position, open_cycles }| {
+            let open = open_cycles.get(open_cycles.partition_point(|id| id < cycles.start()));
+            at <= *position && !open.is_some_and(|id| cycles.contains(id))
+        })
     }
 
     /// The ranges that hold all of `span`, in number and in time.

@@ -18,7 +18,7 @@ mod tests;
 mod transactions;
 
 pub use cycle::OpenCycle;
-pub use history::{AppliedRange, History, LastEntry, Span};
+pub use history::{AppliedRange, History, LastEntry, MappedAt, Span};
 pub use merge::Merge;
 pub use passed::PassedReceiver;
 pub use plan::{Gap, Part, Plan, Rules};

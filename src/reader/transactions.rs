@@ -174,6 +174,13 @@ impl Reader {
         self.cycles.values().flat_map(Cycle::altered)
     }
 
+    /// The ids of the open cycles, in rising order.
+    pub fn open_ids(&self) -> Vec<u64> {
+        let mut ids: Vec<_> = self.cycles.keys().copied().collect();
+        ids.sort_unstable();
+        ids
+    }
+
     /// Passes to `store` what has changed since the last checkpoint. Ended cycles come first, since a new cycle can
     /// reuse an id.
     pub fn checkpoint<E: From<Error>>(

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{CopyEnd, CopyFacts, CopyStart, Doubt, Mark, MarkedBy, Stale};
 use crate::journal::Position;
-use crate::reader::LastEntry;
+use crate::reader::{LastEntry, MappedAt};
 
 /// All that is known of one table. [`Self::apply`] is the only way to change it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,7 +39,7 @@ pub struct TableState {
     lacks_map: bool,
     /// Its doubt, or a later proof, accounts for all that was skipped up to here.
     #[serde(default)]
-    mapped_at: Option<Position>,
+    mapped_at: Option<MappedAt>,
 }
 
 /// The part of the journal that the last proof accounts for, whether or not its entries were ever read.
@@ -98,7 +98,7 @@ pub enum Event {
     /// The subscription's first entry has come.
     FirstEntry(Position),
     /// A writer that stands at this position has its map.
-    Mapped(Option<Position>),
+    Mapped(Option<MappedAt>),
     Unmarked,
     LoadStarted,
     LoadAbandoned,
@@ -182,6 +182,7 @@ impl TableState {
                 (self.stale, self.loading) = (None, false);
             }
             &Event::Marked(mark) => {
+                self.has_missed |= mark.at.is_some() && self.may_have_been_skipped();
                 self.set_mark(Some(mark));
                 // Every copy has a mark, and in standby the changes since then cannot be held.
                 mark.at.and_then(|at| at.standby).inspect(|&since| self.raise(&Doubt::Standby(since)));
@@ -190,7 +191,7 @@ impl TableState {
                 self.mark.iter_mut().for_each(|mark| mark.first_entry = Some(first));
                 self.copy_end.and_then(|end| end.falls_short_of(first)).inspect(|doubt| self.raise(doubt));
             }
-            &Event::Mapped(position) => self.get_map(position),
+            Event::Mapped(at) => self.get_map(at.as_ref()),
             Event::Unmarked => self.set_mark(None),
             Event::LoadStarted => self.loading = true,
             Event::LoadAbandoned => self.loading = false,
@@ -224,12 +225,25 @@ impl TableState {
         }
     }
 
-    fn get_map(&mut self, position: Option<Position>) {
-        if std::mem::take(&mut self.lacks_map) {
-            // A proof and a mark that still hold each rely on every entry after them.
-            let proof = self.doubt.is_none().then(|| self.baseline.map(|baseline| baseline.through));
-            let mark = self.mark.filter(|_| self.gap_since_mark().is_none()).map(|mark| mark.at.map(|at| at.position));
-            self.mapped_at = proof.into_iter().chain(mark).fold(position, Option::min).max(self.mapped_at);
+    /// Entries of a table that the replica does not know yet are skipped with no event.
+    fn may_have_been_skipped(&self) -> bool {
+        self.lacks_map && self.doubt.is_some()
+    }
+
+    fn get_map(&mut self, at: Option<&MappedAt>) {
+        self.has_missed |= at.is_some() && self.may_have_been_skipped();
+        let (true, Some(at)) = (std::mem::take(&mut self.lacks_map), at) else { return };
+        // A proof and a mark that still hold each rely on every entry after them, and on the cycles that were open.
+        let proof = self.doubt.is_none().then_some(self.baseline);
+        let mark = self.mark.filter(|_| self.gap_since_mark().is_none());
+        let mark = mark.map(|mark| Some(Baseline { through: mark.at?.position, oldest_cycle: mark.oldest_cycle }));
+        let bound = |baseline: Baseline| match baseline.oldest_cycle {
+            Some(sequence) if baseline.through < at.position => Position { sequence, ..baseline.through },
+            _ => baseline.through,
+        };
+        let position = proof.into_iter().chain(mark).map(|start| start.map(bound)).fold(Some(at.position), Option::min);
+        if position > self.mapped_at.as_ref().map(|earlier| earlier.position) {
+            self.mapped_at = position.map(|position| MappedAt { position, ..at.clone() });
         }
     }
 
@@ -274,8 +288,8 @@ impl TableState {
         })
     }
 
-    pub fn mapped_at(&self) -> Option<Position> {
-        self.mapped_at
+    pub fn mapped_at(&self) -> Option<&MappedAt> {
+        self.mapped_at.as_ref()
     }
 
     pub fn applies_changes(&self) -> bool {

@@ -3,7 +3,7 @@ use serde_json::json;
 
 use super::*;
 use crate::journal::{JournalTime, Position};
-use crate::reader::LastEntry;
+use crate::reader::{LastEntry, MappedAt};
 
 const GAP: Event = Event::Doubt(Doubt::Gap { before: 7 });
 const REPAIR: Event = Event::Doubt(Doubt::Repair(8));
@@ -222,11 +222,11 @@ fn a_backlog_of_format_1_reaches_as_far_as_its_count() {
 #[test]
 fn a_late_map_excuses_only_the_entries_that_no_mark_or_proof_relies_on() {
     const SKIPPED: Event = Event::Doubt(Doubt::Unmapped);
-    let mapped = |sequence| Event::Mapped(Some(at(sequence)));
+    let mapped = |sequence| Event::Mapped(Some(MappedAt { position: at(sequence), open_cycles: [].into() }));
     let mapped_at = |events: &[Event]| {
         let mut state = TableState::default();
         events.iter().for_each(|event| state.apply(event));
-        state.mapped_at().map(|position| position.sequence)
+        state.mapped_at().map(|at| at.position.sequence)
     };
     assert_eq!(mapped_at(&[Event::Mapped(None), mapped(60)]), None);
     assert_eq!(mapped_at(&[mapped(60), GAP, mapped(70)]), Some(60));

@@ -85,8 +85,10 @@ impl Plan {
                 let numbering = numberings.place(segment, before);
                 before = Some((numbering, segment));
                 let tables: BTreeSet<_> = segment.tables.keys().copied().filter(&is_mapped).collect();
-                let had_no_map =
-                    |table| history.had_no_map(table, Position { numbering, sequence: segment.tables[table].last });
+                let had_no_map = |table| {
+                    let sequence = segment.tables[table].last;
+                    history.had_no_map(table, Position { numbering, sequence }, 0..=sequence)
+                };
                 if !history
                     .holding(numbering, segment.span)
                     .any(|range| tables.difference(&range.tables).all(had_no_map))
@@ -174,7 +176,7 @@ impl Plan {
         let in_a_range = seen.peek().is_some();
         // The entry at the position was itself seen, even if its table had no map then.
         let proven = !mapped
-            || self.history.had_no_map(&table, part.at(sequence))
+            || self.history.had_no_map(&table, part.at(sequence), entry.cycle..=entry.cycle)
             || part.at(sequence) == position
             || seen.any(|range| range.tables.contains(&table));
         match (matters, in_a_range, proven) {

@@ -147,7 +147,8 @@ fn a_receiver_is_passed_at_the_first_entry_after_it() {
 
 #[test]
 fn entries_from_before_a_table_had_its_map_pass_only_in_a_period_that_was_read() {
-    let history = History { mapped_at: Arc::new([(object("B"), at(0, 20))].into()), ..after(&["10; 30"]) };
+    let mapped_at = MappedAt { position: at(0, 20), open_cycles: [].into() };
+    let history = History { mapped_at: Arc::new([(object("B"), mapped_at)].into()), ..after(&["10; 30"]) };
     let is_read = |extract| !plan(history.clone(), &[extract]).parts().is_empty();
     assert_eq!(["10; 20 table=B; 30", "21 table=B", "5 table=B", "15 table=C"].map(is_read), [false, true, true, true]);
 }

@@ -121,10 +121,8 @@ fn old_files_cast_no_doubt_on_a_new_table_that_was_loaded_while_a_cycle_was_open
     shop.upload_adding("A");
     wait_for_items(&shop.watch(&replica.url(), &[]), &replica, "A");
     notes().write_map(shop.folder.join("maps")).unwrap();
-    let on_notes =
-        |words: &[&str]| jrnsync(words).args(["--table", "SHOP/NOTES", "--target", &replica.url()]).run().exits(0);
-    on_notes(&["mark"]);
-    on_notes(&["load", &shop.folder.write("notes.csv", "ID\n1\n"), "--maps", &shop.folder.join("maps")]);
+    on_notes(&shop, &replica, &["mark"]).exits(0);
+    on_notes(&shop, &replica, &["load", &shop.folder.write("notes.csv", "ID\n1\n")]).exits(0);
     let sync = assert_no_file_is_refused(&shop, &replica);
     assert_eq!(sync.metric("table_state SHOP/NOTES state=\"proven\""), 1.0);
 }
@@ -143,4 +141,48 @@ fn a_file_with_entries_that_were_left_out_while_their_table_had_a_map_is_refused
     wait_for_items(&sync, &replica, "A B");
     shop.upload("whole.bin", &whole);
     sync.wait_for_metric("halt_reason refused-file", 1.0);
+}
+
+fn on_notes(shop: &Shop, replica: &Replica, words: &[&str]) -> crate::support::Outcome {
+    let (maps, target) = (shop.folder.join("maps"), replica.url());
+    jrnsync(words).args(["--table", "SHOP/NOTES", "--maps", &maps, "--target", &target]).run()
+}
+
+#[test]
+fn a_copy_from_before_the_skipped_entries_does_not_prove_a_new_table() {
+    for is_synced in [false, true] {
+        let (mut shop, replica) = (Shop::new(), Replica::new());
+        shop.journal.clear_member(&stock());
+        let as_of = format!("--as-of={}", shop.journal.sequence());
+        shop.journal.insert(NO_CYCLE, &notes(), row![1]);
+        shop.upload_adding("A");
+        wait_for_items(&shop.watch(&replica.url(), &[]), &replica, "A");
+        notes().write_map(shop.folder.join("maps")).unwrap();
+        if is_synced {
+            assert_no_file_is_refused(&shop, &replica);
+        }
+        let copy = shop.folder.write("notes.csv", "ID\n");
+        on_notes(&shop, &replica, &["load", &copy, &as_of]).exits(0);
+        on_notes(&shop, &replica, &["verify", &copy, &as_of]);
+        let status = jrnsync(["status", "--json", "--target", &replica.url()]).run().json();
+        assert_eq!(status["unproven_tables"], serde_json::json!(["SHOP/NOTES"]));
+    }
+}
+
+#[test]
+fn an_entry_that_was_left_out_of_a_cycle_that_was_open_when_the_map_came_is_refused() {
+    let (mut shop, replica) = (Shop::new(), Replica::new());
+    let cycle = shop.journal.begin();
+    shop.journal.insert(cycle, &notes(), row![1]);
+    let whole = shop.extract_adding("A");
+    let filtered: Vec<_> = whole.iter().filter(|entry| !entry.concerns(&notes())).cloned().collect();
+    shop.upload("filtered.bin", &filtered);
+    wait_for_items(&shop.watch(&replica.url(), &[]), &replica, "A");
+    notes().write_map(shop.folder.join("maps")).unwrap();
+    on_notes(&shop, &replica, &["mark"]).exits(0);
+    on_notes(&shop, &replica, &["load", &shop.folder.write("notes.csv", "ID\n")]).exits(0);
+    shop.upload("whole.bin", &whole);
+    let sync = shop.watch(&replica.url(), &[]);
+    sync.wait_for_metric("halt_reason refused-file", 1.0);
+    sync.wait_for_metric("table_state SHOP/NOTES state=\"unproven\"", 1.0);
 }
