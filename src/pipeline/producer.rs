@@ -84,7 +84,8 @@ impl Producer {
             }
             let is_last = *before == Some(position.next());
             // The replica's ALTER may have to wait for a reader, and what came before it need not.
-            if entry.is_alter() && !self.rules.no_commit_entries && self.sender.has_changes_before(entry) {
+            let alters = self.reader.altered_by(entry).any(|table| self.sender.locks.is_mapped(table));
+            if alters && !self.rules.no_commit_entries && self.sender.transformer.changes() > 0 {
                 self.checkpoint(self.plan.history_at(last_entry))?;
                 unsaved = 0;
             }
@@ -205,10 +206,6 @@ impl BatchSender {
             locks,
             passed: Vec::new(),
         }
-    }
-
-    fn has_changes_before(&self, alter: &Entry) -> bool {
-        self.transformer.changes() > 0 && self.locks.is_mapped(alter.table)
     }
 
     fn commit(&mut self, commit: Position, transaction: Transaction) -> Result<(), Failure> {

@@ -174,6 +174,15 @@ impl Reader {
         self.cycles.values().flat_map(Cycle::altered)
     }
 
+    /// The tables that the entry makes an ALTER of final.
+    pub fn altered_by(&self, entry: &Entry) -> impl Iterator<Item = ObjectName> {
+        let committed = entry.commits().then(|| self.cycles.get(&entry.cycle)).flatten();
+        committed
+            .into_iter()
+            .flat_map(Cycle::altered)
+            .chain((entry.cycle == 0 && entry.is_alter()).then_some(entry.table))
+    }
+
     /// The ids of the open cycles, in rising order.
     pub fn open_ids(&self) -> Vec<u64> {
         let mut ids: Vec<_> = self.cycles.keys().copied().collect();

@@ -21,7 +21,7 @@ pub enum Failure {
     Rejected(Box<Rejection>),
     /// The server's table of locks is full.
     OutOfLocks(String),
-    /// Other transactions keep a table from being altered. The open transaction can go on.
+    /// A table cannot be altered now. If other transactions are the cause, the open one can go on.
     Blocked(Box<Blocked>),
     /// One table cannot take an entry. The others can go on without it.
     Table(Box<TableError>),
@@ -50,6 +50,8 @@ pub struct Blocked {
     pub cause: String,
     /// Their virtual ids.
     pub(super) transactions: Vec<String>,
+    /// A view or the like is in the way, which no wait ends.
+    pub(super) by_dependency: bool,
 }
 
 impl Failure {

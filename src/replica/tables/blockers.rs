@@ -9,6 +9,7 @@ use tokio_postgres::Client;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::Type;
 
+use crate::error::Error;
 use crate::replica::failure::{Blocked, Failure};
 use crate::replica::sql::{list, table_name};
 use crate::schema::TableMap;
@@ -73,7 +74,7 @@ fn blocked(map: &TableMap, holders: Vec<(String, String)>) -> Blocked {
          pg_terminate_backend can force",
         map.target, map.file
     );
-    Blocked { table: map.source, cause, transactions }
+    Blocked { table: map.source, cause, transactions, by_dependency: false }
 }
 
 impl Blocked {
@@ -84,6 +85,9 @@ impl Blocked {
     }
 
     pub(in crate::replica) async fn wait(&self, client: &Client) -> Result<(), Failure> {
+        if self.by_dependency {
+            return Err(Failure::Replica(Error::usage(&self.cause)));
+        }
         self.wait_silently_for(client, Duration::ZERO).await
     }
 

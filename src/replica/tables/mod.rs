@@ -176,12 +176,15 @@ async fn create(subscription: &mut Subscription, maps: &[Arc<TableMap>]) -> Resu
 fn alter_failure(map: &TableMap, error: tokio_postgres::Error) -> Failure {
     let in_use = [SqlState::FEATURE_NOT_SUPPORTED, SqlState::DEPENDENT_OBJECTS_STILL_EXIST];
     match error.as_db_error().filter(|refusal| in_use.contains(refusal.code())) {
-        Some(refusal) => Failure::Replica(Error::usage(format!(
-            "{} cannot be altered to follow {}: {}. Drop what depends on the column, run again, and then create it anew",
-            map.target,
-            map.file,
-            describe(refusal)
-        ))),
+        Some(refusal) => {
+            let cause = format!(
+                "{} cannot be altered to follow {}: {}. Drop what depends on the column, run again, and then create it anew",
+                map.target,
+                map.file,
+                describe(refusal)
+            );
+            Failure::Blocked(Blocked { table: map.source, cause, transactions: Vec::new(), by_dependency: true }.into())
+        }
         None => Failure::from(error).writing(map.source),
     }
 }

@@ -28,8 +28,10 @@ fn analyst(site: &Site) -> (Connection, String) {
 /// An ALTER of the stock, with a change to the other table on either side.
 fn altered(site: &Site, journal: &mut Journal) -> String {
     site.map(&with_bin());
+    let cycle = journal.begin();
+    journal.alter(cycle, &stock());
     journal.insert(NO_CYCLE, &moves(), row!["BEFORE", 1]);
-    journal.alter(NO_CYCLE, &stock());
+    journal.commit(cycle);
     journal.insert(NO_CYCLE, &with_bin(), row!["NEW", 2, "B7"]);
     journal.insert(NO_CYCLE, &moves(), row!["AFTER", 1]);
     site.file(&journal.take())
@@ -118,6 +120,23 @@ fn a_load_names_the_analyst_and_waits_without_holding_up_readers_or_other_tables
         load.wait().exits(0);
         assert_eq!(site.select("* FROM shop.stock"), ["NEW|2|B7"]);
     }
+}
+
+#[test]
+fn a_view_that_keeps_a_corrected_map_out_need_not_stop_the_other_tables() {
+    let (site, mut journal) = shop();
+    [stock(), moves()].iter().for_each(|table| journal.clear_member(table));
+    site.apply(&journal.take()).exits(0);
+    site.replica.sql("CREATE VIEW shop.totals AS SELECT sum(qty) FROM shop.stock");
+    site.map(&retyped());
+    journal.insert(NO_CYCLE, &moves(), row!["AFTER", 1]);
+    let file = site.file(&journal.take());
+    site.catch_up(&[&file]).exits(2).says("view shop.totals");
+    site.catch_up(&[&file, "--on-table-error=stale"]).exits(5).says("view shop.totals");
+    assert_eq!(site.select("item FROM shop.moves"), ["AFTER"]);
+    site.replica.sql("DROP VIEW shop.totals");
+    site.catch_up(&[&file]).exits(0);
+    assert_eq!(listed(&site, "stale_tables"), NONE);
 }
 
 #[test]
