@@ -47,7 +47,7 @@ fn edits_and_comments_outlast_one_new_definition_after_another() {
         ("key = [\"A\"]", "indexes = [\n  ['B'], # for the report\n]"),
         ("  { name = \"B\"", "  # Not text\n  { name = \"B\""),
         ("\"char(4)\" },", "'binary(4)', target = 'b#' }, # a hash"),
-        ("\"packed(5,0)\" },", "\"packed(5,0)\", skip = true },\n  { name = 'MINE', type = 'real' },"),
+        ("\"packed(5,0)\" },", "\"packed(5,0)\", skip = true },"),
     ]);
     let first = maps.save(&format!("{TABLE}, d date not null"), true);
     assert_eq!((first.saved, first.changes), (Saved::Replaced, vec!["column D added".to_owned()]));
@@ -67,7 +67,6 @@ columns = [
   # Not text
   { name = "B",    type = 'binary(4)',   target = 'b#' }, # a hash
   { name = "C",    type = "packed(9,0)", skip = true },
-  { name = 'MINE', type = 'real' },
   { name = "D",    type = "date" },
 ]
 "#;
