@@ -231,7 +231,8 @@ fn a_late_map_excuses_only_the_entries_that_no_mark_or_proof_relies_on() {
     assert_eq!(mapped_at(&[Event::Mapped(None), mapped(60)]), None);
     assert_eq!(mapped_at(&[mapped(60), GAP, mapped(70)]), Some(60));
     assert_eq!(mapped_at(&[mapped(60), SKIPPED, mapped(70)]), Some(70));
-    assert_eq!(mapped_at(&[marked(), mapped(60)]), Some(50));
+    // The mark is at 50, within a cycle that began at 40.
+    assert_eq!(mapped_at(&[marked(), mapped(60)]), Some(40));
     assert_eq!(mapped_at(&[marked(), SKIPPED, mapped(60)]), Some(60));
     assert_eq!(mapped_at(&[CLEAR, mapped(60)]), Some(1));
 }

@@ -63,11 +63,11 @@ indexes = [
   ['B'], # for the report
 ]
 columns = [
-  { name = "A",    type = "integer" },
+  { name = "A", type = "integer" },
   # Not text
-  { name = "B",    type = 'binary(4)',   target = 'b#' }, # a hash
-  { name = "C",    type = "packed(9,0)", skip = true },
-  { name = "D",    type = "date" },
+  { name = "B", type = 'binary(4)',   target = 'b#' }, # a hash
+  { name = "C", type = "packed(9,0)", skip = true },
+  { name = "D", type = "date" },
 ]
 "#;
     assert_eq!(maps.text(), expected);

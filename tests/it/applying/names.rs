@@ -38,7 +38,7 @@ fn a_name_that_the_systems_code_page_cannot_hold_is_refused_at_the_start() {
     site.catch_up(&[&file, "--system-ccsid", "285"]).exits(0);
     assert_eq!(site.select("item FROM shop.orders"), ["BOLT"]);
 
-    journal.insert(NO_CYCLE, &Table::new("SHOP/ORD£H", item_and_quantity()), row!["NUT", 2]);
+    journal.insert_at(NO_CYCLE, &Table::new("SHOP/ORD£H", item_and_quantity()), 2, row!["NUT", 2]);
     site.catch_up(&[&site.file_as(jrnsync::demo::writer::Format::Csv, &journal.take())]).exits(0);
     assert_eq!(site.select("item FROM shop.orders"), ["BOLT", "NUT"]);
 
