@@ -3,6 +3,7 @@
 mod catalog;
 mod connect;
 mod doctor;
+mod expression;
 mod failure;
 mod feed;
 mod loader;

@@ -3,8 +3,11 @@
 use std::fmt;
 
 use super::column::Column;
+use super::constraints::{Check, ForeignKey, Index, PromoteWith};
 use super::encoding::Encoding;
+use super::numeric_date::NumericDate;
 use super::value::ValueType;
+use super::view::View;
 use crate::name::{Name, ObjectName};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,8 +17,11 @@ pub struct TableMap {
     pub members: Members,
     pub columns: Vec<Column>,
     pub comment: Option<String>,
-    /// Plain indexes, as positions in `fields`.
-    pub indexes: Vec<Vec<usize>>,
+    pub indexes: Vec<Index>,
+    pub checks: Vec<Check>,
+    pub foreign_keys: Vec<ForeignKey>,
+    pub views: Vec<View>,
+    pub promote_with: PromoteWith,
     pub file: String,
     /// The TOML, by which the replica remembers a layout.
     pub text: String,
@@ -66,6 +72,17 @@ pub struct Field {
     pub default: Option<String>,
     /// Those rows have NULL. With neither this nor a `default`, their value is not known.
     pub default_null: bool,
+    /// A new row gets the current date, time or timestamp.
+    pub default_current: bool,
+    /// The form of the date that the number holds.
+    pub date: Option<NumericDate>,
+}
+
+impl Field {
+    /// The column that shows its `date`.
+    pub fn date_name(&self) -> String {
+        format!("{}_date", self.name)
+    }
 }
 
 impl TableMap {

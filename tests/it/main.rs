@@ -3,6 +3,7 @@
 
 mod applying;
 mod architecture;
+mod business;
 mod command_line;
 mod copies;
 mod demo;

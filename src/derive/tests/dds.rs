@@ -192,7 +192,7 @@ fn limits_admit_what_ibm_i_allows_and_refuse_more() {
     let keys: String = (7_880..8_000).map(|n| dds(&[&format!("K|F{n}")])).collect();
     let widest = derive(&[("T.pf", dds(&["||||||UNIQUE"]) + &file(8_000) + &keys)]);
     let map = &widest.drafts[0].map;
-    assert_eq!((map.width(), map.fields.len(), map.by_rrn(), map.indexes[0].len()), (8_000, 1_599, true, 31));
+    assert_eq!((map.width(), map.fields.len(), map.by_rrn(), map.indexes[0].fields.len()), (8_000, 1_599, true, 31));
     assert!(widest.remarks().contains("6402 fields from F1478 on are skipped"));
     let endless = dds(&["R|REC", "|A||1|||TEXT('"]) + &dds(&["||||||more"]).repeat(300);
     derive(&[("T.pf", endless)]).assert_refuses("line 2: this keyword does not end");

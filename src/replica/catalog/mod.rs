@@ -24,6 +24,7 @@ pub struct TableDefinition {
     uniques: Vec<Unique>,
     /// The columns of each index of every row, in order. An expression has no name.
     indexes: Vec<Vec<Option<String>>>,
+    pub index_names: Vec<String>,
     /// About how many locks writing it takes, with its partitions, its indexes and the tables that it refers to.
     pub locks: usize,
     /// Row security applies to the role.
@@ -78,6 +79,8 @@ SELECT (
         SELECT (SELECT attname FROM pg_attribute WHERE attrelid = i.indrelid AND attnum = i.indkey[place])
         FROM generate_series(0, i.indnkeyatts - 1) place))
       FROM pg_index i WHERE i.indrelid = ANY (tree.oids) AND i.indisvalid AND i.indpred IS NULL ORDER BY i.indexrelid),
+    'index_names', ARRAY(
+      SELECT (SELECT relname FROM pg_class WHERE oid = indexrelid) FROM pg_index WHERE indrelid = c.oid ORDER BY 1),
     'locks', (
       SELECT 3 * cardinality(locked) + (SELECT count(*) FROM pg_index WHERE indrelid = ANY (locked))
       FROM (SELECT tree.oids || ARRAY(
@@ -155,12 +158,10 @@ impl TableDefinition {
                 .any(|index| map.key.iter().all(|&key| is_among(map, key, index.iter().take(map.key.len()))))
     }
 
-    /// Those of the map's `indexes` that no index starts with, though the table has their columns.
-    pub fn missing_indexes<'a>(&'a self, map: &'a TableMap) -> impl Iterator<Item = &'a Vec<usize>> {
-        map.indexes.iter().filter(|fields| {
-            let columns: Vec<_> = fields.iter().map(|&field| Some(map.fields[field].name.clone())).collect();
-            self.has_columns(map, fields) && !self.indexes.iter().any(|index| index.starts_with(&columns))
-        })
+    /// Whether an index of all rows starts with these fields.
+    pub fn has_index_on(&self, map: &TableMap, fields: &[usize]) -> bool {
+        let columns: Vec<_> = fields.iter().map(|&field| Some(map.fields[field].name.clone())).collect();
+        self.indexes.iter().any(|index| index.starts_with(&columns))
     }
 
     pub fn has_columns(&self, map: &TableMap, fields: &[usize]) -> bool {

@@ -14,6 +14,7 @@ use crate::replica::failure::Failure;
 use crate::replica::rows::{fitting_column, fixed_keys};
 use crate::replica::sql::{identifier, list, names, table_name};
 use crate::replica::subscription::Stored;
+use crate::replica::tables::missing_indexes;
 use crate::schema::{Maps, TableMap};
 
 /// So many tables are asked about at once, and then progress is told.
@@ -252,10 +253,10 @@ fn check_definition(map: &TableMap, definition: &TableDefinition, facts: &Facts,
         };
         add(severity, "key-index", message, format!("CREATE UNIQUE INDEX ON {table} ({});", names(map, &map.key)));
     }
-    for fields in definition.missing_indexes(map) {
-        let columns = names(map, fields);
+    for (index, statement) in missing_indexes(map, definition) {
+        let columns = names(map, &index.fields);
         let message = format!("it has no index on ({columns}), which is among the `indexes` of {}", map.file);
-        add(Advice, "index", &message, format!("CREATE INDEX ON {table} ({columns});"));
+        add(Advice, "index", &message, statement);
     }
     if definition.is_ordered(map) {
         let (causes, fixes): (Vec<_>, Vec<_>) = facts.reactions.iter().cloned().unzip();

@@ -31,7 +31,8 @@ WHERE granted AND pid IS DISTINCT FROM pg_backend_pid()
 ORDER BY 2";
 
 /// Takes the lock for an ALTER in the open transaction, unless the transactions that blocked it `earlier` still would.
-pub async fn lock(client: &Client, map: &TableMap, earlier: Option<&Blocked>) -> Result<(), Failure> {
+/// The statements in `views` come first, as a reader's locks do.
+pub async fn lock(client: &Client, map: &TableMap, views: &str, earlier: Option<&Blocked>) -> Result<(), Failure> {
     if let Some(earlier) = earlier
         && earlier.lasts(client).await?
     {
@@ -39,7 +40,7 @@ pub async fn lock(client: &Client, map: &TableMap, earlier: Option<&Blocked>) ->
     }
     let before = holders(client, map).await?;
     let sql = format!(
-        "SAVEPOINT altering; SET LOCAL lock_timeout = {}; LOCK TABLE {}; SET LOCAL lock_timeout TO DEFAULT;
+        "SAVEPOINT altering; SET LOCAL lock_timeout = {}; {views} LOCK TABLE {}; SET LOCAL lock_timeout TO DEFAULT;
          RELEASE altering",
         LONGEST_QUEUE.as_millis(),
         table_name(&map.target)

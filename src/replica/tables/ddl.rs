@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::{dates, indexes};
 use crate::replica::catalog::TableDefinition;
 use crate::replica::sql::{column_type, identifier, list, literal, names, table_name};
 use crate::schema::{Field, TableMap};
@@ -18,19 +19,14 @@ pub fn create_schema(schema: &str) -> String {
 
 pub fn create_table(map: &TableMap) -> String {
     let table = table_name(&map.target);
-    let columns = list(map.fields.iter().map(column_definition), ", ");
+    let columns = map.fields.iter().flat_map(|field| [Some(column_definition(field)), dates::column_definition(field)]);
+    let columns = list(columns.flatten(), ", ");
     let mut sql = format!("CREATE TABLE {table} ({columns}, PRIMARY KEY ({}));", names(map, &map.key));
-    for index in &map.indexes {
-        sql += &create_index(map, index);
-    }
+    sql += &indexes::create_all(map);
     if let Some(comment) = &map.comment {
         sql += &format!("COMMENT ON TABLE {table} IS {};", literal(comment));
     }
     sql + &list(map.fields.iter().map(|field| comment(&table, field)), "")
-}
-
-pub fn create_index(map: &TableMap, fields: &[usize]) -> String {
-    format!("CREATE INDEX ON {} ({});", table_name(&map.target), names(map, fields))
 }
 
 /// Adds the columns that the table lacks. A field's `default` is for the rows that are there, and no others.
@@ -59,20 +55,33 @@ pub fn fill_added_columns(old: &TableMap, new: &TableMap, definition: &TableDefi
     if assignments.is_empty() { assignments } else { format!("UPDATE {} SET {assignments};", table_name(&new.target)) }
 }
 
+/// The columns of `old` that `new` lacks, or has with another type: then with that field.
+pub fn outdated_columns<'a>(
+    old: &'a TableMap,
+    new: &'a TableMap,
+    definition: &TableDefinition,
+) -> Vec<(&'a str, Option<&'a Field>)> {
+    let outdated = |field: &'a Field| match new.fields.iter().find(|same| same.name == field.name) {
+        Some(same) if same.value_type == field.value_type => None,
+        same => Some((field.name.as_str(), same)),
+    };
+    old.fields.iter().filter(|field| definition.column(&field.name).is_some()).filter_map(outdated).collect()
+}
+
 /// Gives an empty table that jrnsync created for `old` the columns and key of `new`. Grants and other indexes stay.
 pub fn reshape(old: &TableMap, new: &TableMap, definition: &TableDefinition) -> String {
     let table = table_name(&new.target);
-    let mut changes = Vec::new();
-    for field in old.fields.iter().filter(|field| definition.column(&field.name).is_some()) {
-        let name = identifier(&field.name);
-        match new.fields.iter().find(|same| same.name == field.name) {
-            None => changes.push(format!("DROP {name}")),
-            Some(same) if same.value_type == field.value_type => {}
-            Some(same) => changes.push(format!("ALTER {name} TYPE {} USING NULL", column_type(same.value_type))),
+    let change = |(name, now): (&str, Option<&Field>)| match now {
+        None => format!("ALTER TABLE {table} DROP {};", identifier(name)),
+        Some(now) => {
+            format!("ALTER TABLE {table} ALTER {} TYPE {} USING NULL;", identifier(name), column_type(now.value_type))
         }
+    };
+    let mut sql = list(outdated_columns(old, new, definition).into_iter().map(change), "");
+    if !sql.is_empty() {
+        sql = indexes::drop_partial(old) + &sql;
     }
-    let mut sql = list(changes.into_iter().map(|change| format!("ALTER TABLE {table} {change};")), "")
-        + &add_columns(new, definition);
+    sql += &add_columns(new, definition);
     let key = |map: &TableMap| map.key.iter().map(|&field| map.fields[field].name.clone()).collect::<BTreeSet<_>>();
     if key(old) != key(new) {
         let drop_key = format!(

@@ -1,12 +1,15 @@
 //! Adds the indexes that a table lacks. Building one does not hold up readers, and one that fails stops nothing.
+//!
+//! None is unique: that would reject rows in passing, and make the table take its changes one by one.
 
 use tokio_postgres::Client;
 use tokio_postgres::error::Severity;
 
-use super::ddl;
 use crate::replica::catalog::TableDefinition;
+use crate::replica::expression;
 use crate::replica::failure::{Failure, describe};
-use crate::schema::TableMap;
+use crate::replica::sql::{identifier, list, lock_key, names, table_name};
+use crate::schema::{Index, MAX_NAME_BYTES, TableMap};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct MissingIndex {
@@ -26,11 +29,10 @@ impl MissingIndex {
         };
         if !finds_key && definition.has_columns(map, &map.key) {
             let lack = format!("{target} has no index on its key, which can be very slow");
-            missing.push(Self { lack, statement: ddl::create_index(map, &map.key) });
+            missing.push(Self { lack, statement: create_plain(map, &map.key) });
         }
-        for fields in definition.missing_indexes(map) {
-            let statement = ddl::create_index(map, fields);
-            let is_new = old.indexes.iter().all(|fields| ddl::create_index(old, fields) != statement);
+        for (_, statement) in missing_indexes(map, definition) {
+            let is_new = old.indexes.iter().all(|index| create(old, index) != statement);
             if (is_created || is_new) && missing.iter().all(|other| other.statement != statement) {
                 missing.push(Self { lack: format!("{target} lacks one of the `indexes` of {}", map.file), statement });
             }
@@ -55,4 +57,67 @@ impl MissingIndex {
         let undo = if self.create(client).await? { "" } else { "ROLLBACK TO indexing;" };
         Ok(client.batch_execute(&format!("{undo} RELEASE indexing")).await?)
     }
+}
+
+/// Those of the map's `indexes` that the table lacks though it has their columns, each with its statement.
+pub fn missing_indexes<'a>(map: &'a TableMap, definition: &TableDefinition) -> Vec<(&'a Index, String)> {
+    let is_missing = |index: &&Index| match index.is_plain() {
+        true => !definition.has_index_on(map, &index.fields),
+        false => !definition.index_names.contains(&name(map, index)),
+    };
+    let has_columns = |index: &&Index| {
+        definition.has_columns(map, &index.fields)
+            && index.condition.as_ref().is_none_or(|condition| definition.has_columns(map, &condition.fields()))
+    };
+    map.indexes.iter().filter(is_missing).filter(has_columns).map(|index| (index, create(map, index))).collect()
+}
+
+/// For a new table. A unique index may be covered by the key or by a longer index, and is then not built.
+pub(super) fn create_all(map: &TableMap) -> String {
+    let is_covered = |index: &Index| {
+        let longer = map.indexes.iter().filter(|other| other.is_plain() && other.fields.len() > index.fields.len());
+        let mut covering = longer.map(|other| &other.fields).chain([&map.key]);
+        index.unique && index.is_plain() && covering.any(|fields| fields.starts_with(&index.fields))
+    };
+    let mut seen = std::collections::HashSet::new();
+    let statements = map.indexes.iter().filter(|index| !is_covered(index)).map(|index| create(map, index));
+    list(statements.filter(|statement| seen.insert(statement.clone())), "")
+}
+
+/// A condition may make no sense once its column has another type.
+pub(super) fn drop_partial(map: &TableMap) -> String {
+    let drop =
+        |index| format!("DROP INDEX IF EXISTS {}.{};", identifier(&map.target.schema), identifier(&name(map, index)));
+    list(map.indexes.iter().filter(|index| index.condition.is_some()).map(drop), "")
+}
+
+fn create_plain(map: &TableMap, fields: &[usize]) -> String {
+    format!("CREATE INDEX ON {} ({});", table_name(&map.target), names(map, fields))
+}
+
+fn create(map: &TableMap, index: &Index) -> String {
+    if index.is_plain() {
+        return create_plain(map, &index.fields);
+    }
+    let functions = expression::create_functions(&map.target.schema, &index.condition);
+    format!(
+        "{functions}CREATE INDEX {} ON {} {};",
+        identifier(&name(map, index)),
+        table_name(&map.target),
+        body(map, index)
+    )
+}
+
+fn body(map: &TableMap, index: &Index) -> String {
+    let column = |field: &usize| names(map, &[*field]) + if index.descending.contains(field) { " DESC" } else { "" };
+    let condition =
+        index.condition.as_ref().map(|condition| format!(" WHERE {}", expression::condition(map, "", condition)));
+    format!("({}){}", list(index.fields.iter().map(column), ", "), condition.unwrap_or_default())
+}
+
+/// PostgreSQL does not give a condition back as it was written, so a digest in the name tells which index this is.
+fn name(map: &TableMap, index: &Index) -> String {
+    let table = &map.target.table;
+    let digest = format!("_{:08x}_idx", lock_key(table, &body(map, index)) as u32);
+    table[..table.floor_char_boundary(MAX_NAME_BYTES - digest.len())].to_owned() + &digest
 }

@@ -1,22 +1,24 @@
 //! Brings the replica's tables and the maps together: at the start of a run, and when a map takes over in mid-run.
 
 mod blockers;
+mod dates;
 mod ddl;
 mod indexes;
 mod owner;
+pub mod views;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use blockers::await_readers;
-pub use indexes::MissingIndex;
+pub use indexes::{MissingIndex, missing_indexes};
 pub use owner::{check_applies, check_owner, other_owner};
 use tokio_postgres::error::SqlState;
 
 use super::catalog::{self, LockTable, ReplicaTable, Storage, TableDefinition};
 use super::failure::{Blocked, Failure, describe};
 use super::rows::Binding;
-use super::sql::{list, lock_key, table_name};
+use super::sql::{identifier, list, lock_key, table_name};
 use super::subscription::Subscription;
 use crate::error::Error;
 use crate::schema::TableMap;
@@ -54,8 +56,16 @@ pub async fn prepare(
     }
     let mut prepared = Vec::new();
     for (&map, (stored, definition)) in maps.iter().zip(found) {
-        let definition = definition.ok_or_else(|| Failure::vanished(&stored.target))?;
+        let mut definition = definition.ok_or_else(|| Failure::vanished(&stored.target))?;
         remember(subscription, &stored, &definition);
+        // Only a user's own table, or one that lost the column, can lack the dates of the map that it follows.
+        if stored.text == map.text
+            && dates::are_missing(map, &definition)
+            && !subscription.tables.state(map.source).is_being_copied()
+        {
+            definition = adopt(subscription, map, None).await?.definition;
+            subscription.commit().await?;
+        }
         let ordered = definition.is_ordered(&stored) || map.target != stored.target;
         prepared.push((Prepared { map: map.clone(), stored, ordered, locks: definition.locks }, definition));
     }
@@ -71,6 +81,7 @@ pub async fn adopt(
 ) -> Result<Binding, Failure> {
     subscription.begin().await?;
     let (client, old) = (subscription.client(), subscription.tables.stored_map(map)?);
+    let mut dropped_views = Vec::new();
     match catalog::definition(&client, &map.target).await? {
         None => create(subscription, std::slice::from_ref(map)).await?,
         Some(found)
@@ -78,23 +89,7 @@ pub async fn adopt(
         {
             subscription.tables.record(map.source, &Event::Doubt(Doubt::TableReplaced))
         }
-        Some(_) if old.same_layout(map) => {}
-        Some(found) => {
-            let has_rows = format!("SELECT FROM {} LIMIT 1", table_name(&map.target));
-            let is_created = subscription.tables.state(map.source).is_created();
-            let (alters, updates) = match is_created && client.execute_typed(&has_rows, &[]).await? == 0 {
-                true => (ddl::reshape(&old, map, &found), String::new()),
-                false => (ddl::add_columns(map, &found), ddl::fill_added_columns(&old, map, &found)),
-            };
-            if !alters.is_empty() {
-                blockers::lock(&client, map, blocked).await?;
-            }
-            // PostgreSQL alters no table whose rows wait for a deferred check.
-            if !(alters.is_empty() && updates.is_empty()) {
-                let sql = format!("SET CONSTRAINTS ALL IMMEDIATE; {alters} {updates} SET CONSTRAINTS ALL DEFERRED");
-                client.batch_execute(&sql).await.map_err(|error| alter_failure(map, error))?;
-            }
-        }
+        Some(found) => dropped_views = alter(subscription, &old, map, &found, blocked).await?,
     }
     let mut binding = bind(subscription, map).await?;
     for index in MissingIndex::all(&old, map, &binding.definition, subscription.tables.state(map.source).is_created()) {
@@ -102,7 +97,43 @@ pub async fn adopt(
         binding = bind(subscription, map).await?;
     }
     remember(subscription, map, &binding.definition);
+    views::follow_table(subscription, map, &dropped_views).await?;
     Ok(binding)
+}
+
+/// Gives the table the columns of `map`, and returns the views that had to go for that.
+async fn alter(
+    subscription: &Subscription,
+    old: &TableMap,
+    map: &TableMap,
+    found: &TableDefinition,
+    blocked: Option<&Blocked>,
+) -> Result<Vec<views::Dropped>, Failure> {
+    let (client, table) = (subscription.client(), table_name(&map.target));
+    let (mut alters, mut updates, mut outdated) = (String::new(), String::new(), Vec::new());
+    if !old.same_layout(map) {
+        let is_created = subscription.tables.state(map.source).is_created();
+        if is_created && client.execute_typed(&format!("SELECT FROM {table} LIMIT 1"), &[]).await? == 0 {
+            alters = ddl::reshape(old, map, found);
+            outdated.extend(ddl::outdated_columns(old, map, found).into_iter().map(|(name, _)| name));
+        } else {
+            (alters, updates) = (ddl::add_columns(map, found), ddl::fill_added_columns(old, map, found));
+        }
+    }
+    let old_dates = dates::outdated(old, map, found);
+    let drops = list(old_dates.iter().map(|name| format!("ALTER TABLE {table} DROP {};", identifier(name))), "");
+    let alters = drops + &alters + &dates::add(map, found, &old_dates);
+    let mut dropped = Vec::new();
+    if !alters.is_empty() {
+        blockers::lock(&client, map, &views::locks(subscription, map).await?, blocked).await?;
+        dropped = views::drop_dependent(subscription, map, &outdated).await?;
+    }
+    // PostgreSQL alters no table whose rows wait for a deferred check.
+    if !(alters.is_empty() && updates.is_empty()) {
+        let sql = format!("SET CONSTRAINTS ALL IMMEDIATE; {alters} {updates} SET CONSTRAINTS ALL DEFERRED");
+        client.batch_execute(&sql).await.map_err(|error| alter_failure(map, error))?;
+    }
+    Ok(dropped)
 }
 
 pub async fn bind(subscription: &Subscription, map: &Arc<TableMap>) -> Result<Binding, Failure> {

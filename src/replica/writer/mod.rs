@@ -11,7 +11,7 @@ use super::failure::{Blocked, Failure};
 use super::feed::Outbox;
 use super::rows::{Binding, Cascades, Write, write};
 use super::subscription::{Finishing, Records, Stored, Subscription};
-use super::tables::{self, MissingIndex, Prepared};
+use super::tables::{self, MissingIndex, Prepared, views};
 use crate::name::ObjectName;
 use crate::reader::AppliedRange;
 use crate::schema::TableMap;
@@ -34,6 +34,7 @@ pub struct Writer {
     lock_table: Option<LockTable>,
     /// Each is tried once a connection.
     tried_indexes: HashSet<MissingIndex>,
+    tried_views: HashSet<views::Change>,
     /// Why each table could not be altered when that was last tried.
     blocked: HashMap<ObjectName, Blocked>,
 }
@@ -41,7 +42,7 @@ pub struct Writer {
 impl Writer {
     pub fn new(subscription: Subscription) -> Self {
         let (ranges, bindings, drifted, outbox, receivers, cascades, counters) = Default::default();
-        let (lock_table, tried_indexes, blocked) = Default::default();
+        let (lock_table, tried_indexes, tried_views, blocked) = Default::default();
         Self {
             subscription,
             ranges,
@@ -53,6 +54,7 @@ impl Writer {
             counters,
             lock_table,
             tried_indexes,
+            tried_views,
             blocked,
         }
     }
@@ -104,7 +106,14 @@ impl Writer {
     pub async fn prepare(&mut self, maps: &[&Arc<TableMap>]) -> Result<Vec<Prepared>, Failure> {
         let (ready, mut indexes) = self.bind(maps).await?;
         indexes.retain(|index| self.tried_indexes.insert(index.clone()));
-        if indexes.is_empty() {
+        let followed =
+            ready.iter().map(|table| if table.stored.same_layout(&table.map) { &table.map } else { &table.stored });
+        let mut views = match self.feeds_only() {
+            true => Vec::new(),
+            false => views::changes(&self.subscription, &followed.collect::<Vec<_>>()).await?,
+        };
+        views.retain(|view| !self.tried_views.contains(view));
+        if indexes.is_empty() && views.is_empty() {
             return Ok(ready);
         }
         // Each is a transaction of its own, and not behind the fence, where a promotion would wait for it.
@@ -114,7 +123,12 @@ impl Writer {
         for index in &indexes {
             index.create(&self.subscription.client()).await?;
         }
-        Ok(self.bind(maps).await?.0)
+        for view in views {
+            if !view.commit(&self.subscription.client()).await? {
+                self.tried_views.insert(view);
+            }
+        }
+        Ok(if indexes.is_empty() { ready } else { self.bind(maps).await?.0 })
     }
 
     async fn bind(&mut self, maps: &[&Arc<TableMap>]) -> Result<(Vec<Prepared>, Vec<MissingIndex>), Failure> {

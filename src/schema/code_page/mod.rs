@@ -12,6 +12,7 @@ const SHIFT_OUT: u8 = 0x0E;
 const SHIFT_IN: u8 = 0x0F;
 const EBCDIC_BLANK: u8 = 0x40;
 const REPLACEMENT: u16 = 0xFFFD;
+const UCS2: u32 = 13488;
 
 const NO_CHARACTER: &str = "the column's CCSID has no character for some of the bytes";
 const HALF_CHARACTER: &str = "the text ends inside a double-byte character";
@@ -59,7 +60,7 @@ impl CodePage {
         let mixed = |page, set| Some(Scheme::Mixed(SingleByte::get(page)?, DoubleByte::get(set)?));
         let scheme = match ccsid {
             1208 => Some(Scheme::Utf8),
-            1200 | 13488 => Some(Scheme::Utf16),
+            1200 | UCS2 => Some(Scheme::Utf16),
             930 | 5026 => mixed(930, 4396),
             939 | 931 | 5035 => mixed(939, 4396),
             1390 | 1399 => mixed(ccsid, 16684),
@@ -103,6 +104,34 @@ impl CodePage {
     /// Whether the page has single EBCDIC bytes, which [`Self::unit`], [`Self::name`] and [`Self::encode`] need.
     pub fn is_ebcdic(self) -> bool {
         self.single_bytes().is_some()
+    }
+
+    pub(super) fn is_single_byte(self) -> bool {
+        matches!(self.scheme, Scheme::Single(_))
+    }
+
+    /// Whether each position of a column holds one character, and a blank pads it.
+    pub(super) fn counts_characters(self) -> bool {
+        self.is_single_byte() || self.ccsid == UCS2
+    }
+
+    /// UTF-16 does not: its surrogates come before U+E000.
+    pub(super) fn sorts_by_code_point(self) -> bool {
+        matches!(self.scheme, Scheme::Utf8) || self.ccsid == UCS2
+    }
+
+    /// The characters of the single bytes as the replica holds them, in the order of those bytes.
+    pub fn characters(self) -> impl Iterator<Item = char> {
+        let units = (0..=u8::MAX).map(move |byte| self.unit(byte)).filter(|&unit| unit != REPLACEMENT);
+        units.filter_map(|unit| char::from_u32(unit.into())).map(storable)
+    }
+
+    pub(super) fn has(self, letter: char) -> bool {
+        self.characters().any(|own| own == letter)
+    }
+
+    pub fn ccsid(self) -> u32 {
+        self.ccsid
     }
 
     fn single_bytes(self) -> Option<&'static SingleByte> {
@@ -175,7 +204,7 @@ impl CodePage {
     }
 
     /// Double-byte EBCDIC is padded with 4040, the ideographic space.
-    fn blanks(self) -> &'static [&'static str] {
+    pub(super) fn blanks(self) -> &'static [&'static str] {
         match self.scheme {
             Scheme::Mixed(..) | Scheme::Double(_) => &[" ", "\u{3000}"],
             _ => &[" "],

@@ -3,6 +3,7 @@
 mod column_type;
 pub(super) mod limits;
 pub(super) mod names;
+mod objects;
 mod section;
 
 use std::collections::HashMap;
@@ -12,13 +13,27 @@ use toml::de::DeTable;
 
 use super::column::{Column, Generated, OnInvalid};
 use super::encoding::Encoding;
+use super::numeric_date::NumericDate;
 use super::table_map::{Field, Members, TableMap};
 use super::value::ValueType;
 use crate::error::{Error, Result};
 use crate::name::{Name, ObjectName};
 
-const MAP_KEYS: [&str; 8] = ["source", "target", "ccsid", "key", "members", "columns", "indexes", "comment"];
-const COLUMN_KEYS: [&str; 15] = [
+const MAP_KEYS: &[&str] = &[
+    "source",
+    "target",
+    "ccsid",
+    "key",
+    "members",
+    "columns",
+    "indexes",
+    "views",
+    "checks",
+    "foreign_keys",
+    "promote_with",
+    "comment",
+];
+const COLUMN_KEYS: &[&str] = &[
     "name",
     "type",
     "target",
@@ -31,6 +46,8 @@ const COLUMN_KEYS: [&str; 15] = [
     "invalid",
     "default",
     "default_null",
+    "default_current",
+    "date",
     "identity",
     "generated",
     "comment",
@@ -63,32 +80,37 @@ fn read_map(text: &str, file: &str) -> Parsed<TableMap> {
         offset: error.span().map(|span| span.start),
         message: format!("this is not TOML: {}", error.message()),
     })?;
-    let map = Section::new(document.get_ref(), None, "a map", &MAP_KEYS)?;
+    let map = Section::new(document.get_ref(), None, "a map", MAP_KEYS)?;
     let source = map.require("source", "\"PRODLIB/ORDERS\"")?;
     let source = ObjectName::typed(source.text()?).map_err(|cause| source.mistake(cause))?;
     let members = map.get("members").map_or(Ok(Members::Own), read_members)?;
     let mut record = Record::read(&map)?;
     let key = record.read_key(&map, members)?;
-    let indexes = map.get("indexes").map_or(Ok(Vec::new()), |indexes| record.read_indexes(indexes))?;
-    if record.fields.len() > MAX_FIELDS {
+    record.check_date_names(&map)?;
+    let count = record.fields.len() + record.fields.iter().filter(|field| field.date.is_some()).count();
+    if count > MAX_FIELDS {
         return Err(map.mistake(format!(
-            "the table would have {} columns, and PostgreSQL allows {MAX_FIELDS}: leave some out with skip = true",
-            record.fields.len()
+            "the table would have {count} columns, and PostgreSQL allows {MAX_FIELDS}: leave some out with skip = true"
         )));
     }
-    Ok(TableMap {
+    let table = TableMap {
         source,
         target: names::target_table(&map, source)?,
         members,
         comment: map.comment()?,
-        indexes,
+        indexes: Vec::new(),
+        checks: Vec::new(),
+        foreign_keys: Vec::new(),
+        views: Vec::new(),
+        promote_with: Default::default(),
         file: file.to_owned(),
         text: text.to_owned(),
         key,
         open_ended: record.unmeasured.is_some(),
         columns: record.columns,
         fields: record.fields,
-    })
+    };
+    objects::add(table, &map, &record.positions)
 }
 
 fn read_members(members: Setting) -> Parsed<Members> {
@@ -104,8 +126,7 @@ fn read_members(members: Setting) -> Parsed<Members> {
 struct Record {
     columns: Vec<Column>,
     fields: Vec<Field>,
-    /// The position in `fields` of each column, by its name in upper case; `None` if it is skipped.
-    positions: HashMap<String, Option<usize>>,
+    positions: Positions,
     /// The column that has taken each name in PostgreSQL.
     owners: HashMap<String, String>,
     /// The first column of unknown width. The offsets of all columns after it are unknown too.
@@ -119,7 +140,7 @@ impl Record {
         let mut record = Self::default();
         let columns = map.require("columns", COLUMNS_EXAMPLE)?;
         for column in columns.list(COLUMNS_EXAMPLE)? {
-            let column = column.section("a column", &COLUMN_KEYS, COLUMNS_EXAMPLE)?;
+            let column = column.section("a column", COLUMN_KEYS, COLUMNS_EXAMPLE)?;
             let name = column.require("name", "\"ORDNO\"")?.text()?.trim();
             record.add_column(name, &column, ccsid).map_err(|MapError { offset, message }| MapError {
                 offset,
@@ -146,7 +167,7 @@ impl Record {
             on_invalid: section.get("invalid").map_or(Ok(OnInvalid::Null), |policy| policy.choice(&POLICIES))?,
             in_key: false,
         };
-        if self.positions.insert(name.to_uppercase(), (!column.skip).then_some(self.fields.len())).is_some() {
+        if self.positions.0.insert(name.to_uppercase(), (!column.skip).then_some(self.fields.len())).is_some() {
             return Err(section.mistake("it is listed twice: remove or rename one"));
         }
         if !column.skip {
@@ -188,8 +209,27 @@ impl Record {
         if default_null && !column.nullable {
             return Err(section.mistake("`default_null` needs `nullable = true`: add that, or give a `default`"));
         }
+        let default_current = section.flag("default_current")?;
+        let is_moment = matches!(value_type, ValueType::Date | ValueType::Time | ValueType::Timestamp);
+        if default_current && (!is_moment || default.is_some() || default_null) {
+            return Err(section.mistake("`default_current` is for a date, time or timestamp with no other default"));
+        }
+        let date = section.get("date").map(|form| form.choice(&NumericDate::choices())).transpose()?;
+        if date.is_some() && !whole {
+            return Err(section.mistake("only a whole number can hold a date: remove `date`"));
+        }
         let (column, comment) = (Some(self.columns.len()), section.comment()?);
-        self.fields.push(Field { name, value_type, column, comment, identity, default, default_null });
+        self.fields.push(Field {
+            name,
+            value_type,
+            column,
+            comment,
+            identity,
+            default,
+            default_null,
+            default_current,
+            date,
+        });
         Ok(())
     }
 
@@ -198,8 +238,10 @@ impl Record {
         if members == Members::All {
             key.push(self.add_own_field(map, Members::FIELD, ValueType::Text)?);
         }
-        let named =
-            map.get("key").map(|names| Ok((names, self.read_names(names, "the key", key.len())?))).transpose()?;
+        let named = map
+            .get("key")
+            .map(|names| Ok((names, self.positions.of(names, "the key", key.len(), |name| name)?)))
+            .transpose()?;
         let Some((names, positions)) = named.filter(|(_, positions)| !positions.is_empty()) else {
             key.push(self.add_own_field(map, "_rrn", ValueType::BigInt)?);
             return Ok(key);
@@ -234,22 +276,42 @@ impl Record {
             identity,
             default: None,
             default_null: false,
+            default_current: false,
+            date: None,
         });
         Ok(self.fields.len() - 1)
     }
 
-    fn read_indexes(&self, indexes: Setting) -> Parsed<Vec<Vec<usize>>> {
-        const EXAMPLE: &str = "[[\"CUSTNO\", \"PLACED\"]]";
-        let read = |names: Setting| match names.list(EXAMPLE)?.len() {
-            0 => Err(names.mistake("an index has no column: name one, or remove the index")),
-            _ => self.read_names(names, "an index", 0),
-        };
-        indexes.list(EXAMPLE)?.map(read).collect()
+    /// The date beside a number needs a name of its own.
+    fn check_date_names(&self, map: &Section) -> Parsed<()> {
+        let mut dated = self.fields.iter().filter(|field| field.date.is_some()).map(Field::date_name);
+        match dated.find(|name| name.len() > names::MAX_NAME_BYTES || self.owners.contains_key(name)) {
+            Some(name) => Err(map.mistake(format!(
+                "a `date` would be the column {name:?}, which is taken or too long: give its number another `target`"
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
+/// The position in `fields` of each column, by its name in upper case; `None` if it is skipped.
+#[derive(Default)]
+struct Positions(HashMap<String, Option<usize>>);
+
+impl Positions {
+    fn has(&self, name: &str) -> bool {
+        self.0.contains_key(&name.to_uppercase())
     }
 
-    /// The positions in `fields` of the columns that a key or an index names. `others` counts the columns that it has
-    /// besides, such as `_member`.
-    fn read_names(&self, names: Setting, what: &str, others: usize) -> Parsed<Vec<usize>> {
+    /// Those of the columns that a key or an index lists. `others` counts the columns that it has besides, such as
+    /// `_member`, and `name_in` finds the name in an item.
+    fn of<'a>(
+        &self,
+        names: Setting<'a>,
+        what: &str,
+        others: usize,
+        mut name_in: impl FnMut(&'a str) -> &'a str,
+    ) -> Parsed<Vec<usize>> {
         let list = names.list("[\"ORDNO\", \"LINE\"]")?;
         if list.len() + others > MAX_INDEX_FIELDS {
             let cause = format!("{what} has more than the {MAX_INDEX_FIELDS} columns that PostgreSQL can index");
@@ -257,8 +319,8 @@ impl Record {
         }
         let mut positions = Vec::new();
         for setting in list {
-            let name = setting.text()?.trim();
-            let cause = match self.positions.get(&name.to_uppercase()) {
+            let name = name_in(setting.text()?.trim());
+            let cause = match self.0.get(&name.to_uppercase()) {
                 None => ", which is not among the columns: use a column's `name`",
                 Some(None) => ", which is skipped: remove its `skip`",
                 Some(Some(position)) if positions.contains(position) => " twice: remove one",

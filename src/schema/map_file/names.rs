@@ -16,7 +16,7 @@ fn unquoted(name: &str) -> &str {
     name.strip_prefix('"').and_then(|name| name.strip_suffix('"')).unwrap_or(name)
 }
 
-fn default_name(source: &str) -> String {
+pub fn default_name(source: &str) -> String {
     cut(&unquoted(source).to_lowercase())
 }
 

@@ -124,6 +124,10 @@ impl<'a> Setting<'a> {
         Ok(list.iter().map(move |value| Self { value, ..self }))
     }
 
+    pub(super) fn is_section(self) -> bool {
+        self.value.get_ref().is_table()
+    }
+
     pub(super) fn section(self, what: &str, known: &[&'static str], example: &str) -> Parsed<Section<'a>> {
         let table = self.value.get_ref().as_table().ok_or_else(|| self.must_be(format!("a list, as in {example}")))?;
         Section::new(table, Some(self.value.span().start), what, known)

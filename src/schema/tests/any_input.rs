@@ -40,7 +40,14 @@ fn assert_is_usable(map: &TableMap) {
     for name in names.into_iter().chain([&map.target.schema, &map.target.table]) {
         assert!((1..=63).contains(&name.len()) && !name.contains('\0'), "PostgreSQL cannot take the name {name:?}");
     }
-    assert!(!map.key.is_empty() && map.key.iter().chain(map.indexes.iter().flatten()).all(|&at| at < map.fields.len()));
+    assert!(
+        !map.key.is_empty()
+            && map
+                .key
+                .iter()
+                .chain(map.indexes.iter().flat_map(|index| &index.fields))
+                .all(|&at| at < map.fields.len())
+    );
     assert!(map.key_fields().filter_map(|field| field.column).all(|column| !map.columns[column].nullable));
 
     // The key is the first column, a packed number. Zeros are a value of each of the others.

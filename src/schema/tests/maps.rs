@@ -36,7 +36,7 @@ fn a_map_gives_the_replicas_fields_key_and_indexes() {
     let keyed = map("target = 'sales.lines'\nkey = ['ID']\nmembers = 'all'\nindexes = [['ITEM#', 'ID']]", &columns);
     assert_eq!(keyed.target.to_string(), "sales.lines");
     assert_eq!(names(&keyed), ["id", "Item", "_member"]);
-    assert_eq!((&keyed.key, &keyed.indexes), (&vec![2, 0], &vec![vec![1, 0]]));
+    assert_eq!((&keyed.key, &keyed.indexes[0].fields), (&vec![2, 0], &vec![1, 0]));
     let id = &keyed.fields[0];
     assert_eq!((id.column, id.identity, id.comment.as_deref()), (Some(1), true, Some("Order")));
 

@@ -3,6 +3,7 @@
 mod any_input;
 mod exports;
 mod maps;
+mod objects;
 mod records;
 mod round_trip;
 mod text;

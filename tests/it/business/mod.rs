@@ -1,0 +1,4 @@
+//! What the replica has beyond the rows of tables.
+
+mod dates;
+mod views;
