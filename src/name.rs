@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 
 const WIDTH: usize = 10;
 const BLANK: u16 = b' ' as u16;
+/// No system name holds a colon, except within quotes.
+const DATA_AREA: &str = ":DTAARA";
 
 /// A system name: up to ten characters, kept as blank-padded UTF-16 so that it needs no allocation.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -90,18 +92,44 @@ impl fmt::Display for Name {
 }
 
 /// A library and an object in it: a table, a journal or a receiver. Written `LIB/OBJECT`.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+///
+/// A data area can have the name of a file beside it, so it is written `LIB/OBJECT:DTAARA`.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct ObjectName {
     pub library: Name,
     pub name: Name,
+    is_data_area: bool,
 }
 
 impl ObjectName {
+    pub const fn new(library: Name, name: Name) -> Self {
+        Self { library, name, is_data_area: false }
+    }
+
+    pub fn is_data_area(&self) -> bool {
+        self.is_data_area
+    }
+
+    /// The data area of this library and name.
+    pub fn data_area(self) -> Self {
+        Self { is_data_area: true, ..self }
+    }
+
+    /// The library and the name alone, as CL takes them.
+    pub fn untyped(self) -> Self {
+        Self::new(self.library, self.name)
+    }
+
+    /// What a person means by it: the data area of this name, if only that is known.
+    pub fn or_data_area(self, is_known: impl Fn(&Self) -> bool) -> Self {
+        if !is_known(&self) && is_known(&self.data_area()) { self.data_area() } else { self }
+    }
+
     /// `LIB/OBJECT` as a person types it.
     pub fn typed(text: &str) -> Result<Self, String> {
-        let (library, name) = split(text)?;
-        Ok(Self { library: Name::typed(library)?, name: Name::typed(name)? })
+        let (library, name, is_data_area) = split(text)?;
+        Ok(Self { library: Name::typed(library)?, name: Name::typed(name)?, is_data_area })
     }
 
     /// Whether both parts can stand in a CL command as they are. `#`, `$` and `@` have national stand-ins.
@@ -117,17 +145,28 @@ impl ObjectName {
     }
 }
 
+/// Each entry is looked up by its name, so the rare data area shares a hash with its namesake.
+impl Hash for ObjectName {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.library, self.name).hash(state);
+    }
+}
+
 /// Whether a terminal or an editor would act on the character, and not show it.
 pub fn is_unprintable(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-fn split(text: &str) -> Result<(&str, &str), String> {
+/// The library, the name, and whether it is a data area's.
+fn split(text: &str) -> Result<(&str, &str, bool), String> {
+    let parts = text.split_at_checked(text.len().saturating_sub(DATA_AREA.len()));
+    let untyped = parts.filter(|(_, ending)| ending.eq_ignore_ascii_case(DATA_AREA)).map(|(start, _)| start);
+    let text = untyped.unwrap_or(text);
     // A quoted library may hold a slash of its own.
     let quoted = text.find("\"/").filter(|_| text.starts_with('"')).map(|quote| quote + 1);
     let slash = quoted.or_else(|| text.find('/'));
     let slash = slash.ok_or_else(|| format!("{text:?} has no library: write it as LIBRARY/NAME"))?;
-    Ok((&text[..slash], &text[slash + 1..]))
+    Ok((&text[..slash], &text[slash + 1..], untyped.is_some()))
 }
 
 /// Keeps the letter case; see [`ObjectName::typed`] for what people write.
@@ -135,15 +174,15 @@ impl FromStr for ObjectName {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (library, name) = split(text)?;
-        Ok(Self { library: library.parse()?, name: name.parse()? })
+        let (library, name, is_data_area) = split(text)?;
+        Ok(Self { library: library.parse()?, name: name.parse()?, is_data_area })
     }
 }
 
 impl fmt::Display for ObjectName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut text = String::new();
-        write!(text, "{}/{}", self.library, self.name)?;
+        write!(text, "{}/{}{}", self.library, self.name, if self.is_data_area { DATA_AREA } else { "" })?;
         f.pad(&text)
     }
 }
@@ -182,6 +221,14 @@ mod tests {
         assert_eq!(ObjectName::typed("prodlib/ord#1").unwrap().to_string(), "PRODLIB/ORD#1");
         let quoted = ObjectName::typed("\"a/b\"/\"Mixed\"").unwrap();
         assert_eq!((quoted.library.to_string(), quoted.name.to_string()), ("\"a/b\"".into(), "\"Mixed\"".into()));
+    }
+
+    #[test]
+    fn a_data_area_is_not_the_file_of_its_name() {
+        let (file, area) = (ObjectName::typed("lib/ord").unwrap(), ObjectName::typed("lib/ord:dtaara").unwrap());
+        assert!(file != area && area.untyped() == file);
+        assert_eq!((area.to_string(), "LIB/ORD:DTAARA".parse()), ("LIB/ORD:DTAARA".into(), Ok(area)));
+        assert_eq!([file.or_data_area(|name| *name == area), file.or_data_area(|_| true)], [area, file]);
     }
 
     #[test]

@@ -41,7 +41,7 @@ pub struct Draft {
 
 impl Draft {
     pub(super) fn new(mut table: Table, library: Name, default_ccsid: u32) -> Result<Self> {
-        let source = ObjectName { library, name: table.name };
+        let source = ObjectName::new(library, table.name);
         if table.fields.is_empty() {
             return Err(Error::refused(format!("{source} has no fields")));
         }

@@ -78,7 +78,7 @@ impl Findings {
         }
         for table in reader.physical_files {
             let Table { origin, name, .. } = &table;
-            let is_mapped = defaults.library.is_some_and(|library| folder.has(ObjectName { library, name: *name }));
+            let is_mapped = defaults.library.is_some_and(|library| folder.has(ObjectName::new(library, *name)));
             if reader.references.is_field_reference_file(&table) {
                 let way_out = match is_mapped {
                     true => "If it holds no data, remove its map, which keeps a failover from being clean",

@@ -47,7 +47,7 @@ impl Rows {
         for (place, cells) in &self.rows {
             let row = Row { of: self, place, cells };
             let library = row.text(library).map_or(Ok(Name::BLANK), |_| row.name(library))?;
-            let rows = tables.entry(ObjectName { library, name: row.name(table)? }).or_default();
+            let rows = tables.entry(ObjectName::new(library, row.name(table)?)).or_default();
             if rows.len() == MAX_FIELDS {
                 return Err(row.fault(format!("the table has more than {MAX_FIELDS} fields")));
             }

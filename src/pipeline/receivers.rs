@@ -149,5 +149,5 @@ fn series_of(receiver: ObjectName) -> ObjectName {
     let units = receiver.name.units();
     let is_digit = |unit: &&u16| u8::try_from(**unit).is_ok_and(|byte| byte.is_ascii_digit());
     let stem = units.len() - units.iter().rev().take(4).take_while(is_digit).count();
-    ObjectName { name: Name::from_units(units.iter().copied().take(stem.min(6))), ..receiver }
+    ObjectName::new(receiver.library, Name::from_units(units.iter().copied().take(stem.min(6))))
 }

@@ -116,7 +116,7 @@ pub fn object(cell: &[u8]) -> Reading<(ObjectName, Name)> {
     if broken || library.is_blank() != name.is_blank() || units.next().is_some() {
         return Err("is not a file, library and member of ten characters each; export it with its blanks");
     }
-    Ok((ObjectName { library, name }, member))
+    Ok((ObjectName::new(library, name), member))
 }
 
 /// A timestamp with any punctuation. `format` gives the order of a date that does not start with a four-digit year.

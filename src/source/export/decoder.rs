@@ -173,7 +173,7 @@ fn decode_names(row: Row<'_>, entry: &mut Entry) -> Result<()> {
         object => object?,
     };
     let exact = |column| row.read(column, cells::system_name);
-    entry.receiver = ObjectName { library: exact(Column::ReceiverLibrary)?, name: exact(Column::Receiver)? };
+    entry.receiver = ObjectName::new(exact(Column::ReceiverLibrary)?, exact(Column::Receiver)?);
     let number = cells::number(row.cell(Column::JobNumber)).ok().and_then(|number| number.try_into().ok());
     entry.job = Job {
         number: number.unwrap_or(0),

@@ -44,10 +44,7 @@ impl Receiver {
 
     fn from_row(row: &Row) -> Result<Self> {
         Ok(Self {
-            name: ObjectName {
-                library: row.required("JOURNAL_RECEIVER_LIBRARY")?,
-                name: row.required("JOURNAL_RECEIVER_NAME")?,
-            },
+            name: ObjectName::new(row.required("JOURNAL_RECEIVER_LIBRARY")?, row.required("JOURNAL_RECEIVER_NAME")?),
             status: printable(row.text("STATUS")?),
             first: row.optional("FIRST_SEQUENCE_NUMBER")?.unwrap_or(0),
             last: row.optional("LAST_SEQUENCE_NUMBER")?.unwrap_or(0),

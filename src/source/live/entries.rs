@@ -169,7 +169,7 @@ fn entry(row: &Row, receiver: ObjectName) -> Result<Entry> {
         time: row.required("ENTRY_TIMESTAMP")?,
         kind,
         cycle: row.optional("COMMIT_CYCLE")?.unwrap_or(0),
-        table: ObjectName { library: part(1), name: part(0) },
+        table: ObjectName::new(part(1), part(0)),
         member: part(2),
         rrn: row.optional::<i128>("COUNT_OR_RRN")?.and_then(|count| count.try_into().ok()).unwrap_or(0),
         flag: row.text("INDICATOR_FLAG")?.bytes().next().unwrap_or(b' '),

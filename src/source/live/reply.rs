@@ -159,7 +159,7 @@ impl Row {
     }
 
     pub(super) fn object(&self, library: &str, name: &str) -> Result<Option<ObjectName>> {
-        Ok(self.optional(library)?.zip(self.optional(name)?).map(|(library, name)| ObjectName { library, name }))
+        Ok(self.optional(library)?.zip(self.optional(name)?).map(|(library, name)| ObjectName::new(library, name)))
     }
 
     /// A switch, which IBM's services spell in several ways.

@@ -91,8 +91,8 @@ impl Host {
         );
         let file = |row: &Row| {
             Ok(JournaledFile {
-                file: ObjectName { library, name: row.required("OBJECT_NAME")? },
-                journal: ObjectName { library: row.required("JOURNAL_LIBRARY")?, name: row.required("JOURNAL_NAME")? },
+                file: ObjectName::new(library, row.required("OBJECT_NAME")?),
+                journal: ObjectName::new(row.required("JOURNAL_LIBRARY")?, row.required("JOURNAL_NAME")?),
                 both_images: row.text("JOURNAL_IMAGES")? == "*BOTH",
             })
         };

@@ -157,7 +157,7 @@ impl Decoder {
     fn decode_names(&mut self, record: &[u8], entry: &mut Entry) {
         let Framing { header, code_page, .. } = &self.framing;
         let name = |bytes: &[u8], offset: usize| code_page.name(&bytes[offset..offset + 10]);
-        let object = |bytes: &[u8]| ObjectName { name: name(bytes, 0), library: name(bytes, 10) };
+        let object = |bytes: &[u8]| ObjectName::new(name(bytes, 10), name(bytes, 0));
         let (table, member) = self.object.decode(record, header.object, |bytes| (object(bytes), name(bytes, 20)));
         entry.table = *table;
         entry.member = *member;
