@@ -139,6 +139,7 @@ impl Producer {
             sender.transformer.begin_at(position);
         }
         sender.transformer.approach(position, entry.time);
+        sender.transformer.note_numbers(entry);
         if let Some(doubt) = sender.transformer.follow_journal(last_entry, entry) {
             tracing::warn!("no table is proven: {doubt}");
             self.reader.pass_gap(position);

@@ -99,7 +99,7 @@ impl TableMap {
     }
 
     #[inline]
-    fn decode_field(
+    pub(super) fn decode_field(
         &self,
         field: &Field,
         image: &Image,

@@ -10,6 +10,7 @@ mod datetime_text;
 mod decimal;
 mod encoding;
 mod expression;
+mod identity;
 mod image;
 mod lob;
 mod map_file;

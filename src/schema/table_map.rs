@@ -68,6 +68,8 @@ pub struct Field {
     pub comment: Option<String>,
     /// Whether it gets a generator when the replica is promoted.
     pub identity: bool,
+    /// The number that the source's catalog said it would give next.
+    pub next_value: Option<i128>,
     /// The value of rows older than the column, as PostgreSQL reads it.
     pub default: Option<String>,
     /// Those rows have NULL. With neither this nor a `default`, their value is not known.

@@ -17,6 +17,7 @@ pub struct Batch {
     pub steps: Vec<Step>,
     pub faults: Vec<Fault>,
     pub held: Vec<HeldEntries>,
+    pub high_water: Vec<HighWaterMark>,
     pub feed: Vec<FeedChange>,
     pub cycles: Vec<CycleUpdate>,
     /// Of tables that the replica knows and that have no map now.
@@ -114,6 +115,15 @@ pub struct HeldEntries {
     /// Whether the replica's table has them too.
     pub applied: bool,
     pub packed: Vec<u8>,
+}
+
+/// A number that an identity column has had.
+#[derive(Debug, PartialEq)]
+pub struct HighWaterMark {
+    pub table: ObjectName,
+    /// Its name at the source.
+    pub column: String,
+    pub value: i128,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -6,6 +6,7 @@ use hashbrown::HashMap;
 
 use super::batch::{Batch, Fault, FaultKind};
 use super::feed::{FeedSettings, Recorder};
+use super::high_water::HighWater;
 use super::rows::{Replayable, Rows};
 use super::table::{Output, Table, TableSetup};
 use super::unmapped::Unmapped;
@@ -24,6 +25,7 @@ pub struct Transformer {
     /// The entry at which the journal's standby began, while it lasts.
     standby: Option<u64>,
     unmapped: Unmapped,
+    high_water: HighWater,
     rows: Rows,
     output: Output,
     feed: Option<Recorder>,
@@ -47,9 +49,9 @@ impl TableError {
 
 impl Transformer {
     pub fn new(tables: impl IntoIterator<Item = TableSetup>, accepted: &[u64]) -> Self {
-        let mut output = Output::default();
-        let tables: HashMap<_, _> =
-            tables.into_iter().map(|setup| (setup.map.source, Table::new(setup, &mut output))).collect();
+        let (mut output, mut high_water) = (Output::default(), HighWater::default());
+        let tables = tables.into_iter().inspect(|setup| high_water.add_table(setup));
+        let tables: HashMap<_, _> = tables.map(|setup| (setup.map.source, Table::new(setup, &mut output))).collect();
         let awaits_copy_end = tables.values().any(|table| table.state.copy_end().is_some());
         Self {
             tables,
@@ -57,6 +59,7 @@ impl Transformer {
             awaits_copy_end,
             standby: None,
             unmapped: Unmapped::default(),
+            high_water,
             rows: Rows::default(),
             output,
             feed: None,
@@ -106,11 +109,19 @@ impl Transformer {
                 Replayable::Yes
             }
         };
+        self.high_water.observe(entry, &self.tables, true);
         // A clear still reaches a journal in standby, but the rows that follow it do not.
         if let Some(since) = self.standby {
             self.doubt(entry.table, Doubt::Standby(since));
         }
         Ok(replayable)
+    }
+
+    /// Looks at an entry that the reader is about to take. A cycle has used up its numbers even if it never commits.
+    pub fn note_numbers(&mut self, entry: &Entry) {
+        if entry.cycle != 0 {
+            self.high_water.observe(entry, &self.tables, false);
+        }
     }
 
     /// Follows the state of the journal itself, which the reader is about to take an entry of. Returns the doubt that
@@ -235,6 +246,7 @@ impl Transformer {
     pub fn take_part(&mut self) -> Batch {
         self.tables.values_mut().for_each(|table| table.end_batch(self.rows.transaction, &mut self.output));
         self.unmapped.end_batch(&mut self.output.batch);
+        self.output.batch.high_water = self.high_water.take_marks();
         std::mem::take(&mut self.output).batch
     }
 }

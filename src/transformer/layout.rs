@@ -35,6 +35,11 @@ impl Layout {
         fits(&self.current, entry)
     }
 
+    /// Whether `map` serves now or may come to, and fits the entry's image.
+    pub fn may_read(&self, map: &Arc<TableMap>, entry: &Entry) -> bool {
+        self.next.iter().chain([&self.current]).any(|own| Arc::ptr_eq(own, map)) && fits(map, entry)
+    }
+
     /// Whether the map in the folder reads records differently.
     pub fn is_changing(&self) -> bool {
         self.next.as_ref().is_some_and(|next| !next.same_layout(&self.current))

@@ -7,6 +7,7 @@ mod batch;
 mod feed;
 mod fold;
 mod gather;
+mod high_water;
 mod layout;
 mod rows;
 mod table;
@@ -16,7 +17,7 @@ mod unmapped;
 
 pub use barriers::{BarrierScan, Replay, counts_as_change};
 pub use batch::{
-    Action, Batch, Checkpoint, Counters, Fault, FaultKind, HeldEntries, NetChange, Repair, RowChange, Step,
+    Action, Batch, Checkpoint, Counters, Fault, FaultKind, HeldEntries, HighWaterMark, NetChange, Repair, RowChange, Step,
 };
 pub use feed::{FeedChange, FeedSettings, Operation, Procedure};
 pub use fold::Set;

@@ -65,6 +65,7 @@ impl Copier {
             // The copy's rows may refer to rows of other tables that the replica is yet to get.
             _ = self.await_position(&end.to_string(), |last_entry| end.is_reached(last_entry)).await?;
         }
+        let marks = copy.measure(self.subscription()).await?;
 
         let stored = self.subscription().take_fence().await?;
         self.refuse_if_promoted(&stored)?;
@@ -73,6 +74,7 @@ impl Copier {
         if !refills {
             copy.merge(self.subscription()).await?;
         }
+        Loader::raise_marks(self.subscription(), &marks).await?;
         let (position, has_rows) = (stored.last_entry, rows.count > 0 || replay.changes > 0);
         self.record_proof(table, &Event::Loaded { copy: replay.copy.clone(), position, has_rows });
         held::set_applied(self.subscription(), table).await?;

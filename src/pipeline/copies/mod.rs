@@ -185,11 +185,12 @@ impl Copier {
         map: &Arc<TableMap>,
         copy: &Loader,
         replay: &Replay,
-        records_faults: bool,
+        is_load: bool,
     ) -> Result<(), Failure> {
         let (mut batches, mut skipped) = (HeldBatches::new(TableSetup::for_replay(map), &[]), 0..replay.skipped);
         while let Some(mut batch) = batches.next(self.subscription(), |_| skipped.next().is_none()).await? {
-            batch.faults.retain(|_| records_faults);
+            batch.faults.retain(|_| is_load);
+            batch.high_water.retain(|_| is_load);
             copy.replay(self.subscription(), &batch).await?;
         }
         Ok(())

@@ -79,6 +79,7 @@ impl Copier {
             stated => stated,
         };
         self.await_end(end).await?;
+        let marks = if options.repair { copy.measure(self.subscription()).await? } else { Vec::new() };
 
         // Behind the fence, no newer value can arrive between comparing a row and mending it.
         if options.repair {
@@ -94,6 +95,7 @@ impl Copier {
         if options.repair && differences.total() > 0 {
             check_repairable(&replay.copy)?;
             comparison.repair().await?;
+            Loader::raise_marks(self.subscription(), &marks).await?;
         }
         // A promotion in the meantime does not void the result.
         if !only_looks && (options.repair || self.subscription().lock().await?.promoted_at.is_none()) {

@@ -14,10 +14,10 @@ use super::catalog;
 use super::failure::Failure;
 use super::rows::{Binding, CascadeChecks, Write, write};
 use super::sql::{column_type, identifier, list, names, table_name};
-use super::subscription::{Records, Subscription};
+use super::subscription::{Records, Subscription, high_water};
 use super::tables;
 use crate::schema::{Field, TableMap, TargetTable};
-use crate::transformer::Batch;
+use crate::transformer::{Batch, HighWaterMark};
 
 const STAGED: &str = "pg_temp.jrnsync_copy";
 
@@ -89,6 +89,17 @@ impl Loader {
         Ok(Self { copy })
     }
 
+    /// The copy's highest numbers. This may read all of it, so it comes before the fence.
+    pub async fn measure(&self, subscription: &Subscription) -> Result<Vec<HighWaterMark>, Failure> {
+        let Binding { map, table, definition, .. } = &self.copy;
+        high_water::measure(&subscription.client(), map, table, definition).await
+    }
+
+    /// Stores them, behind the fence, once the table has the copy's rows.
+    pub async fn raise_marks(subscription: &Subscription, marks: &[HighWaterMark]) -> Result<(), Failure> {
+        high_water::cover(subscription, marks).await
+    }
+
     /// Applies held changes on top of the copy. It has some of them already, so repairs are expected, and no news.
     pub async fn replay(&self, subscription: &Subscription, batch: &Batch) -> Result<(), Failure> {
         let (client, actions) = (subscription.client(), batch.steps.iter().map(|step| &step.action));
@@ -101,6 +112,7 @@ impl Loader {
         .await?;
         let mut records = Records::new(&client, subscription.name());
         records.faults(&batch.faults).await?;
+        records.high_water(&batch.high_water, |_| None).await?;
         records.finish().await
     }
 

@@ -20,3 +20,17 @@ CREATE TABLE jrnsync.views (
     PRIMARY KEY (subscription, source_table, name)
 );
 COMMENT ON TABLE jrnsync.views IS 'The views of each map. One that could not be created has no relation';
+
+CREATE TABLE jrnsync.high_water_marks (
+    subscription text,
+    source_table text,
+    source_column text,
+    value numeric NOT NULL,
+    covers regclass,
+    PRIMARY KEY (subscription, source_table, source_column)
+);
+COMMENT ON TABLE jrnsync.high_water_marks IS 'The highest number that each identity column has had. Its generator starts past it';
+COMMENT ON COLUMN jrnsync.high_water_marks.covers IS 'The table whose older rows were measured, so that promotion need not read it';
+
+CREATE UNLOGGED TABLE jrnsync.unique_keys (rule text, digest bytea, PRIMARY KEY (rule, digest));
+COMMENT ON TABLE jrnsync.unique_keys IS 'The unique keys that were written since promotion. Writers of the same key meet here';

@@ -8,6 +8,7 @@ mod feed_backlog;
 pub mod format;
 mod frozen;
 pub mod held;
+pub mod high_water;
 mod locks;
 mod receivers;
 mod records;
@@ -237,7 +238,8 @@ impl Subscription {
     /// Removes all that is stored of a table, in the open transaction. The replica's table stays, with no owner.
     pub async fn forget(&mut self, table: ObjectName) -> Result<(), Failure> {
         self.tables.remove(table);
-        let sql = "WITH held AS (DELETE FROM jrnsync.kept WHERE (subscription, source_table) = ($1, $2))
+        let sql = "WITH held AS (DELETE FROM jrnsync.kept WHERE (subscription, source_table) = ($1, $2)),
+                        marks AS (DELETE FROM jrnsync.high_water_marks WHERE (subscription, source_table) = ($1, $2))
                    DELETE FROM jrnsync.tables WHERE (subscription, source_table) = ($1, $2)";
         self.client.execute_typed(sql, &[(&self.name, Type::TEXT), (&table.to_string(), Type::TEXT)]).await?;
         Ok(())
@@ -248,7 +250,7 @@ impl Subscription {
     pub async fn vacuum(&self) -> Result<(), Failure> {
         // Truncating waits for readers, so it is kept to the one table that has none, and that can grow large.
         let small = "VACUUM (SKIP_LOCKED, INDEX_CLEANUP true, TRUNCATE false) jrnsync.subscriptions, jrnsync.stretches,
-                     jrnsync.open_cycles, jrnsync.receivers, jrnsync.unmapped";
+                     jrnsync.open_cycles, jrnsync.receivers, jrnsync.unmapped, jrnsync.high_water_marks";
         self.client.batch_execute(small).await?;
         Ok(self.client.batch_execute("VACUUM (SKIP_LOCKED, INDEX_CLEANUP true) jrnsync.open_entries").await?)
     }

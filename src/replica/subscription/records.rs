@@ -10,7 +10,7 @@ use crate::name::ObjectName;
 use crate::reader::{AppliedRange, CycleUpdate, PassedReceiver};
 use crate::replica::connect::Pipe;
 use crate::replica::failure::Failure;
-use crate::transformer::{Checkpoint, Counters, Fault, HeldEntries};
+use crate::transformer::{Checkpoint, Counters, Fault, HeldEntries, HighWaterMark};
 
 type Parameter<'a> = (Box<dyn ToSql + Sync + 'a>, Type);
 
@@ -48,6 +48,25 @@ impl<'a> Records<'a> {
             array(held.iter().map(|held| &held.packed), Type::BYTEA_ARRAY),
         ];
         self.send_unless(held.is_empty(), sql, columns).await
+    }
+
+    /// Raises marks. `covered` gives the table of one that accounts for all its rows.
+    pub async fn high_water(
+        &mut self,
+        marks: &'a [HighWaterMark],
+        covered: impl Fn(ObjectName) -> Option<u32>,
+    ) -> Result<(), Failure> {
+        let sql = "INSERT INTO jrnsync.high_water_marks AS m SELECT $1, * FROM unnest($2, $3, $4::numeric[], $5::regclass[])
+                   ON CONFLICT (subscription, source_table, source_column) DO UPDATE
+                   SET value = greatest(m.value, excluded.value), covers = coalesce(excluded.covers, m.covers)
+                   WHERE excluded.value > m.value OR excluded.covers IS NOT NULL";
+        let columns = [
+            array(marks.iter().map(|mark| mark.table.to_string()), Type::TEXT_ARRAY),
+            array(marks.iter().map(|mark| &mark.column), Type::TEXT_ARRAY),
+            array(marks.iter().map(|mark| mark.value.to_string()), Type::TEXT_ARRAY),
+            array(marks.iter().map(|mark| covered(mark.table)), Type::OID_ARRAY),
+        ];
+        self.send_unless(marks.is_empty(), sql, columns).await
     }
 
     pub async fn cycles(&mut self, update: &'a [CycleUpdate]) -> Result<(), Failure> {

@@ -1,10 +1,12 @@
 //! Applies batches: their rows, the events that come of them, the feed and the position, in one transaction.
 
 mod events;
+mod measuring;
 
 use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
+use measuring::Measured;
 
 use super::catalog::LockTable;
 use super::failure::{Blocked, Failure};
@@ -37,12 +39,13 @@ pub struct Writer {
     tried_views: HashSet<views::Change>,
     /// Why each table could not be altered when that was last tried.
     blocked: HashMap<ObjectName, Blocked>,
+    measured: Measured,
 }
 
 impl Writer {
     pub fn new(subscription: Subscription) -> Self {
         let (ranges, bindings, drifted, outbox, receivers, cascades, counters) = Default::default();
-        let (lock_table, tried_indexes, tried_views, blocked) = Default::default();
+        let (lock_table, tried_indexes, tried_views, blocked, measured) = Default::default();
         Self {
             subscription,
             ranges,
@@ -56,6 +59,7 @@ impl Writer {
             tried_indexes,
             tried_views,
             blocked,
+            measured,
         }
     }
 
@@ -105,6 +109,7 @@ impl Writer {
     /// Readies the maps' tables for a run. If that leaves anything uncommitted, the caller commits it.
     pub async fn prepare(&mut self, maps: &[&Arc<TableMap>]) -> Result<Vec<Prepared>, Failure> {
         let (ready, mut indexes) = self.bind(maps).await?;
+        self.measure(maps).await?;
         indexes.retain(|index| self.tried_indexes.insert(index.clone()));
         let followed =
             ready.iter().map(|table| if table.stored.same_layout(&table.map) { &table.map } else { &table.stored });
@@ -129,6 +134,23 @@ impl Writer {
             }
         }
         Ok(if indexes.is_empty() { ready } else { self.bind(maps).await?.0 })
+    }
+
+    async fn measure(&mut self, maps: &[&Arc<TableMap>]) -> Result<(), Failure> {
+        // A `load` measures its own table, and may have it locked.
+        let is_due = |table: &ObjectName| {
+            self.bindings.get(table).is_some_and(|binding| self.measured.lacks(binding))
+                && !self.subscription.tables.state(*table).is_being_copied()
+        };
+        let due: Vec<_> = maps.iter().map(|map| map.source).filter(is_due).collect();
+        if due.is_empty() {
+            return Ok(());
+        }
+        if self.subscription.has_uncommitted() {
+            self.commit().await?;
+        }
+        let bindings: Vec<_> = due.iter().filter_map(|table| self.bindings.get(table)).collect();
+        self.measured.add(&self.subscription, &bindings).await
     }
 
     async fn bind(&mut self, maps: &[&Arc<TableMap>]) -> Result<(Vec<Prepared>, Vec<MissingIndex>), Failure> {
@@ -211,6 +233,7 @@ impl Writer {
         let mut records = Records::new(&client, &name);
         records.faults(&batch.faults).await?;
         records.held(&batch.held).await?;
+        records.high_water(&batch.high_water, |_| None).await?;
         records.cycles(&batch.cycles).await?;
         records.unmapped(&batch.counters).await?;
         let Some(checkpoint) = &batch.checkpoint else { return records.finish().await.map(|()| None) };
@@ -268,11 +291,14 @@ impl Writer {
 
     async fn adopt(&mut self, map: &Arc<TableMap>) -> Result<(), Failure> {
         let earlier = self.blocked.remove(&map.source);
+        let old = self.subscription.tables.stored_map(map)?;
         let adopted = tables::adopt(&mut self.subscription, map, earlier.as_ref()).await;
         if let Err(Failure::Blocked(blocked)) = &adopted {
             self.blocked.insert(map.source, Blocked::clone(blocked));
         }
-        self.bindings.insert(map.source, adopted?);
+        let binding = adopted?;
+        measuring::after_adoption(&self.subscription, &old, &binding).await?;
+        self.bindings.insert(map.source, binding);
         Ok(())
     }
 

@@ -49,6 +49,7 @@ const COLUMN_KEYS: &[&str] = &[
     "default_current",
     "date",
     "identity",
+    "next_value",
     "generated",
     "comment",
 ];
@@ -201,6 +202,7 @@ impl Record {
         if identity && !whole {
             return Err(section.mistake("only a whole number can be an identity: remove `identity`"));
         }
+        let next_value = section.get("next_value").map(|next| read_next_value(next, identity)).transpose()?;
         let default = section.get("default").map(|default| read_default(default, column)).transpose()?;
         let default_null = section.flag("default_null")?;
         if default_null && default.is_some() {
@@ -225,6 +227,7 @@ impl Record {
             column,
             comment,
             identity,
+            next_value,
             default,
             default_null,
             default_current,
@@ -274,6 +277,7 @@ impl Record {
             column: None,
             comment: None,
             identity,
+            next_value: None,
             default: None,
             default_null: false,
             default_current: false,
@@ -333,6 +337,14 @@ impl Positions {
         }
         Ok(positions)
     }
+}
+
+fn read_next_value(next: Setting, identity: bool) -> Parsed<i128> {
+    if !identity {
+        return Err(next.mistake("`next_value` needs `identity = true`: add that, or remove it"));
+    }
+    let number = next.literal().ok().and_then(|digits| digits.trim().parse().ok());
+    number.ok_or_else(|| next.must_be("a whole number of at most 38 digits"))
 }
 
 fn read_default(default: Setting, column: &Column) -> Parsed<String> {

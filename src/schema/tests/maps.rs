@@ -96,6 +96,8 @@ fn a_wrong_column_is_named_with_its_line_and_the_way_out() {
         ("type = 'real', invalid = 'skip'", "one of null, zero, stop"),
         ("type = 'real', nullable = 'yes'", "true or false"),
         ("type = 'real', identity = true", "whole number"),
+        ("type = 'integer', next_value = 7", "needs `identity = true`"),
+        ("type = 'integer', identity = true, next_value = 7.5", "whole number"),
         ("type = 'packed(3,1)', default = 1.25", "the default \"1.25\" has more"),
         ("type = 'real', default_null = true", "needs `nullable = true`"),
         ("type = 'real', nullable = true, default = 1, default_null = true", "both `default` and `default_null`"),
