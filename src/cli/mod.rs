@@ -20,6 +20,7 @@ mod output;
 mod promote;
 mod reading;
 mod receivers;
+mod rules;
 mod settings;
 mod shared;
 mod status;

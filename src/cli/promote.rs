@@ -1,11 +1,14 @@
 //! `jrnsync promote`
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 
+use super::applying::duration;
 use super::output::{Table, printable, say, say_json, thousands};
+use super::rules;
 use super::shared::{ReplicaArgs, ZoneArgs};
 use super::status::{self, ago, position, say_list};
 use crate::error::{Error, Result};
@@ -22,6 +25,10 @@ pub struct Args {
     /// Promote although committed work is known and not applied; that work is lost
     #[arg(long, requires = "yes")]
     force: bool,
+
+    /// How long to look for old rows that break a rule [default: 30s; with --yes 5s, in tables of up to 1 MiB]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    check_for: Option<Duration>,
 
     #[command(flatten)]
     replica: ReplicaArgs,
@@ -47,7 +54,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         (true, false) => Intent::Promote,
         (true, true) => Intent::Force,
     };
-    let report = promote(&Settings::new(target, subscription), intent).await?;
+    let report = promote(&Settings::new(target, subscription), intent, args.check_for).await?;
     match args.json {
         true => say_json(&as_json(subscription, &report)),
         false => print(subscription, &report, &args.zone.zone()),
@@ -61,8 +68,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 
 fn conclusion(report: &Report, intent: Intent) -> Result<&'static str> {
     let trouble = match (report.status.stored.promoted_at, intent) {
-        (Some(_), _) if report.lacks_generator() => {
-            "the replica is promoted, but not every generator is in place. Remove the cause, and run promote --yes again"
+        (Some(_), _) if report.has_blocked_rule() => {
+            "the replica is promoted, but not every generator and rule is in place. Remove the cause, and run promote --yes again"
         }
         (Some(_), _) if report.was_promoted => return Ok("It was promoted already."),
         (Some(_), _) if report.status.stored.feeds_only() => {
@@ -96,13 +103,7 @@ fn print(subscription: &str, report: &Report, zone: &TimeZone) {
     let cycles =
         stored.open_cycles.iter().map(|cycle| format!("{} of job {}, begun at {}", cycle.id, cycle.job, cycle.time));
     say_list(if stored.promoted_at.is_some() { "Lost cycles" } else { "Open cycles" }, cycles);
-    say_list(
-        "Generators",
-        report.generators.iter().map(|(generator, obstacle)| {
-            let obstacle = obstacle.as_ref().map(|cause| format!(" cannot get one: {cause}")).unwrap_or_default();
-            format!("{}.{}{obstacle}", generator.table, generator.column)
-        }),
-    );
+    rules::print(&report.rules, stored.promoted_at.is_some());
     if !report.status.feed.unread.is_empty() {
         let behind = report.status.feed.unread.iter().filter(|(_, (changes, _))| *changes > 0);
         say_list("Feed unread", behind.map(|(name, (changes, _))| format!("{} changes by {name}", thousands(changes))));
@@ -125,9 +126,6 @@ fn as_json(subscription: &str, report: &Report) -> Value {
     let doubtful = verdict.tables.iter();
     let doubtful = doubtful
         .filter_map(|(name, table)| Some(json!({ "table": name, "state": table.name(), "reason": table.reason()? })));
-    let generators = report.generators.iter().map(|(generator, obstacle)| {
-        json!({ "table": generator.table.to_string(), "column": generator.column, "obstacle": obstacle })
-    });
     json!({
         "subscription": subscription,
         "promoted_at": stored.promoted_at,
@@ -139,6 +137,7 @@ fn as_json(subscription: &str, report: &Report) -> Value {
         "kept_changes": report.held.iter().copied().collect::<std::collections::BTreeMap<_, _>>(),
         "cycles": stored.open_cycles.iter().map(status::cycle_json).collect::<Vec<_>>(),
         "tables_not_proven": doubtful.collect::<Vec<_>>(),
-        "generators": generators.collect::<Vec<_>>(),
+        "generators": rules::generators_json(&report.rules),
+        "rules": rules::rules_json(&report.rules),
     })
 }

@@ -4,10 +4,10 @@ use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
 use super::settings::Settings;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::name::ObjectName;
 use crate::replica::held::{HeldEntry, HeldReader};
-use crate::replica::{Failure, Generator, Promoter, Status, Subscription, Watchdog, read_verdict};
+use crate::replica::{CheckLimits, Failure, Promoter, Rule, Status, Subscription, Watchdog, read_verdict};
 use crate::transformer::counts_as_change;
 use crate::verdict::WriterState;
 
@@ -16,6 +16,9 @@ const WRITER_WAIT: Duration = Duration::from_secs(3);
 /// Time for a writer to finish its batch.
 const FENCE_WAIT: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(50);
+const CHECK_IN_REHEARSAL: CheckLimits = CheckLimits { time: Duration::from_secs(30), bytes: u64::MAX };
+/// Applications are starting, and need the disks.
+const CHECK_IN_FAILOVER: CheckLimits = CheckLimits { time: Duration::from_secs(5), bytes: 1 << 20 };
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Intent {
@@ -29,8 +32,8 @@ pub struct Report {
     pub status: Status,
     /// The stale tables that have committed changes held, with the count of those.
     pub held: Vec<(ObjectName, u64)>,
-    /// Each with the reason why it cannot be added, if there is one.
-    pub generators: Vec<(Generator, Option<String>)>,
+    /// The generators too.
+    pub rules: Vec<Rule>,
     pub was_promoted: bool,
 }
 
@@ -39,56 +42,57 @@ impl Report {
         self.status.verdict.has_unapplied_work() || !self.held.is_empty()
     }
 
-    pub fn lacks_generator(&self) -> bool {
-        self.generators.iter().any(|(_, obstacle)| obstacle.is_some())
+    pub fn has_blocked_rule(&self) -> bool {
+        self.rules.iter().any(|rule| rule.obstacle().is_some())
     }
 
     pub fn is_clean(&self) -> bool {
-        self.status.verdict.is_clean() && !self.lacks_generator()
+        self.status.verdict.is_clean() && !self.has_blocked_rule()
     }
 }
 
 /// A refusal is no error: the report then shows a subscription that is not promoted. An older format is not upgraded,
-/// since a failover must not depend on that.
-pub async fn promote(settings: &Settings, intent: Intent) -> Result<Report> {
+/// since a failover must not depend on that. `check_for` is how long old rows may be checked against the rules.
+pub async fn promote(settings: &Settings, intent: Intent, check_for: Option<Duration>) -> Result<Report> {
     let Settings { target, subscription, patience, .. } = settings;
     let promoting = async {
         let subscription = Subscription::open(target.connect().await?, subscription).await?;
         let watchdog = Watchdog::new(subscription.backend().clone(), target.clone(), *patience);
-        watchdog.watch(run(&mut Promoter { subscription }, &watchdog, intent)).await
+        watchdog.watch(run(&mut Promoter { subscription }, &watchdog, intent, check_for)).await
     };
     Box::pin(promoting).await.map_err(|failure| failure.into_error(target))
 }
 
-async fn run(promoter: &mut Promoter, watchdog: &Watchdog, intent: Intent) -> Result<Report, Failure> {
+async fn run(
+    promoter: &mut Promoter,
+    watchdog: &Watchdog,
+    intent: Intent,
+    check_for: Option<Duration>,
+) -> Result<Report, Failure> {
     let status = await_writer(&mut promoter.subscription, watchdog, intent).await?;
     let (held, was_promoted) =
         (held_changes(&promoter.subscription, &status).await?, status.stored.promoted_at.is_some());
-    let mut report = Report { status, held, generators: Vec::new(), was_promoted };
+    let mut report = Report { status, held, rules: Vec::new(), was_promoted };
     let promotes = match intent {
         Intent::Rehearse => false,
         Intent::Promote => was_promoted || !report.has_unapplied_work(),
         Intent::Force => true,
     };
-    // The fence closes first, and by itself: a generator may have to wait for a table, or fail.
+    // The fence closes first, and by itself: a rule may have to wait for a table, or fail.
     if promotes {
         report.status.stored.promoted_at = promoter.promote().await?;
     }
     promoter.subscription.roll_back().await?;
-    for generator in promoter.generators(&report.status.stored).await? {
-        let outcome = if promotes {
-            promoter.add_generator(&generator).await
-        } else {
-            promoter.check_generator(&generator).await
-        };
-        let obstacle = match outcome {
-            Ok(()) => None,
-            Err(Failure::Rejected(rejection)) => Some(rejection.cause),
-            Err(Failure::Replica(error)) if error.kind() == ErrorKind::Usage => Some(error.to_string()),
-            Err(failure) => return Err(failure),
-        };
-        report.generators.push((generator, obstacle));
+    report.rules = promoter.rules(&report.status.stored, was_promoted).await?;
+    if promotes {
+        promoter.put_in_force(&mut report.rules).await?;
     }
+    let limits = match (check_for, intent) {
+        (Some(time), _) => CheckLimits { time, bytes: u64::MAX },
+        (None, Intent::Rehearse) => CHECK_IN_REHEARSAL,
+        (None, _) => CHECK_IN_FAILOVER,
+    };
+    promoter.check_old_rows(&mut report.rules, limits).await?;
     Ok(report)
 }
 

@@ -20,7 +20,7 @@ pub use doctor::check_replica;
 pub use failure::{Blocked, Failure, Rejection};
 pub use feed::{Feed, Overview};
 pub use loader::{Chunk, Chunks, Difference, DifferenceKind, Differences, Loader};
-pub use promoter::{Generator, Promoter};
+pub use promoter::{CheckLimits, Kind, OldRows, Promoter, Rule, State};
 pub use subscription::{
     FeedBacklog, FrozenWriter, Heartbeat, ReceiverHistory, ReceiverRecord, Status, Stored, Subscription, TableLock,
     held, promoted, read_open_entries, read_verdict,

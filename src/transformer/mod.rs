@@ -17,7 +17,8 @@ mod unmapped;
 
 pub use barriers::{BarrierScan, Replay, counts_as_change};
 pub use batch::{
-    Action, Batch, Checkpoint, Counters, Fault, FaultKind, HeldEntries, HighWaterMark, NetChange, Repair, RowChange, Step,
+    Action, Batch, Checkpoint, Counters, Fault, FaultKind, HeldEntries, HighWaterMark, NetChange, Repair, RowChange,
+    Step,
 };
 pub use feed::{FeedChange, FeedSettings, Operation, Procedure};
 pub use fold::Set;

@@ -18,6 +18,7 @@ mod large_library;
 mod map;
 mod monitoring;
 mod odd_names;
+mod promotion;
 mod receivers;
 mod saved_text;
 mod server;

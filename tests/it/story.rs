@@ -96,7 +96,7 @@ fn a_replica_is_loaded_kept_right_and_promoted_beside_a_running_sync() {
     operator.runs("promote --yes").exits(0).says(&format!("Lost cycles   {}", last_sale.id)).says("2 of 2 proven");
     assert_eq!(operator.site.select(STOCK), ["BOLT|90", "GEAR|4", "NUT|500", "SPRING|7", "WASHER|300"]);
 
-    // The shop sells from PostgreSQL, which numbers the sale as the source would have.
+    // The shop sells from PostgreSQL, which numbers the sale as the source would have: past the one that was lost.
     operator.site.replica.sql(
         "BEGIN;
          UPDATE shop.stock SET qty = qty - 2 WHERE item = 'BOLT';
@@ -112,7 +112,7 @@ fn a_replica_is_loaded_kept_right_and_promoted_beside_a_running_sync() {
     sync.wait_for_metric("lag_entries", 1.0);
     sync.process.wait_for("was promoted");
     assert_eq!(site.select(STOCK), ["BOLT|88", "GEAR|4", "NUT|500", "SPRING|7", "WASHER|300"]);
-    assert_eq!(site.select(SALES), ["1|BOLT|10", "2|NUT|20", "3|GEAR|1", "4|BOLT|2"]);
+    assert_eq!(site.select(SALES), ["1|BOLT|10", "2|NUT|20", "3|GEAR|1", "5|BOLT|2"]);
 }
 
 struct Operator {

@@ -1,46 +1,22 @@
-//! Ends a subscription for good, and lets applications insert where the source used to number the rows.
+//! Ends a subscription for good, and makes its tables fit for applications: generators, defaults and constraints.
+//!
+//! Nothing here may read or rewrite a whole table, so that a failover takes as long for large tables as for small ones.
 
-use tokio_postgres::Client;
-use tokio_postgres::error::SqlState;
+#![allow(dead_code, reason = "the constraints follow")]
+
+mod enforcing;
+mod generators;
+mod old_rows;
+mod rule;
+mod table;
+
+pub use old_rows::CheckLimits;
+pub use rule::{Kind, OldRows, Rule, State};
+use table::Table;
 use tokio_postgres::types::Type;
 
-use crate::replica::catalog;
 use crate::replica::failure::Failure;
-use crate::replica::sql::{identifier, literal, table_name};
-use crate::replica::subscription::{Stored, Subscription};
-use crate::schema::{TableMap, TargetTable};
-
-const COLUMN: &str = "
-SELECT pg_get_serial_sequence($1, $2), a.atthasdef, a.atttypid IN ('int2'::regtype, 'int4'::regtype, 'int8'::regtype),
-       pg_has_role(c.relowner, 'USAGE')
-FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid WHERE c.oid = to_regclass($1) AND a.attname = $2";
-
-/// While an ALTER waits for a table, so does everyone else.
-const LOCK_TIMEOUT: &str = "SET lock_timeout = '5s'";
-
-/// A column whose values the source generated.
-pub struct Generator {
-    pub table: TargetTable,
-    pub column: String,
-}
-
-struct Column {
-    sequence: Option<String>,
-    has_default: bool,
-    is_integer: bool,
-}
-
-impl Generator {
-    async fn look_up(&self, client: &Client) -> Result<Column, Failure> {
-        let table = table_name(&self.table);
-        let row = client.query_typed_opt(COLUMN, &[(&table, Type::TEXT), (&self.column, Type::TEXT)]).await?;
-        let row = row.ok_or_else(|| Failure::rejected("the column does not exist".to_owned()))?;
-        if !row.try_get::<_, bool>(3)? {
-            return Err(Failure::rejected("only the table's owner can add one. Run promote as that role".to_owned()));
-        }
-        Ok(Column { sequence: row.try_get(0)?, has_default: row.try_get(1)?, is_integer: row.try_get(2)? })
-    }
-}
+use crate::replica::subscription::{Stored, Subscription, high_water};
 
 pub struct Promoter {
     pub subscription: Subscription,
@@ -55,70 +31,24 @@ impl Promoter {
         Ok(self.subscription.read().await?.promoted_at)
     }
 
-    /// `_rrn`, and the columns that say `identity = true`, in each table wherever it is now.
-    pub async fn generators(&self, stored: &Stored) -> Result<Vec<Generator>, Failure> {
-        let owned = stored.tables.values().filter_map(|table| table.replica_table.as_ref().zip(table.map.as_ref()));
-        let (owned, maps): (Vec<_>, Vec<_>) = owned.unzip();
-        let found = catalog::examine(&self.subscription.client(), &owned).await?;
-        let mut generators = Vec::new();
-        for ((own, found), map) in owned.into_iter().zip(found).zip(maps) {
-            let table = found.name.filter(|now| now.table == own.name.table).unwrap_or(own.name.clone());
-            let fields = TableMap::parse(map, "a map that the replica stored")?.fields.into_iter();
-            let generated = fields.filter(|field| field.identity || (field.column.is_none() && field.name == "_rrn"));
-            generators.extend(generated.map(|field| Generator { table: table.clone(), column: field.name }));
+    /// What the stored maps ask for, table by table, and how far each is in force. Reads only the catalog.
+    /// If the replica `was_promoted` before, applications may have written to it.
+    pub async fn rules(&self, stored: &Stored, was_promoted: bool) -> Result<Vec<Rule>, Failure> {
+        let tables = Table::all(&self.subscription.client(), stored).await?;
+        let marks = high_water::read(&self.subscription).await?;
+        let mut rules = Vec::new();
+        for table in &tables {
+            rules.extend(generators::rules(table, &marks, was_promoted));
         }
-        Ok(generators)
+        Ok(rules)
     }
 
-    /// Fails as [`Self::add_generator`] would for want of the column or of rights, and changes nothing.
-    pub async fn check_generator(&self, generator: &Generator) -> Result<(), Failure> {
-        generator.look_up(&self.subscription.client()).await.map(drop)
+    /// Leaves each pending rule in force, or blocked with its cause.
+    pub async fn put_in_force(&self, rules: &mut [Rule]) -> Result<(), Failure> {
+        enforcing::put_in_force(&self.subscription.client(), rules).await
     }
 
-    /// Makes the column count on from its highest value. A generator that it has is only ever moved forward, and a
-    /// default of the DBA's own stays.
-    pub async fn add_generator(&self, generator: &Generator) -> Result<(), Failure> {
-        let (table, column) = (table_name(&generator.table), identifier(&generator.column));
-        let found = generator.look_up(&self.subscription.client()).await?;
-        self.subscription.client().batch_execute(LOCK_TIMEOUT).await?;
-        let has_nulls = format!("SELECT FROM {table} WHERE {column} IS NULL LIMIT 1");
-        let add = match found {
-            Column { sequence: Some(_), .. } => String::new(),
-            Column { has_default: true, .. } => return Ok(()),
-            // Unlike a plain sequence, an identity needs no grant to the roles that insert.
-            Column { is_integer: true, .. }
-                if self.subscription.client().execute_typed(&has_nulls, &[]).await.map_err(in_use)? == 0 =>
-            {
-                format!(
-                    "ALTER TABLE {table} ALTER {column} SET NOT NULL;
-                 ALTER TABLE {table} ALTER {column} ADD GENERATED BY DEFAULT AS IDENTITY;"
-                )
-            }
-            Column { .. } => {
-                let name = format!("{}_{}_seq", generator.table.table, generator.column);
-                let sequence = table_name(&TargetTable { table: name, ..generator.table.clone() });
-                format!(
-                    "CREATE SEQUENCE {sequence} OWNED BY {table}.{column};
-                     ALTER TABLE {table} ALTER {column} SET DEFAULT nextval({});",
-                    literal(&sequence)
-                )
-            }
-        };
-        // The statements of one message are one transaction.
-        let sql = format!(
-            "{add} SELECT setval(sequence, highest::bigint)
-             FROM (SELECT pg_get_serial_sequence({}, {})::regclass, max({column})::numeric FROM {table}) found (sequence, highest)
-             WHERE highest > coalesce(pg_sequence_last_value(sequence), 0)",
-            literal(&table),
-            literal(&generator.column)
-        );
-        self.subscription.client().batch_execute(&sql).await.map_err(in_use)
-    }
-}
-
-fn in_use(error: tokio_postgres::Error) -> Failure {
-    match error.code() == Some(&SqlState::LOCK_NOT_AVAILABLE) {
-        true => Failure::rejected("another session keeps the table locked; pg_locks shows which".to_owned()),
-        false => error.into(),
+    pub async fn check_old_rows(&self, rules: &mut [Rule], limits: CheckLimits) -> Result<(), Failure> {
+        old_rows::check(&self.subscription.client(), rules, limits).await
     }
 }

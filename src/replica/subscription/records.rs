@@ -56,7 +56,8 @@ impl<'a> Records<'a> {
         marks: &'a [HighWaterMark],
         covered: impl Fn(ObjectName) -> Option<u32>,
     ) -> Result<(), Failure> {
-        let sql = "INSERT INTO jrnsync.high_water_marks AS m SELECT $1, * FROM unnest($2, $3, $4::numeric[], $5::regclass[])
+        let sql =
+            "INSERT INTO jrnsync.high_water_marks AS m SELECT $1, * FROM unnest($2, $3, $4::numeric[], $5::regclass[])
                    ON CONFLICT (subscription, source_table, source_column) DO UPDATE
                    SET value = greatest(m.value, excluded.value), covers = coalesce(excluded.covers, m.covers)
                    WHERE excluded.value > m.value OR excluded.covers IS NOT NULL";

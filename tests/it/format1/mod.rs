@@ -157,3 +157,11 @@ fn it_carries_on_to_a_clean_rehearsal() {
     assert!(site.faults().is_empty());
     assert_eq!(command(&site, "promote --json").run().exits(0).json()["clean"], true);
 }
+
+#[test]
+fn a_promotion_with_no_upgrade_counts_on_from_the_rows() {
+    let site = old_site();
+    let next = site.select("max(_rrn) + 1 FROM shop.moves");
+    command(&site, "promote --yes --force").run().exits(0);
+    assert_eq!(site.replica.rows("INSERT INTO shop.moves DEFAULT VALUES RETURNING _rrn"), next);
+}

@@ -65,7 +65,7 @@ pub fn file(name: &str, nullable: bool) -> Table {
 fn file_with(name: &str, nullable: bool, code_length: usize) -> Table {
     let quantity = Column::packed("QTY", 7, 2);
     let columns = [
-        Column::integer("ID"),
+        Column::integer("ID").with("identity = true"),
         Column::char("CODE", code_length),
         if nullable { quantity.nullable() } else { quantity },
     ];

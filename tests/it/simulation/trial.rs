@@ -1,5 +1,6 @@
 //! Plays a history against the real binary and a real replica, and judges what the replica showed.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use fastrand::Rng;
@@ -52,7 +53,29 @@ impl Bench {
                 format!("{:?}\n{}{runs}{cause}", history.setup, listing(source.journal.entries()))
             })?;
         }
-        Ok(())
+        self.judge_marks(&source).map_err(|cause| format!("{}{cause}", listing(source.journal.entries())))
+    }
+
+    /// Each generator must start just past the highest number that any entry has shown.
+    fn judge_marks(&self, source: &Source) -> Result<(), String> {
+        let mut highest = BTreeMap::<_, i64>::new();
+        for entry in source.journal.entries().iter().filter(|entry| entry.kind.starts_with("R ")) {
+            let table = entry.table.as_ref().unwrap().source();
+            let member = source.members.iter().find(|member| member.table.source() == table).unwrap();
+            let id = entry.data.first_chunk().map(|&bytes| i32::from_be_bytes(bytes).into());
+            for (column, number) in [("ID", id), ("_rrn", (!member.unique_id).then_some(entry.rrn as i64))] {
+                if let Some(number) = number.filter(|&number| member.mapped && number > 0) {
+                    let known = highest.entry(format!("{table} {column}")).or_default();
+                    *known = number.max(*known);
+                }
+            }
+        }
+        let expected: Vec<_> = highest.iter().map(|(column, number)| format!("{column} {number}")).collect();
+        let marks =
+            "SELECT concat_ws(' ', source_table, source_column, value) FROM jrnsync.high_water_marks WHERE value > 0";
+        let mut marks = self.connection.query(marks);
+        marks.sort();
+        if marks == expected { Ok(()) } else { Err(format!("the marks are {marks:?}, and not {expected:?}")) }
     }
 
     /// Writes the run's files, and gives their paths and its flags.

@@ -1,0 +1,169 @@
+//! A table as promotion finds it: its stored map, its name now, and what the catalog says that it has already.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use tokio_postgres::Client;
+use tokio_postgres::types::Type;
+
+use super::rule::{Breach, Kind, Rule, State};
+use crate::replica::catalog;
+use crate::replica::failure::Failure;
+use crate::replica::sql::{names, table_name};
+use crate::replica::subscription::Stored;
+use crate::schema::{Field, TableMap, TargetTable};
+
+pub(super) struct Table {
+    /// The map that the table follows. One that waits for its ALTER is not stored yet.
+    pub map: TableMap,
+    pub name: TargetTable,
+    /// The default if there is no such table.
+    pub found: Found,
+}
+
+#[derive(Default, Deserialize)]
+pub(super) struct Found {
+    pub oid: u32,
+    kind: char,
+    is_owned: bool,
+    /// Roles are as SQL names them.
+    pub owner: String,
+    pub inserters: Vec<String>,
+    columns: BTreeMap<String, Column>,
+    pub constraints: BTreeMap<String, Constraint>,
+    pub unique_indexes: BTreeMap<String, UniqueIndex>,
+    /// The source of each one's function.
+    pub triggers: BTreeMap<String, String>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Column {
+    /// The catalog's name for its type, or for the type under its domain.
+    pub base: String,
+    pub is_not_null: bool,
+    pub default: Option<String>,
+    /// Of its identity, or one that it owns.
+    pub sequence: Option<String>,
+    /// Its highest value can be found without reading the table.
+    pub leads_index: bool,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Constraint {
+    pub kind: char,
+    pub is_validated: bool,
+    pub columns: Vec<String>,
+    pub parent: u32,
+}
+
+#[derive(Deserialize)]
+pub(super) struct UniqueIndex {
+    /// Empty unless a foreign key can refer to it.
+    pub columns: Vec<String>,
+}
+
+/// It locks no table: `pg_get_expr` would, if it were told which.
+const FOUND: &str = "
+SELECT (
+  SELECT json_build_object(
+    'oid', c.oid::int8, 'kind', relkind, 'is_owned', pg_has_role(relowner, 'USAGE'), 'owner', relowner::regrole,
+    'inserters', ARRAY(
+      SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
+      FROM (SELECT relacl UNION ALL SELECT attacl FROM pg_attribute WHERE attrelid = c.oid) lists (list), aclexplode(list)
+      WHERE privilege_type = 'INSERT' AND grantee <> relowner),
+    'columns', (
+      SELECT coalesce(json_object_agg(attname, json_build_object(
+        'base', (SELECT coalesce((SELECT typname FROM pg_type WHERE oid = t.typbasetype), typname)
+                 FROM pg_type t WHERE oid = atttypid),
+        'is_not_null', attnotnull,
+        'default', CASE WHEN attgenerated <> '' THEN 'an expression' WHEN atthasdef THEN (
+          SELECT pg_get_expr(adbin, 0) FROM pg_attrdef WHERE (adrelid, adnum) = (attrelid, attnum)) END,
+        'sequence', (
+          SELECT min(objid::regclass::text) FROM pg_depend
+          WHERE (refclassid, refobjid, refobjsubid) = ('pg_class'::regclass, attrelid, attnum)
+            AND classid = 'pg_class'::regclass AND EXISTS (SELECT FROM pg_sequence WHERE seqrelid = objid OFFSET 0)),
+        'leads_index', attnum = ANY (indexed.leaders))), '{}')
+      FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
+    'constraints', (
+      SELECT coalesce(json_object_agg(conname, json_build_object(
+        'kind', contype, 'is_validated', convalidated, 'parent', confrelid::int8,
+        'columns', ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = conrelid AND attnum = ANY (conkey)))), '{}')
+      FROM pg_constraint WHERE conrelid = c.oid),
+    'unique_indexes', (
+      SELECT coalesce(json_object_agg((SELECT relname FROM pg_class WHERE oid = indexrelid), json_build_object(
+        'columns', ARRAY(
+          SELECT attname FROM pg_attribute WHERE attrelid = indrelid AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1])
+            AND indimmediate AND indpred IS NULL AND indexprs IS NULL))), '{}')
+      FROM pg_index WHERE indrelid = c.oid AND indisunique AND indisvalid),
+    'triggers', (
+      SELECT coalesce(json_object_agg(tgname, (SELECT prosrc FROM pg_proc WHERE oid = tgfoid)), '{}')
+      FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal))
+  FROM pg_namespace n JOIN pg_class c ON c.relnamespace = n.oid,
+    LATERAL (SELECT ARRAY(
+      SELECT indkey[0] FROM pg_index WHERE indrelid = c.oid AND indisvalid AND indpred IS NULL
+        AND pg_index_column_has_property(indexrelid, 1, 'orderable')) OFFSET 0) indexed (leaders)
+  WHERE n.nspname = wanted.schema AND c.relname = wanted.name
+)::text
+FROM unnest($1::name[], $2::name[]) WITH ORDINALITY wanted (schema, name, n) ORDER BY n";
+
+impl Table {
+    /// The subscription's tables, each wherever it is now.
+    pub async fn all(client: &Client, stored: &Stored) -> Result<Vec<Self>, Failure> {
+        let owned = stored.tables.values().filter_map(|table| table.replica_table.as_ref().zip(table.map.as_ref()));
+        let (owned, maps): (Vec<_>, Vec<_>) = owned.unzip();
+        let moved = catalog::examine(client, &owned).await?.into_iter().zip(owned);
+        let names =
+            moved.map(|(now, own)| now.name.filter(|now| now.table == own.name.table).unwrap_or(own.name.clone()));
+        let names: Vec<_> = names.collect();
+        let (schemas, tables): (Vec<_>, Vec<_>) = names.iter().map(|name| (&name.schema, &name.table)).unzip();
+        let rows = client.query_typed(FOUND, &[(&schemas, Type::TEXT_ARRAY), (&tables, Type::TEXT_ARRAY)]).await?;
+        let tables = names.into_iter().zip(maps).zip(rows).map(|((name, map), row)| {
+            let found = row.try_get::<_, Option<&str>>(0)?.map(serde_json::from_str).transpose()?;
+            Ok(Self {
+                map: TableMap::parse(map, "a map that the replica stored")?,
+                name,
+                found: found.unwrap_or_default(),
+            })
+        });
+        tables.collect()
+    }
+
+    pub fn sql_name(&self) -> String {
+        table_name(&self.name)
+    }
+
+    /// The error is the state of any rule that needs the column.
+    pub fn column(&self, field: &Field) -> Result<&Column, State> {
+        self.check_is_table()?;
+        let missing = || State::Blocked(format!("the column {} does not exist", field.name));
+        self.found.columns.get(&field.name).ok_or_else(missing)
+    }
+
+    pub fn check_is_table(&self) -> Result<(), State> {
+        match self.found.kind {
+            'r' | 'p' => Ok(()),
+            '\0' => Err(State::Blocked(format!("the table {} does not exist", self.name))),
+            _ => Err(State::LeftOut(format!("{} is a view or the like, and not a table", self.name))),
+        }
+    }
+
+    pub fn is_partitioned(&self) -> bool {
+        self.found.kind == 'p'
+    }
+
+    /// An error is the state too: it lets a function give up early.
+    pub fn rule(&self, kind: Kind, name: &str, definition: String, state: Result<State, State>) -> Rule {
+        let state = match state.unwrap_or_else(|state| state) {
+            State::Pending(_) if !self.found.is_owned => {
+                State::Blocked("only the table's owner can add one. Run promote as that role".to_owned())
+            }
+            state => state,
+        };
+        let (table, name) = (self.name.clone(), name.to_owned());
+        Rule { table, kind, name, definition, state, old_rows: None, validation: None, breach: None }
+    }
+
+    pub fn breach(&self, from: String, condition: String) -> Breach {
+        Breach { from, condition, key: names(&self.map, &self.map.key), reads: vec![self.found.oid] }
+    }
+}
