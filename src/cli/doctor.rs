@@ -9,7 +9,7 @@ use super::host::HostArgs;
 use super::output::{printable, say, say_json};
 use super::reading::ReadArgs;
 use super::shared::ReplicaArgs;
-use crate::db2::cl;
+use crate::db2::{cl, export};
 use crate::error::{Error, ErrorKind, Result};
 use crate::finding::{Finding, Findings, Severity};
 use crate::name::ObjectName;
@@ -74,7 +74,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     if !args.files.is_empty() {
         checked.push("extracts");
         let position = last_entry.map(|last| (last.receiver, last.position.sequence));
-        let again = cl::extract(args.journal, position, maps.iter().map(|map| &**map)).join(" ");
+        let again = match maps.iter().any(|map| map.first_lob().is_some()) {
+            true => export::query(args.journal, position).join(" "),
+            false => cl::extract(args.journal, position, maps.iter().map(|map| &**map)).join(" "),
+        };
         ExtractCheck { maps: &maps, stored: stored.as_ref(), journal: args.journal, again: &again }.run(
             &args.files,
             &reading,

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::output::{Table, printable, say, say_json, thousands};
 use super::shared::{ReplicaArgs, ZoneArgs};
-use crate::db2::cl;
+use crate::db2::{cl, export};
 use crate::error::Result;
 use crate::journal::JournalTime;
 use crate::name::ObjectName;
@@ -177,7 +177,14 @@ impl View<'_> {
             say!("\n{table}");
         }
         if stored.promoted_at.is_none() {
-            say!("\nNext extract:\n  {}", self.next_extract().join(" +\n    "));
+            let maps = self.stored_maps();
+            match self.next_export(&maps) {
+                Some(query) => say!(
+                    "\nNext extract, as CSV with ENTRY_DATA in hex, since LOBs are replicated:\n  {}",
+                    query.join("\n    ")
+                ),
+                None => say!("\nNext extract:\n  {}", self.next_extract(&maps).join(" +\n    ")),
+            }
         }
     }
 
@@ -186,7 +193,7 @@ impl View<'_> {
         let tables = verdict.tables.iter().map(|(name, verdict)| {
             json!({ "table": name, "state": verdict.name(), "reason": verdict.reason(), "marked": self.is_marked(name) })
         });
-        let cycles = stored.open_cycles.iter().map(cycle_json);
+        let (cycles, maps) = (stored.open_cycles.iter().map(cycle_json), self.stored_maps());
         json!({
             "subscription": self.subscription,
             "position": stored.last_entry.map(position_json),
@@ -207,7 +214,7 @@ impl View<'_> {
             "unmapped_tables": unmapped,
             "faults": faults.values().sum::<u64>(),
             "faults_by_kind": faults,
-            "next_extract": self.next_extract().join(" "),
+            "next_extract": self.next_export(&maps).map_or_else(|| self.next_extract(&maps).join(" "), |query| query.join(" ")),
         })
     }
 
@@ -215,10 +222,22 @@ impl View<'_> {
         self.status.stored.tables.get(table).is_some_and(|table| table.state.mark().is_some())
     }
 
-    fn next_extract(&self) -> [String; 3] {
-        let stored = &self.status.stored;
-        let maps: Vec<_> =
-            stored.tables.values().filter_map(|table| TableMap::parse(table.map.as_ref()?, "").ok()).collect();
+    fn stored_maps(&self) -> Vec<TableMap> {
+        self.status.stored.tables.values().filter_map(|table| TableMap::parse(table.map.as_ref()?, "").ok()).collect()
+    }
+
+    fn position(&self) -> Option<(Option<ObjectName>, u64)> {
+        self.status.stored.last_entry.map(|last| (last.receiver, last.position.sequence))
+    }
+
+    /// The query that takes DSPJRN's place if any map wants LOBs.
+    fn next_export(&self, stored: &[TableMap]) -> Option<[String; 5]> {
+        let in_force = stored.iter().filter(|map| self.maps.get(&map.source).is_none());
+        let mut maps = in_force.chain(self.maps.iter().map(|map| &**map));
+        maps.any(|map| map.first_lob().is_some()).then(|| export::query(self.journal, self.position()))
+    }
+
+    fn next_extract(&self, maps: &[TableMap]) -> [String; 3] {
         let maps = || maps.iter().chain(self.maps.iter().map(|map| &**map));
         if let Some((map, room)) = cl::too_wide(maps()) {
             tracing::warn!(
@@ -227,6 +246,6 @@ impl View<'_> {
                 map.source
             );
         }
-        cl::extract(self.journal, stored.last_entry.map(|last| (last.receiver, last.position.sequence)), maps())
+        cl::extract(self.journal, self.position(), maps())
     }
 }

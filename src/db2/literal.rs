@@ -2,10 +2,12 @@
 
 use super::quote;
 use crate::name::{Name, is_unprintable};
-use crate::schema::{Cell, ColumnValue, Generated, ValueType};
+use crate::schema::{Cell, ColumnValue, Generated, LobKind, ValueType};
 
 /// A constant has at most 32,740 characters or hex digits.
 const PIECE: usize = 4000;
+/// Constants that are joined make a varying string, which has at most 16,370 double bytes.
+const LONGEST_LOB: usize = 16_000;
 
 pub fn system_name(name: Name) -> Result<String, String> {
     delimited(&name.to_string())
@@ -26,12 +28,22 @@ fn delimited(name: &str) -> Result<String, String> {
 
 pub fn literal(value: ColumnValue<'_>) -> Result<String, String> {
     let Cell::Value(bytes) = value.cell else { return Ok("NULL".to_owned()) };
+    if value.lob.is_some() && bytes.len() > LONGEST_LOB {
+        return Err(format!(
+            "{} has {} bytes, and a script holds LOBs of up to {LONGEST_LOB}",
+            value.name,
+            bytes.len()
+        ));
+    }
     let text = value.field.value_type.render(bytes);
     let float = || match text.parse::<f64>() {
         Ok(number) if number.is_finite() => Ok(format!("{number:E}")),
         _ => Err(format!("{} is {text}, which SQL has no constant for", value.name)),
     };
     Ok(match value.field.value_type {
+        ValueType::Text if value.lob == Some(LobKind::Xml) => {
+            format!("XMLPARSE(DOCUMENT {} PRESERVE WHITESPACE)", string(&text))
+        }
         ValueType::Text => string(&text),
         ValueType::Bytea if matches!(value.generated, Some(Generated::Always | Generated::ByDefault)) => {
             format!("ROWID(X'{}')", hex::encode_upper(bytes))

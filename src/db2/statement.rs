@@ -7,7 +7,7 @@ use hashbrown::{HashMap, HashSet};
 
 use super::literal::{column_name, literal, system_name};
 use crate::name::{Name, ObjectName};
-use crate::schema::{Capacity, Cell, ColumnValue, Generated, Members, SourceRow, TableMap, ValueType};
+use crate::schema::{Capacity, Cell, ColumnValue, Generated, LobKind, Members, SourceRow, TableMap, ValueType};
 
 /// The aliases that a script has created. SQL reaches only a file's first member, unless an alias names another.
 pub struct Aliases {
@@ -114,10 +114,11 @@ fn condition(
     let by_values = row.map.by_rrn() && rrn.is_none();
     let key: HashSet<_> = row.map.key.iter().map(|&field| row.map.fields[field].column).collect();
     let comparable = |value: &ColumnValue<'_>| {
-        // An invalid value was decoded as something else, and floats do not compare reliably.
+        // An invalid value was decoded as something else, floats do not compare reliably, and XML not at all.
         let float = matches!(value.field.value_type, ValueType::Real | ValueType::Double);
         // The script's own statements give an expression's column new values.
         !float
+            && value.lob != Some(LobKind::Xml)
             && is_writable(value)
             && !row.invalid_values.iter().any(|invalid| invalid.column == value.name)
             && exact(row.map, *value).is_ok()

@@ -75,8 +75,8 @@ pub fn altered_tables(plan: &Plan, reader: &Reader) -> HashSet<ObjectName> {
     altered
 }
 
-/// Refuses a part whose slots are too small for a table's new entries. Around an ALTER, either of a table's two
-/// layouts may be the one in use, so the less demanding one counts.
+/// Refuses a part whose slots are too small for a table's new entries, or that lacks their LOBs. Around an ALTER, either
+/// of a table's two layouts may be the one in use, so the less demanding one counts.
 pub fn check_room(plan: &Plan, part: &Part, extract: &Extract, layouts: [&TableMap; 2]) -> Result<()> {
     let (table, name) = (layouts[0].source, part.name());
     let Some(facts) = part.segment().tables.get(&table) else { return Ok(()) };
@@ -94,6 +94,18 @@ pub fn check_room(plan: &Plan, part: &Part, extract: &Extract, layouts: [&TableM
         );
     }
     let Some(sequence) = new(facts.last_image) else { return Ok(()) };
+    // Images that end before the LOB does are from before the ALTER that adds it.
+    if let Some(lob) = layouts[0].first_lob().filter(|lob| extract.is_outfile() && facts.longest_image >= lob.place.end)
+    {
+        return refuse(
+            sequence,
+            format!(
+                "lacks the contents of {}, since an outfile carries no LOB. Read the journal from a CSV export, whose \
+                 query `status` prints, or with `sync --host`; or give the table's LOBs skip = true in {}",
+                lob.name, layouts[0].file
+            ),
+        );
+    }
     let width = least(TableMap::needed_width);
     if let Some(room) = extract.data_room().filter(|&room| facts.longest_image == room && room < width) {
         return refuse(

@@ -64,11 +64,11 @@ impl Merge {
             self.reading.push(Cursor::open((self.open)(part.extract)?, part)?);
         }
         self.given = lowest;
-        // Of two copies of an entry, take the one whose format has more fields.
+        // Of two copies of an entry, take the one whose format has more fields, and then the one that is cut less.
         let copies = self.reading.iter().filter(|cursor| Some(cursor.position()) == lowest);
-        let richest = copies
-            .clone()
-            .max_by_key(|cursor| (cursor.entry.receiver.known().is_some(), cursor.entry.ignore_on_apply.is_some()));
+        let richest = copies.clone().max_by_key(|Cursor { entry, .. }| {
+            (entry.receiver.known().is_some(), entry.ignore_on_apply.is_some(), !entry.padded, entry.data.len())
+        });
         if let Some(richest) = richest.filter(|_| self.reading.len() > 1) {
             copies.into_iter().try_for_each(|copy| copy.confirm(richest))?;
         }

@@ -1,6 +1,7 @@
 //! How large a field's values can be, for comparing with a column that a DBA made.
 
 use super::encoding::Encoding;
+use super::lob::MAX_LOB_BYTES;
 use super::table_map::{Field, TableMap};
 use super::value::ValueType;
 
@@ -22,6 +23,7 @@ impl TableMap {
         let whole_digits = |precision| Capacity::Digits { precision, scale: 0 };
         match (field.column.map(|column| self.columns[column].encoding), field.value_type) {
             (Some(Encoding::Text(slot, _)), _) => Capacity::Characters(slot.units),
+            (Some(Encoding::Lob { .. }), ValueType::Text) => Capacity::Characters(MAX_LOB_BYTES),
             (Some(Encoding::Packed(size) | Encoding::Zoned(size)), _) => {
                 Capacity::Digits { precision: size.digits, scale: size.scale }
             }

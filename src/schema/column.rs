@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::encoding::{Encoding, Slot};
+use super::lob::{MAX_LOB_BYTES, too_large};
 use super::number_text::{self, Number};
 use super::{code_page, datetime_text, value};
 
@@ -77,7 +78,7 @@ impl Column {
 
     /// Whether an empty field of a CSV export can be a value.
     pub fn can_be_empty(&self) -> bool {
-        matches!(self.encoding, Encoding::Text(..) | Encoding::Bytes(Slot { varying: true, .. }))
+        matches!(self.encoding, Encoding::Text(..) | Encoding::Bytes(Slot { varying: true, .. }) | Encoding::Lob { .. })
     }
 
     fn write_parsed(&self, text: &str, out: &mut Vec<u8>) -> Result<(), String> {
@@ -101,6 +102,18 @@ impl Column {
                 let (length, room) = (out.len() - start, slot.units * slot.unit);
                 if length > room || (length < room && !slot.varying) {
                     return Err(format!("is hex for {length} bytes, and the column has {room}"));
+                }
+            }
+            Encoding::Lob { .. } if word == "*POINTER" => {
+                return Err("stands in for contents that the export left out: export the table with SQL".to_owned());
+            }
+            Encoding::Lob { page, .. } => {
+                value_type.write_parsed(text, out)?;
+                // Each character took a byte or more at the source.
+                let least = if page.is_some() { text.chars().count() } else { out.len() - start };
+                if least > MAX_LOB_BYTES {
+                    let cause = too_large(least as u64);
+                    return Err(format!("is too long: {cause}. Shorten it, or give the table's LOBs skip = true"));
                 }
             }
             Encoding::Packed(precision) | Encoding::Zoned(precision) => {

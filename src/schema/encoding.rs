@@ -3,6 +3,7 @@
 use super::code_page::CodePage;
 use super::datetime::{self, DateFormat, TimeFormat};
 use super::decimal::{self, Precision};
+use super::lob::LobKind;
 use super::value::{self, ValueType};
 
 /// The space that a string column takes in a record.
@@ -49,6 +50,12 @@ pub(super) enum Encoding {
     Timestamp {
         precision: u8,
     },
+    /// A LOB whose contents are replicated. They are text if it has a code page.
+    Lob {
+        width: usize,
+        kind: LobKind,
+        page: Option<CodePage>,
+    },
     /// A column that takes space but is not decoded: its contents are not in the image, or mean nothing outside the
     /// source.
     Opaque {
@@ -72,14 +79,14 @@ impl Encoding {
             Self::Date(format) => format.width(),
             Self::Timestamp { precision: 0 } => 19,
             Self::Timestamp { precision } => 20 + usize::from(precision),
-            Self::Opaque { width, .. } => width,
+            Self::Lob { width, .. } | Self::Opaque { width, .. } => width,
         }
     }
 
     pub(super) fn value_type(self) -> ValueType {
         match self {
-            Self::Text(..) => ValueType::Text,
-            Self::Bytes(_) | Self::Opaque { .. } => ValueType::Bytea,
+            Self::Text(..) | Self::Lob { page: Some(_), .. } => ValueType::Text,
+            Self::Bytes(_) | Self::Lob { .. } | Self::Opaque { .. } => ValueType::Bytea,
             Self::Packed(precision) | Self::Zoned(precision) => precision.value_type(),
             Self::Integer { width: 2, scale: 0 } => ValueType::SmallInt,
             Self::Integer { width: 4, scale: 0 } => ValueType::Integer,
@@ -95,7 +102,8 @@ impl Encoding {
         }
     }
 
-    /// Appends the value of [`Self::width`] bytes. After an error, which gives the cause, `out` may hold a part.
+    /// Appends the value of [`Self::width`] bytes, or of a LOB's contents. After an error, which gives the cause, `out`
+    /// may hold a part.
     #[inline]
     pub(super) fn decode(&self, bytes: &[u8], out: &mut Vec<u8>) -> Result<(), &'static str> {
         const NOT_A_FLOAT: &str = "the bytes are not a floating-point number";
@@ -105,7 +113,8 @@ impl Encoding {
             Self::Bytes(slot) => out.extend_from_slice(slot.contents(bytes)?),
             Self::Packed(precision) => decimal::packed(bytes, precision, out)?,
             Self::Zoned(precision) => decimal::zoned(bytes, precision, out)?,
-            Self::Integer { scale: 0, .. } | Self::Opaque { .. } => out.extend_from_slice(bytes),
+            Self::Lob { page: Some(page), .. } => page.decode(bytes, out)?,
+            Self::Integer { scale: 0, .. } | Self::Lob { .. } | Self::Opaque { .. } => out.extend_from_slice(bytes),
             Self::Integer { scale, .. } => decimal::scaled(bytes, scale, out),
             Self::DecFloat { .. } => decimal::decfloat(bytes, out),
             Self::Real => value::write_real(f32::from_be_bytes(bytes.try_into().or(Err(NOT_A_FLOAT))?), out),

@@ -6,10 +6,14 @@ use std::fmt;
 
 use super::column::{Column, OnInvalid};
 use super::encoding::Encoding;
+use super::lob::Contents;
 use super::row::{self, Cell};
 use super::table_map::{Field, Members, TableMap};
 use super::{code_page, datetime};
 use crate::name::Name;
+
+/// What a message shows of a LOB that is invalid.
+const SHOWN_OF_LOB: usize = 32;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Image<'a> {
@@ -28,6 +32,9 @@ pub struct InvalidValue {
     bytes: Vec<u8>,
     /// What was stored in their place or, if they stop the run, what to do.
     consequence: Cow<'static, str>,
+    is_lob: bool,
+    /// It is a LOB that the entry does not give, and the message has the whole way out.
+    pub is_missing: bool,
 }
 
 impl InvalidValue {
@@ -38,21 +45,30 @@ impl InvalidValue {
             cause: cause.into(),
             bytes: bytes.to_vec(),
             consequence: "compare the map with the table".into(),
+            is_lob: column.lob().is_some(),
+            is_missing: false,
         }
+    }
+
+    /// No `invalid` policy applies, since the source has a value.
+    pub(super) fn missing(column: &Column, cause: Cow<'static, str>, way_out: String) -> Self {
+        Self { cause, consequence: way_out.into(), is_missing: true, ..Self::new(column, "", &[]) }
     }
 
     /// No `invalid` policy applies, since any stand-in would be another row's key too.
     #[cold]
     fn merging_keys(column: &Column, loss: &str, bytes: &[u8]) -> Self {
         let (cause, consequence) = (format!("it {loss}").into(), column.merging_keys().into());
-        Self { column: column.name.clone(), cause, bytes: bytes.to_vec(), consequence }
+        Self { cause, consequence, ..Self::new(column, "", bytes) }
     }
 }
 
 impl fmt::Display for InvalidValue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "column {}: {}", self.column, self.cause)?;
-        if !self.bytes.is_empty() {
+        if self.is_lob && self.bytes.len() > SHOWN_OF_LOB {
+            write!(f, " ({} bytes, hex {}…)", self.bytes.len(), hex::encode_upper(&self.bytes[..SHOWN_OF_LOB]))?;
+        } else if !self.bytes.is_empty() {
             write!(f, " (hex {})", hex::encode_upper(&self.bytes))?;
         }
         write!(f, "; {}", self.consequence)
@@ -68,17 +84,19 @@ impl TableMap {
         out: &mut Vec<u8>,
         invalid_values: &mut Vec<InvalidValue>,
     ) -> Result<(), InvalidValue> {
-        let start = out.len();
+        let (start, mut lobs) = (out.len(), Contents::default());
         (self.fields.iter())
-            .try_for_each(|field| self.decode_field(field, image, out, |invalid| invalid_values.push(invalid)))
+            .try_for_each(|field| {
+                self.decode_field(field, image, &mut lobs, out, |invalid| invalid_values.push(invalid))
+            })
             .inspect_err(|_| out.truncate(start))
     }
 
     /// Appends the cells that identify the row. They are those that [`Self::decode_row`] gives for these fields.
     pub fn decode_key(&self, image: &Image, out: &mut Vec<u8>) -> Result<(), InvalidValue> {
-        let start = out.len();
+        let (start, mut lobs) = (out.len(), Contents::default());
         self.key_fields()
-            .try_for_each(|field| self.decode_field(field, image, out, drop))
+            .try_for_each(|field| self.decode_field(field, image, &mut lobs, out, drop))
             .inspect_err(|_| out.truncate(start))
     }
 
@@ -99,10 +117,11 @@ impl TableMap {
     }
 
     #[inline]
-    pub(super) fn decode_field(
+    pub(super) fn decode_field<'a>(
         &self,
         field: &Field,
-        image: &Image,
+        image: &Image<'a>,
+        lobs: &mut Contents<'a>,
         out: &mut Vec<u8>,
         replaced: impl FnOnce(InvalidValue),
     ) -> Result<(), InvalidValue> {
@@ -117,6 +136,11 @@ impl TableMap {
             }
             Some(b'1') => Cell::Null.write(out),
             Some(b'9') => Cell::Absent.write(out),
+            _ if column.lob().is_some() => {
+                if let Some(invalid) = column.decode_lob(field, lobs.of(self, image, index)?, out)? {
+                    replaced(invalid);
+                }
+            }
             _ => {
                 let Some(bytes) = image.data.get(column.place.clone()) else {
                     let part = image.data.get(column.place.start..).unwrap_or_default();
@@ -142,6 +166,17 @@ impl TableMap {
 }
 
 impl Column {
+    /// Appends the cell of a LOB's contents. Returns them as an invalid value if they had to be replaced.
+    pub fn decode_lob(
+        &self,
+        field: &Field,
+        contents: &[u8],
+        out: &mut Vec<u8>,
+    ) -> Result<Option<InvalidValue>, InvalidValue> {
+        let decoded = row::write_value(out, |out| self.encoding.decode(contents, out));
+        decoded.err().map(|cause| replace(field, self, InvalidValue::new(self, cause, contents), out)).transpose()
+    }
+
     /// Appends what stands in for an empty field of a CSV export, in a column that has no NULL and no empty value.
     /// SQL gives nothing for decimal bytes that are not valid, so such a column follows its `invalid`.
     pub fn replace_empty(&self, field: &Field, out: &mut Vec<u8>) -> Result<InvalidValue, String> {

@@ -32,7 +32,7 @@ pub use column::Generated;
 pub use constraints::Index;
 pub use expression::Expression;
 pub use image::{Image, InvalidValue};
-pub use lob::has_lob_run;
+pub use lob::{ENTRY_HEAD, LobKind, MAX_ENTRY_DATA, MAX_LOB_BYTES, SHORTEST_CAST, has_lob_run, too_large};
 pub use map_file::names::{MAX_NAME_BYTES, SYSTEM_COLUMNS};
 pub use maps::Maps;
 pub use numeric_date::NumericDate;

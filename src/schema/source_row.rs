@@ -2,6 +2,7 @@
 
 use super::column::Generated;
 use super::image::{Image, InvalidValue};
+use super::lob::LobKind;
 use super::row::{self, Cell};
 use super::table_map::{Field, TableMap};
 
@@ -20,6 +21,7 @@ pub struct ColumnValue<'a> {
     pub field: &'a Field,
     pub cell: Cell<'a>,
     pub generated: Option<Generated>,
+    pub lob: Option<LobKind>,
 }
 
 impl<'a> SourceRow<'a> {
@@ -36,7 +38,7 @@ impl<'a> SourceRow<'a> {
             let column = &self.map.columns[field.column?];
             // An identity is GENERATED ALWAYS unless its map says otherwise, as in Db2.
             let generated = column.generated.or(field.identity.then_some(Generated::Always));
-            Some(ColumnValue { name: &column.name, field, cell, generated })
+            Some(ColumnValue { name: &column.name, field, cell, generated, lob: column.lob() })
         })
     }
 }

@@ -46,6 +46,10 @@ impl Extract {
         matches!(*self.content, Content::Export(..))
     }
 
+    pub fn is_outfile(&self) -> bool {
+        matches!(*self.content, Content::Outfile(..))
+    }
+
     /// The format and record layout, in words.
     pub fn format(&self) -> String {
         let (file, format) = match &*self.content {

@@ -242,7 +242,11 @@ impl Table {
     }
 
     fn invalid(&self, invalid: &InvalidValue) -> String {
-        format!("{invalid}. Change {}, and run again", self.map().file)
+        if invalid.is_missing {
+            invalid.to_string()
+        } else {
+            format!("{invalid}. Change {}, and run again", self.map().file)
+        }
     }
 }
 

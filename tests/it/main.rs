@@ -15,6 +15,7 @@ mod feed;
 mod format1;
 mod inspect;
 mod large_library;
+mod lobs;
 mod map;
 mod monitoring;
 mod odd_names;

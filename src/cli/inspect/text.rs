@@ -7,6 +7,8 @@ use crate::pipeline::inspect::{Change, CycleOutcome, FileSummary, Listing, Place
 use crate::schema::{Cell, ColumnValue, SourceRow, ValueType};
 
 const SHOWN_CYCLES: usize = 10;
+/// The characters of a LOB that are shown. JSON has them all.
+const SHOWN_OF_LOB: usize = 60;
 
 pub struct Text;
 
@@ -105,9 +107,16 @@ fn describe_change(change: &Change<'_>, out: &mut String) {
 }
 
 fn show(value: ColumnValue<'_>) -> String {
+    let is_text = value.field.value_type == ValueType::Text;
+    let quoted = |text: &str| if is_text { format!("'{}'", text.replace('\'', "''")) } else { text.to_owned() };
     match value.text() {
-        Some(text) if value.field.value_type == ValueType::Text => format!("'{}'", text.replace('\'', "''")),
-        Some(text) => text,
+        Some(text) => match (text.char_indices().nth(SHOWN_OF_LOB), value.cell) {
+            (Some((cut, _)), Cell::Value(bytes)) if value.lob.is_some() => {
+                let (size, unit) = if is_text { (text.chars().count(), "characters") } else { (bytes.len(), "bytes") };
+                format!("{}… ({} {unit})", quoted(&text[..cut]), thousands(size))
+            }
+            _ => quoted(&text),
+        },
         None if value.cell == Cell::Null => "NULL".to_owned(),
         None => "(not recorded)".to_owned(),
     }

@@ -1,6 +1,7 @@
 //! Columns, and values as the bytes of a record image.
 
 use super::ebcdic::{BLANK, ebcdic, put_text};
+use super::lob::Lob;
 
 /// The values of one row, in column order: `row![7, "BOLT", "12.50", Value::Null]`.
 #[macro_export]
@@ -65,6 +66,7 @@ enum Encoding {
     Binary,
     Date,
     Timestamp,
+    Lob(Lob),
 }
 
 impl Column {
@@ -104,6 +106,16 @@ impl Column {
         Self::new(name, "timestamp", 26, Encoding::Timestamp)
     }
 
+    /// Its values are text, or its contents as raw bytes. Its table gives it a width.
+    pub fn lob(name: &str, lob: Lob) -> Self {
+        let column = Self::new(name, &format!("{lob:?}").to_lowercase(), 0, Encoding::Lob(lob));
+        if lob == Lob::Dbclob { column.with("ccsid = 1200") } else { column }
+    }
+
+    pub(super) fn as_lob(&self) -> Option<Lob> {
+        if let Encoding::Lob(lob) = self.encoding { Some(lob) } else { None }
+    }
+
     /// Any other type of a map, `width` bytes wide. Its values are raw bytes, or text that is stored as it is spelled.
     pub fn raw(name: &str, map_type: &str, width: usize) -> Self {
         Self::new(name, map_type, width, Encoding::Text)
@@ -129,6 +141,7 @@ impl Column {
     pub(super) fn encode(&self, value: &Value, image: &mut Vec<u8>) {
         let end = image.len() + self.width;
         match (value, self.encoding) {
+            (_, Encoding::Lob(lob)) => lob.put_descriptor(value, self.width, image),
             (Value::Raw(bytes), _) => image.extend(bytes),
             (Value::Null, _) => self.encode_default(image),
             (Value::Text(text), Encoding::Text | Encoding::Date) => put_text(image, text, text.chars().count()),
@@ -153,7 +166,7 @@ impl Column {
     pub(super) fn encode_default(&self, image: &mut Vec<u8>) {
         match self.encoding {
             Encoding::Text => put_text(image, "", self.width),
-            Encoding::Varying => self.encode(&"".into(), image),
+            Encoding::Varying | Encoding::Lob(_) => self.encode(&"".into(), image),
             Encoding::Date => self.encode(&"0001-01-01".into(), image),
             Encoding::Timestamp => self.encode(&"0001-01-01 00:00:00".into(), image),
             Encoding::Packed { .. } | Encoding::Zoned { .. } | Encoding::Binary => self.encode_number(0, image),

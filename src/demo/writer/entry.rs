@@ -48,6 +48,8 @@ pub struct Entry {
     pub receiver: u32,
     pub nulls: String,
     pub data: Vec<u8>,
+    /// Of a record's LOBs, with their separators. They follow the data, but not in an outfile.
+    pub contents: Vec<u8>,
 }
 
 impl Entry {

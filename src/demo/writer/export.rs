@@ -19,9 +19,10 @@ pub fn put(out: &mut Vec<u8>, entry: &Entry) -> io::Result<()> {
     writeln!(
         out,
         "{time},{sequence},{code},{kind},{rrn},{},\"{object}\",{flag},{ignored},{minimized},{by_field},{receiver},\
-         {RECEIVER_LIBRARY},{:06},{nulls},{}",
+         {RECEIVER_LIBRARY},{:06},{nulls},{}{}",
         cycle.id,
         cycle.job.number,
         hex::encode_upper(&entry.data),
+        hex::encode_upper(&entry.contents),
     )
 }

@@ -126,6 +126,7 @@ impl Journal {
             receiver: self.receiver,
             nulls: String::new(),
             data: Vec::new(),
+            contents: Vec::new(),
         })
     }
 
@@ -144,6 +145,7 @@ impl Journal {
         entry.minimized = if record.nulls.contains('9') { 2 } else { 0 };
         entry.nulls.clone_from(&record.nulls);
         entry.data.clone_from(&record.image);
+        entry.contents = record.contents();
         entry
     }
 

@@ -26,6 +26,7 @@ mod entry;
 mod export;
 mod format;
 mod journal;
+mod lob;
 mod outfile;
 mod table;
 
@@ -35,5 +36,6 @@ pub use ebcdic::ebcdic;
 pub use entry::{Cycle, Entry, Job, NO_CYCLE};
 pub use format::{ExtractFile, Format};
 pub use journal::Journal;
+pub use lob::{Lob, Separator};
 pub use outfile::{Outfile, Slot};
 pub use table::{Record, Table};

@@ -75,9 +75,12 @@ impl Records {
             put_text(out, &entry.nulls, self.nulls_size);
         }
         self.outfile.data.put_prefix(out, entry.data.len(), self.data_size)?;
-        let end = out.len() + self.data_size;
+        let start = out.len();
         out.extend(&entry.data);
-        out.resize(end, BLANK);
+        if let Some(table) = entry.table.as_ref().filter(|_| entry.kind.starts_with('R')) {
+            table.hide_lobs(&mut out[start..]);
+        }
+        out.resize(start + self.data_size, BLANK);
         Ok(())
     }
 

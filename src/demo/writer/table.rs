@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::{fs, io};
 
 use super::column::{Column, Value};
+use super::lob::{Lob, Separator};
 
 /// One member of a physical file. It is cheap to clone.
 #[derive(Clone, Debug)]
@@ -17,6 +18,7 @@ pub(super) struct Definition {
     pub member: String,
     pub columns: Vec<Column>,
     pub before_images: bool,
+    separator: Separator,
     /// The lines of the map between its source and its columns.
     settings: String,
 }
@@ -29,6 +31,8 @@ pub struct Record {
     pub image: Vec<u8>,
     /// A digit a column, or nothing if no column is nullable and the record is whole.
     pub nulls: String,
+    /// The contents of each LOB, in column order. `None` for NULL.
+    pub lobs: Vec<Option<Vec<u8>>>,
 }
 
 impl Table {
@@ -39,7 +43,8 @@ impl Table {
             library: library.to_owned(),
             file: file.to_owned(),
             member: file.to_owned(),
-            columns: columns.into(),
+            columns: with_widths(columns.into()),
+            separator: Separator::default(),
             before_images: true,
             settings: String::new(),
         }))
@@ -66,7 +71,22 @@ impl Table {
 
     /// The table as it is after `ALTER TABLE … ADD COLUMN`.
     pub fn adding(&self, column: Column) -> Self {
-        self.changed(|table| table.columns.push(column))
+        self.changed(|table| table.columns = with_widths([&table.columns[..], &[column]].concat()))
+    }
+
+    pub fn separated_by(&self, separator: Separator) -> Self {
+        self.changed(|table| table.separator = separator)
+    }
+
+    /// Makes a record's descriptors as DSPJRN shows them.
+    pub(super) fn hide_lobs(&self, mut image: &mut [u8]) {
+        for column in &self.0.columns {
+            match image.split_off_mut(..column.width) {
+                Some(field) if column.as_lob().is_some() => field.copy_from_slice(&Lob::hidden(column.width)),
+                Some(_) => {}
+                None => return,
+            }
+        }
     }
 
     fn changed(&self, change: impl FnOnce(&mut Definition)) -> Self {
@@ -104,11 +124,28 @@ impl Table {
             true => row.iter().map(|value| if *value == Value::Null { '1' } else { '0' }).collect(),
             false => String::new(),
         };
-        Record { table: self.clone(), rrn, image, nulls }
+        let lobs = columns.iter().zip(row).filter_map(|(column, value)| Some(column.as_lob()?.contents(value)));
+        Record { table: self.clone(), rrn, image, nulls, lobs: lobs.collect() }
     }
 }
 
+fn with_widths(mut columns: Vec<Column>) -> Vec<Column> {
+    let mut offset = 0;
+    for column in &mut columns {
+        if column.as_lob().is_some() {
+            column.width = Lob::width_at(offset);
+        }
+        offset += column.width;
+    }
+    columns
+}
+
 impl Record {
+    /// What `DISPLAY_JOURNAL` puts after the image.
+    pub fn contents(&self) -> Vec<u8> {
+        self.table.0.separator.join(&self.lobs)
+    }
+
     /// The record as `MINENTDTA(*FLDBDY)` journals it: the other fields hold defaults and have indicator 9.
     pub(super) fn minimized_to(&self, fields: &[&str]) -> Self {
         let (mut image, mut nulls) = (Vec::new(), String::new());
@@ -121,6 +158,8 @@ impl Record {
                 nulls.push('9');
             }
         }
-        Self { table: self.table.clone(), rrn: self.rrn, image, nulls }
+        let lobs = self.table.0.columns.iter().filter(|column| column.as_lob().is_some()).zip(&self.lobs);
+        let lobs = lobs.map(|(column, lob)| lob.clone().filter(|_| fields.contains(&column.name.as_str())));
+        Self { table: self.table.clone(), rrn: self.rrn, image, nulls, lobs: lobs.collect() }
     }
 }

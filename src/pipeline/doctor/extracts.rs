@@ -15,7 +15,7 @@ use crate::pipeline::producer::BATCH_BYTES;
 use crate::pipeline::session::OPEN_CYCLE_BYTES;
 use crate::reader::{Outcome, Plan, Reader, Rules, Spill};
 use crate::replica::Stored;
-use crate::schema::Maps;
+use crate::schema::{Image, Maps, SourceRow};
 use crate::source::{Extract, ReadOptions};
 use crate::transformer::{FaultKind, TableSetup, Transformer};
 
@@ -221,10 +221,17 @@ impl ExtractCheck<'_> {
 
     fn remedy(&self, entry: &Entry) -> String {
         let by_key = self.maps.get(&entry.table).is_some_and(|map| !map.by_rrn());
+        let lacks_contents = || {
+            let image = Image { data: &entry.data, nulls: &entry.nulls, member: entry.member, rrn: entry.rrn };
+            let row =
+                self.maps.get(&entry.table).filter(|_| entry.has_image()).map(|map| SourceRow::decode(map, &image));
+            row.is_some_and(|row| row.is_err_and(|invalid| invalid.is_missing))
+        };
         match entry.minimized {
             Minimized::No if by_key && entry.kind.code() == b'R' && !entry.has_image() => {
                 journal_both_images(entry.table)
             }
+            Minimized::No if lacks_contents() => self.again.to_owned(),
             Minimized::No => write_map(entry.table),
             _ => stop_minimizing(self.journal),
         }

@@ -29,6 +29,11 @@ pub async fn check_host(
     }
     match settings.minimizes {
         Minimizing::None => {}
+        Minimizing::FieldBoundaries if let Some(map) = maps.iter().find(|map| map.first_lob().is_some()) => {
+            let message =
+                format!("MINENTDTA(*FLDBDY) stops {} at the first minimized entry that changes a LOB", map.source);
+            add(Problem, "minimized", &message, cl::stop_minimizing(Some(journal)));
+        }
         Minimizing::FieldBoundaries => {
             let message = "MINENTDTA(*FLDBDY) leaves fields out, so updates are written one by one, and stop if the key is among them";
             add(Advice, "minimized", message, cl::stop_minimizing(Some(journal)));

@@ -4,10 +4,12 @@ use hashbrown::HashMap;
 
 use crate::journal::{Entry, EntryType, Minimized};
 use crate::name::{Name, ObjectName};
-use crate::schema::{Image, InvalidValue, SourceRow, TableMap};
+use crate::schema::{ENTRY_HEAD, Image, InvalidValue, SourceRow, TableMap};
 
 /// Before-images that wait for their after-image. More than this are ones whose after-image was filtered out.
 const MAX_WAITING: usize = 1000;
+/// Those with the contents of LOBs are bounded by their bytes.
+const MAX_WAITING_BYTES: usize = 64 << 20;
 
 /// The error says why the entry has no row to show.
 pub fn decode<'a>(map: &'a TableMap, entry: &Entry) -> Result<SourceRow<'a>, String> {
@@ -67,7 +69,8 @@ impl BeforeImages {
         let side = Side::of(entry.kind)?;
         let before = self.0.remove(&row_id(entry));
         if side == Side::Updating {
-            if self.0.len() >= MAX_WAITING {
+            let bytes = || self.0.values().map(|waiting| waiting.data.len()).sum::<usize>();
+            if self.0.len() >= MAX_WAITING || (entry.data.len() > ENTRY_HEAD && bytes() > MAX_WAITING_BYTES) {
                 self.0.clear();
             }
             self.0.insert(row_id(entry), entry.clone());

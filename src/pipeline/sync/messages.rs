@@ -1,6 +1,6 @@
 //! What the source and the writer tell the thread that owns the state, and what they ask of it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::mpsc;
 
@@ -10,6 +10,7 @@ use tokio::sync::oneshot;
 use super::queue::Queued;
 use crate::error::{Error, Result};
 use crate::journal::Position;
+use crate::name::ObjectName;
 use crate::pipeline::input::Input;
 use crate::pipeline::metrics::ReplicaFacts;
 use crate::reader::{History, LastEntry};
@@ -83,6 +84,8 @@ pub struct SourceReply {
     pub applied_at: Option<Timestamp>,
     /// This process is connected as the writer, so a position that went back would have been noticed.
     pub is_writer: bool,
+    /// The tables whose maps want the contents of LOBs.
+    pub lob_tables: BTreeSet<ObjectName>,
 }
 
 /// All that is known and not applied: what a promotion now would lose.

@@ -17,9 +17,9 @@ use crate::verdict::HaltReason;
 
 /// One poll is being applied while the next is fetched.
 const MAX_WAITING: usize = 2;
-const FULL_POLL: Limit = Limit { entries: 20_000, bytes: 8 << 20 };
+const FULL_POLL: Limit = Limit { entries: 20_000, bytes: 8 << 20, with_lobs: true };
 /// With no room for entries, this is enough to learn that the host is alive, and how many it has.
-const COUNT_ONLY: Limit = Limit { entries: 1, bytes: 1 };
+const COUNT_ONLY: Limit = Limit { entries: 1, bytes: 1, with_lobs: false };
 const LONGEST_RETRY_WAIT: Duration = Duration::from_secs(10);
 
 struct Poller {
@@ -89,7 +89,9 @@ fn is_outage(error: &Error) -> bool {
 impl Poller {
     async fn report(&mut self, events: Vec<SourceEvent>) -> Result<SourceReply> {
         let mut reply = self.state.report(events, self.progress).await?;
-        while reply.start_over {
+        // Entries that wait were read for other maps, and may lack contents that are wanted now.
+        while reply.start_over || reply.lob_tables != self.journal.lob_tables {
+            self.journal.lob_tables = reply.lob_tables;
             (self.fetched, self.progress.is_complete) = (None, false);
             reply = self.state.report(vec![SourceEvent::AllGone], self.progress).await?;
         }

@@ -2,7 +2,7 @@
 //!
 //! It waits for neither the source nor the replica, so the snapshot stays true while one of them hangs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
@@ -14,6 +14,7 @@ use super::messages::{Message, Outstanding, SourceEvent, SourceProgress, SourceR
 use super::position::ReplicaPosition;
 use super::queue::{Queue, Queued, waits_at_gaps};
 use crate::error::{Error, Result};
+use crate::name::ObjectName;
 use crate::pipeline::metrics::{Gauges, ReplicaFacts};
 use crate::reader::Rules;
 use crate::verdict::{Halt, HaltReason};
@@ -31,6 +32,7 @@ pub struct State {
     progress: SourceProgress,
     /// For the next reply to the source.
     start_over: bool,
+    lob_tables: BTreeSet<ObjectName>,
     source_alive: Option<Timestamp>,
     position: ReplicaPosition,
     applied_at: Option<Timestamp>,
@@ -66,6 +68,7 @@ impl State {
             queue: Queue::default(),
             progress: SourceProgress::default(),
             start_over: false,
+            lob_tables: BTreeSet::new(),
             source_alive: None,
             position: ReplicaPosition::default(),
             applied_at: None,
@@ -97,7 +100,10 @@ impl State {
             Message::SourceConnection(outcome) => note_connection(&mut self.source, outcome, "the source"),
             Message::TargetConnection(outcome) => note_connection(&mut self.target, outcome, "the replica"),
             Message::Halt(reason, cause) => self.halt(reason, cause),
-            Message::Maps(maps) => self.queue.use_maps(maps),
+            Message::Maps(maps) => {
+                self.lob_tables = maps.iter().filter(|map| map.first_lob().is_some()).map(|map| map.source).collect();
+                self.queue.use_maps(maps);
+            }
             Message::Standby(standby) => {
                 // A standby takes old extracts for applied without checking them, which a writer may not.
                 if std::mem::replace(&mut self.standby, standby) && !standby {
@@ -164,6 +170,7 @@ impl State {
             last_entry: self.position.is_known().then(|| self.position.last_entry()),
             applied_at: self.applied_at,
             is_writer: self.target == Some(Ok(())) && !self.standby && self.position.is_known(),
+            lob_tables: self.lob_tables.clone(),
         }
     }
 

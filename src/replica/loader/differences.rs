@@ -15,6 +15,7 @@ use crate::schema::TableMap;
 
 /// The key of each differing row, with its place in the copy and in the table. Statements call it `d`.
 const FOUND: &str = "pg_temp.jrnsync_differences";
+const SHOWN_OF_LOB: usize = 60;
 const IS_COPY_ROW: &str = r#"s.ctid = d."copy row""#;
 const IS_TABLE_ROW: &str = r#"t.ctid = d."table row" AND t.tableoid = d."table part""#;
 
@@ -116,6 +117,7 @@ impl Comparison {
             list(fields.iter().map(|&field| form(table.column(field))), ", ")
         };
         let all: Vec<_> = (0..map.fields.len()).collect();
+        let values = |row: &str| list(all.iter().map(|&field| shown(table, row, field)), ", ");
         let mut differences = Differences::default();
         for (kind, count) in DifferenceKind::ALL.into_iter().zip(&mut differences.counts) {
             let (these, order) = (format!("FROM {FOUND} d WHERE {}", kind.condition()), columns(table, "d.", &map.key));
@@ -125,8 +127,8 @@ impl Comparison {
                 "SELECT ARRAY[{}], ARRAY[{}], ARRAY[{}], ARRAY[{}] FROM (SELECT * {these} ORDER BY {order} LIMIT {most}) d
                  LEFT JOIN {STAGED} s ON {IS_COPY_ROW} LEFT JOIN {} t ON {IS_TABLE_ROW} ORDER BY {order}",
                 array(&map.key, |column| format!("d.{column}::text")),
-                array(&all, |column| format!("s.{column}::text")),
-                array(&all, |column| format!("t.{column}::text")),
+                values("s"),
+                values("t"),
                 array(&all, |column| format!("s.{column} IS DISTINCT FROM t.{column}")),
                 table.table,
             );
@@ -192,6 +194,18 @@ impl Comparison {
         }
         Ok(())
     }
+}
+
+/// A value as text. Of a long LOB that is its start, its length and a digest, so that two that differ look different.
+fn shown(binding: &Binding, row: &str, field: usize) -> String {
+    let (map, text) = (&binding.map, format!("{row}.{}::text", binding.column(field)));
+    if map.fields[field].column.is_none_or(|column| map.columns[column].lob().is_none()) {
+        return text;
+    }
+    format!(
+        "CASE WHEN length({text}) > {SHOWN_OF_LOB} THEN format('%s... (%s characters, SHA-256 %s...)', left({text}, \
+         {SHOWN_OF_LOB}), length({text}), left(encode(sha256(convert_to({text}, 'UTF8')), 'hex'), 12)) ELSE {text} END"
+    )
 }
 
 fn columns(binding: &Binding, prefix: &str, fields: &[usize]) -> String {

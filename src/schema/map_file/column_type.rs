@@ -7,16 +7,18 @@ use crate::schema::code_page::CodePage;
 use crate::schema::datetime::{DateFormat, TimeFormat};
 use crate::schema::decimal::{MAX_DIGITS, Precision};
 use crate::schema::encoding::{Encoding, Slot, integer_digits};
+use crate::schema::lob::{self, DESCRIPTOR_BYTES, LobKind};
 
 /// The CCSID of bytes that are not text.
 const BINARY: u32 = 65_535;
 /// What the two bytes before a varying string can count: twice IBM i's longest column.
 const MAX_LENGTH: u32 = 65_535;
+const UTF_8: u32 = 1208;
 const ROWID_WIDTH: usize = 42;
 
 const TYPES: &str = "char(n), varchar(n), graphic(n), vargraphic(n), binary(n), varbinary(n), packed(p,s), \
     zoned(p,s), decfloat(16), decfloat(34), smallint, integer, bigint, real, double, boolean, date, time, \
-    timestamp, timestamp(n), and with skip = true blob, clob, dbclob, xml, datalink, rowid";
+    timestamp, timestamp(n), blob, clob, dbclob, xml, and with skip = true datalink, rowid";
 
 const DATE_FORMATS: [(&str, DateFormat); 8] = [
     ("iso", DateFormat::Iso),
@@ -54,7 +56,7 @@ pub(super) fn encoding(column: &Section, table_ccsid: Option<Setting>, offset: u
         declared.plain(Encoding::Integer { width, scale: scale as u8 })
     };
     let format = column.get("format");
-    // Catalogs give dates and LOBs a CCSID too. It changes nothing, and may stay.
+    // Catalogs give dates and BLOBs a CCSID too. It changes nothing, and may stay.
     let (encoding, refinements): (_, &[&str]) = match declared.name.as_str() {
         "char" => (string(1, false)?, &["ccsid"]),
         "varchar" => (string(1, true)?, &["ccsid"]),
@@ -91,7 +93,9 @@ pub(super) fn encoding(column: &Section, table_ccsid: Option<Setting>, offset: u
             format.map(|format| format.choice(&[("iso", ())])).transpose()?;
             (declared.timestamp()?, &["format", "ccsid"])
         }
-        "blob" | "clob" | "dbclob" | "xml" => (declared.opaque(column, lob_width(offset))?, &["length", "ccsid"]),
+        name if let Some(kind) = LobKind::named(name) => {
+            (declared.lob(column, table_ccsid, kind, lob::width_at(offset))?, &["length", "ccsid"])
+        }
         "rowid" => (declared.opaque(column, ROWID_WIDTH)?, &["length", "ccsid"]),
         "datalink" => (declared.opaque(column, 0)?, &["length", "ccsid"]),
         _ => return Err(declared.setting.mistake(format!("unknown type {:?}: use {TYPES}", declared.written))),
@@ -102,11 +106,6 @@ pub(super) fn encoding(column: &Section, table_ccsid: Option<Setting>, offset: u
         }
     }
     Ok(encoding)
-}
-
-/// A LOB leaves 13 bytes and a pointer of 16 in the record, after padding that aligns the pointer.
-fn lob_width(offset: usize) -> usize {
-    (offset + 13).next_multiple_of(16) + 16 - offset
 }
 
 /// `None` for bytes that are not text.
@@ -154,11 +153,15 @@ impl<'a> Declaration<'a> {
         if column.flag("skip")? {
             return Ok(Encoding::Bytes(slot));
         }
+        self.text(column, ccsid, slot)
+    }
+
+    fn text(&self, column: &Section, ccsid: Option<Setting>, slot: Slot) -> Parsed<Encoding> {
         let ccsid = ccsid.ok_or_else(|| {
             column.mistake("its CCSID is not given: add it to the table or the column, as in ccsid = 37")
         })?;
         let Some(page) = code_page(ccsid)? else { return Ok(Encoding::Bytes(slot)) };
-        let (page, cause) = match unit {
+        let (page, cause) = match slot.unit {
             2 => (page.graphic(), "has no double bytes: give the column its own `ccsid`, such as 1200 or 300"),
             _ => (
                 Some(page).filter(|page| !page.is_double_byte() || slot.units.is_multiple_of(2)),
@@ -185,17 +188,44 @@ impl<'a> Declaration<'a> {
         Ok(Encoding::Timestamp { precision: precision as u8 })
     }
 
+    fn lob(
+        &self,
+        column: &Section,
+        table_ccsid: Option<Setting>,
+        kind: LobKind,
+        usual_width: usize,
+    ) -> Parsed<Encoding> {
+        let length = column.get("length").map(|length| length.number(MAX_LENGTH)).transpose()?;
+        let width = length.map_or(usual_width, |length| length as usize);
+        if column.flag("skip")? {
+            return Ok(Encoding::Opaque { width, lob_unit: Some(kind.unit()) });
+        } else if width < DESCRIPTOR_BYTES {
+            return Err(column.mistake(format!(
+                "`length` is what a LOB takes in the record, which is {DESCRIPTOR_BYTES} bytes or more: remove it"
+            )));
+        }
+        let page = match (kind, column.get("ccsid")) {
+            (LobKind::Blob, _) => None,
+            (LobKind::Xml, None) => CodePage::get(UTF_8),
+            (_, own) => {
+                // The text of a LOB is like that of a varying column with the same unit.
+                let slot = Slot { units: 0, unit: kind.unit().into(), varying: true };
+                if let Encoding::Text(_, page) = self.text(column, own.or(table_ccsid), slot)? {
+                    Some(page)
+                } else {
+                    None
+                }
+            }
+        };
+        Ok(Encoding::Lob { width, kind, page })
+    }
+
     fn opaque(&self, column: &Section, usual_width: usize) -> Parsed<Encoding> {
         if !column.flag("skip")? {
             let name = &self.name;
             return Err(self.setting.mistake(format!("a column of type {name} cannot be replicated: add skip = true")));
         }
         let length = column.get("length").map(|length| length.number(MAX_LENGTH)).transpose()?;
-        let lob_unit = match self.name.as_str() {
-            "dbclob" => Some(2),
-            "blob" | "clob" | "xml" => Some(1),
-            _ => None,
-        };
-        Ok(Encoding::Opaque { width: length.map_or(usual_width, |length| length as usize), lob_unit })
+        Ok(Encoding::Opaque { width: length.map_or(usual_width, |length| length as usize), lob_unit: None })
     }
 }

@@ -151,6 +151,15 @@ impl Record {
         if record.fields.is_empty() {
             return Err(columns.mistake("no column is replicated: list the table's columns, and do not skip them all"));
         }
+        if let Some(unmeasured) = &record.unmeasured
+            && let Some(lob) = record.columns.iter().find(|column| column.lob().is_some())
+        {
+            return Err(columns.mistake(format!(
+                "the contents of {} follow the record, whose length is not known: give {unmeasured} a `length`, the \
+                 buffer length that DSPFFD shows",
+                lob.name
+            )));
+        }
         Ok(record)
     }
 
@@ -327,6 +336,11 @@ impl Positions {
             let cause = match self.0.get(&name.to_uppercase()) {
                 None => ", which is not among the columns: use a column's `name`",
                 Some(None) => ", which is skipped: remove its `skip`",
+                Some(&Some(position))
+                    if self.fields[position].column.is_some_and(|at| self.columns[at].lob().is_some()) =>
+                {
+                    ", which is a LOB, and too long to index: remove it"
+                }
                 Some(Some(position)) if positions.contains(position) => " twice: remove one",
                 Some(&Some(position)) => {
                     positions.push(position);

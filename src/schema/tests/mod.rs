@@ -2,6 +2,7 @@
 
 mod any_input;
 mod exports;
+mod lobs;
 mod maps;
 mod objects;
 mod records;

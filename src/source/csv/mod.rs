@@ -8,13 +8,16 @@ mod tests;
 use std::collections::HashSet;
 use std::io::{self, Read};
 
-pub use self::rows::{CsvRow, CsvRows};
+pub use self::rows::{CsvRow, CsvRows, LongFields};
 use self::split::{Separator, Splitter};
 use super::pinned::{PinnedFile, unreadable};
 use crate::error::{Error, Result};
+use crate::schema::MAX_ENTRY_DATA;
 
 /// A row of Db2 for i has at most 32,766 bytes and 8,000 columns.
 const MAX_ROW: usize = 1 << 20;
+/// With the contents of its LOBs in hex.
+const MAX_ROW_WITH_LOBS: usize = MAX_ROW + 2 * MAX_ENTRY_DATA;
 const MAX_TITLE_LINES: usize = 100;
 const SEPARATORS: [u8; 4] = *b",;\t|";
 

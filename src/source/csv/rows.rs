@@ -2,9 +2,10 @@
 
 use std::io::Read;
 
-use super::MAX_ROW;
 use super::split::{Separator, Splitter};
+use super::{MAX_ROW, MAX_ROW_WITH_LOBS};
 use crate::error::{Error, Result};
+use crate::schema::{ENTRY_HEAD, MAX_ENTRY_DATA, MAX_LOB_BYTES};
 use crate::source::pinned::{Content, unreadable};
 
 pub(super) const BUFFER_LENGTH: usize = 64 * 1024;
@@ -17,12 +18,26 @@ pub struct CsvRows {
     next: (usize, u64),
     splitter: Splitter,
     width: usize,
+    long_fields: Option<LongFields>,
+}
+
+/// The fields that hold the contents of LOBs, and make a row longer than any record.
+pub enum LongFields {
+    /// In hex. Of data past the limit only the head is kept, since its table may not want the rest.
+    EntryData,
+    /// The place and the name of each, and the map that has them.
+    Columns(Vec<(usize, String)>, String),
 }
 
 impl CsvRows {
     /// `content` starts on the file's line `line`, and its header has `width` fields.
     pub(super) fn new(content: Content, line: u64, separator: Separator, width: usize) -> Self {
-        Self { content, ended: false, buffer: Vec::new(), next: (0, line), splitter: Splitter::new(separator), width }
+        let splitter = Splitter::new(separator);
+        Self { content, ended: false, buffer: Vec::new(), next: (0, line), splitter, width, long_fields: None }
+    }
+
+    pub fn with(self, long_fields: LongFields) -> Self {
+        Self { long_fields: Some(long_fields), ..self }
     }
 
     /// The next row. Empty lines are skipped, but rows of empty fields are not: see [`CsvRow::is_blank`].
@@ -61,11 +76,60 @@ impl CsvRows {
     /// Drops the rows that were read, and reads on. The buffer doubles while one row fills it.
     fn fill(&mut self) -> Result<()> {
         self.buffer.drain(..std::mem::take(&mut self.next.0));
-        let mut filled = self.buffer.len();
-        if filled >= MAX_ROW {
-            return Err(Error::refused(format!("a row is longer than {MAX_ROW} bytes; look for an unclosed quote")));
+        let most = if self.long_fields.is_some() { MAX_ROW_WITH_LOBS } else { MAX_ROW };
+        if self.buffer.len() >= most {
+            return self.shorten_row(most);
         }
-        self.buffer.resize((2 * filled).clamp(BUFFER_LENGTH, MAX_ROW), 0);
+        self.read_up_to((2 * self.buffer.len()).clamp(BUFFER_LENGTH, most))
+    }
+
+    /// Makes room in a row that fills the buffer, or refuses it.
+    fn shorten_row(&mut self, most: usize) -> Result<()> {
+        let digits = self.buffer.iter().rev().take_while(|byte| byte.is_ascii_hexdigit()).count();
+        let mut cause = format!("a row is longer than {most} bytes; look for an unclosed quote");
+        match &self.long_fields {
+            Some(LongFields::EntryData) if digits > 2 * MAX_ENTRY_DATA => {
+                return self.pass_digits(self.buffer.len() - digits + 2 * ENTRY_HEAD);
+            }
+            Some(LongFields::Columns(columns, map)) => {
+                // A field in quotes is not listed until it ends.
+                let length = |place: usize| match self.splitter.fields.get(place) {
+                    Some(field) => field.len(),
+                    None if place == self.splitter.fields.len() => {
+                        most - self.splitter.fields.last().map_or(0, |last| last.end)
+                    }
+                    None => 0,
+                };
+                if let Some((_, name)) = columns.iter().max_by_key(|(place, _)| length(*place)) {
+                    cause = format!(
+                        "column {name}: the row is longer than {most} bytes, and the limit for its LOBs is {} MiB. Look \
+                         for an unclosed quote, shorten the value at the source, or give the table's LOBs skip = true \
+                         in {map}",
+                        MAX_LOB_BYTES >> 20
+                    );
+                }
+            }
+            _ => {}
+        }
+        Err(Error::refused(cause))
+    }
+
+    /// Drops the hex digits from a place in the buffer on, however far into the file they go.
+    fn pass_digits(&mut self, from: usize) -> Result<()> {
+        loop {
+            self.buffer.truncate(from);
+            self.read_up_to(from + BUFFER_LENGTH)?;
+            let digits = self.buffer[from..].iter().take_while(|byte| byte.is_ascii_hexdigit()).count();
+            self.buffer.drain(from..from + digits);
+            if self.ended || self.buffer.len() > from {
+                return Ok(());
+            }
+        }
+    }
+
+    fn read_up_to(&mut self, length: usize) -> Result<()> {
+        let mut filled = self.buffer.len();
+        self.buffer.resize(length, 0);
         while filled < self.buffer.len() && !self.ended {
             let count = self.content.read(&mut self.buffer[filled..]).map_err(unreadable)?;
             (filled, self.ended) = (filled + count, count == 0);

@@ -80,6 +80,8 @@ struct Image {
     indicators: usize,
     /// A spreadsheet would take its hex for a number.
     numeric: bool,
+    /// It has the contents of LOBs, so the table's data has no one length.
+    has_lobs: bool,
 }
 
 struct Decoder {
@@ -134,13 +136,15 @@ impl Decoder {
             return Ok(());
         }
         let numeric = row.cell(Column::Data).iter().all(u8::is_ascii_digit);
-        let image = Image { length: entry.data.len(), indicators: entry.nulls.len(), numeric };
-        let Some(last) = self.images.insert(entry.table, image) else { return Ok(()) };
+        let mut image = Image { length: entry.data.len(), indicators: entry.nulls.len(), numeric, has_lobs: false };
+        let known =
+            self.images.entry(entry.table).or_insert_with(|| Image { has_lobs: has_lob_run(&entry.data), ..image });
+        image.has_lobs = if image.length == known.length { known.has_lobs } else { has_lob_run(&entry.data) };
+        let last = std::mem::replace(known, image);
         let shorter = if image.length < last.length { image } else { last };
-        // The data of a table with LOBs has no one length.
-        if image.length < last.length && row.csv.is_unfinished() && !has_lob_run(&entry.data) {
+        if image.length < last.length && row.csv.is_unfinished() && !image.has_lobs {
             Err(row.refuse(Column::Data, CUT_SHORT))
-        } else if image.length != last.length && shorter.numeric {
+        } else if image.length != last.length && shorter.numeric && !image.has_lobs && !last.has_lobs {
             Err(row.refuse(Column::Data, &format!("or that of the table's previous row {STRIPPED}")))
         } else if image.length == last.length && image.indicators != last.indicators {
             Err(row.refuse(Column::Indicators, &format!("or that of the table's previous row {STRIPPED}")))

@@ -9,15 +9,13 @@ use std::fmt;
 pub(super) use self::cells::hex;
 use self::columns::{Column, Places};
 use self::decoder::{ExportEntries, Row};
-use super::csv::CsvFile;
+use super::csv::{CsvFile, LongFields};
 use super::date_format::today;
 use super::pinned::PinnedFile;
 use super::{JobDateFormat, ReadOptions};
 use crate::error::Result;
-use crate::schema::CodePage;
+use crate::schema::{CodePage, SHORTEST_CAST};
 
-/// What the documented query casts the entry data to.
-const CAST_LENGTH: usize = 8000;
 const SAMPLE_ROWS: usize = 1000;
 /// Longer than any timestamp.
 const SAMPLE_CELL: usize = 64;
@@ -36,7 +34,8 @@ impl Export {
     pub fn recognize(file: &PinnedFile, options: &ReadOptions) -> Result<Option<Self>> {
         let Some(csv) = CsvFile::with_header(file, &columns::NAMES)? else { return Ok(None) };
         let places = Places::find(&csv)?;
-        let (mut rows, mut timestamps, mut data_room) = (csv.rows()?, Vec::new(), CAST_LENGTH);
+        let mut rows = csv.rows()?.with(LongFields::EntryData);
+        let (mut timestamps, mut data_room) = (Vec::new(), SHORTEST_CAST);
         for _ in 0..SAMPLE_ROWS {
             let Some(csv) = rows.read()? else { break };
             let row = Row { csv, places: &places };
@@ -58,7 +57,8 @@ impl Export {
     }
 
     pub fn entries(&self) -> Result<ExportEntries> {
-        Ok(ExportEntries::new(self.csv.rows()?, self.places, self.date_format, self.code_page))
+        let rows = self.csv.rows()?.with(LongFields::EntryData);
+        Ok(ExportEntries::new(rows, self.places, self.date_format, self.code_page))
     }
 
     pub fn doubt(&self) -> Option<&str> {

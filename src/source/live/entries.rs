@@ -1,18 +1,18 @@
 //! Entries of one receiver, through `QSYS2.DISPLAY_JOURNAL`.
 
+use std::collections::BTreeSet;
+
 use super::host::Host;
 use super::reply::{Row, garbled};
+use super::slices::{self, Length, LongValue, SLICE};
 use crate::db2::quote::string;
 use crate::error::Result;
 use crate::journal::{Entry, EntryType, Job, JournalTime, Minimized};
 use crate::name::{Name, ObjectName};
+use crate::schema::{ENTRY_HEAD, MAX_ENTRY_DATA};
 use crate::source::indicators::read_indicators;
 
-/// `HEX` takes at most 16,336 bytes and a result row about 32,000, so data comes in slices. One that is not full is the
-/// last. Asking for `LENGTH(ENTRY_DATA)` instead would make each row several times as slow.
-const SLICE: usize = 8000;
-/// Above the longest record, 32,766 bytes. What an entry holds beyond that is LOB content.
-const MAX_IMAGE: usize = 5 * SLICE;
+const _: () = assert!(ENTRY_HEAD.is_multiple_of(SLICE));
 /// A slice in hex, 8,000 null indicators and the other columns.
 const ROW_BYTES: usize = 2 * SLICE + 9000;
 
@@ -21,6 +21,8 @@ const ROW_BYTES: usize = 2 * SLICE + 9000;
 pub struct Limit {
     pub entries: usize,
     pub bytes: usize,
+    /// False for entries that are only counted.
+    pub with_lobs: bool,
 }
 
 /// Entries of one receiver. Both bounds are inclusive, and without one the receiver's own end counts.
@@ -62,7 +64,7 @@ impl Span {
             }
         }
         cursor.close().await?;
-        for offset in (SLICE..MAX_IMAGE).step_by(SLICE) {
+        for offset in (SLICE..ENTRY_HEAD).step_by(SLICE) {
             self.read_slice(host, offset, &mut entries).await?;
             // The entries have grown, so fewer may be enough.
             let mut bytes = 0;
@@ -73,6 +75,45 @@ impl Span {
             entries.truncate(last.map_or(most, |last| last + 1));
         }
         Ok(entries)
+    }
+
+    /// Reads the rest of the entries of these tables, which is the contents of LOBs. The entries grow, so fewer may be
+    /// enough. One that is past the limit stays cut, and its record tells why.
+    pub async fn read_lobs(
+        self,
+        host: &Host,
+        tables: &BTreeSet<ObjectName>,
+        entries: &mut Vec<Entry>,
+        is_enough: impl Fn(usize, usize) -> bool,
+    ) -> Result<()> {
+        let (mut count, mut bytes) = (0, 0);
+        for entry in entries.iter_mut() {
+            if entry.data.len() == ENTRY_HEAD && tables.contains(&entry.table) {
+                self.read_whole(host, entry).await?;
+            }
+            (count, bytes) = (count + 1, bytes + size(entry));
+            if is_enough(count, bytes) {
+                break;
+            }
+        }
+        entries.truncate(count);
+        Ok(())
+    }
+
+    async fn read_whole(self, host: &Host, entry: &mut Entry) -> Result<()> {
+        let (sequence, at) = (entry.sequence, Some(entry.sequence));
+        let (table, condition) =
+            (Self { from: at, to: at, ..self }.table_function(""), format!("SEQUENCE_NUMBER = {sequence}"));
+        let data = LongValue { host, setup: &[], value: "ENTRY_DATA", table: &table, condition: &condition };
+        let whole = match data.length().await? {
+            Length::Bytes(length) if length > MAX_ENTRY_DATA => return Ok(()),
+            Length::Bytes(length) => data.read(length).await?,
+            Length::NoRow | Length::Null => None,
+        };
+        // The pointers in the record can differ from one query to the next, so the head is not compared.
+        entry.data = whole.ok_or_else(|| garbled(format!("the rest of entry {sequence} is missing")))?;
+        entry.padded = false;
+        Ok(())
     }
 
     pub async fn first(self, host: &Host) -> Result<Option<Entry>> {
@@ -116,7 +157,7 @@ impl Span {
             match cursor.next().await? {
                 Some(row) if row.required::<u64>("SEQUENCE_NUMBER")? == entry.sequence => {
                     entry.data.extend(slice(&row)?);
-                    entry.padded = entry.data.len() == MAX_IMAGE;
+                    entry.padded = entry.data.len() == ENTRY_HEAD;
                 }
                 _ => return Err(garbled(format!("the rest of entry {} is missing", entry.sequence))),
             }
@@ -141,13 +182,13 @@ impl Span {
     }
 }
 
+/// Asking for `LENGTH(ENTRY_DATA)` beside it would make each row several times as slow.
 fn slice_at(offset: usize) -> String {
-    format!("HEX(CAST(SUBSTRING(ENTRY_DATA, {}, {SLICE}) AS VARBINARY({SLICE}))) AS DATA_SLICE", offset + 1)
+    format!("{} AS DATA_SLICE", slices::hex_of("ENTRY_DATA", offset + 1))
 }
 
 fn slice(row: &Row) -> Result<Vec<u8>> {
-    let bytes = hex::decode(row.text("DATA_SLICE")?).map_err(garbled)?;
-    if bytes.len() > SLICE { Err(garbled(format!("a slice has {} bytes", bytes.len()))) } else { Ok(bytes) }
+    slices::decode(row.text("DATA_SLICE")?)
 }
 
 /// What an entry takes in memory.

@@ -1,5 +1,6 @@
 //! Polling a journal across its receivers.
 
+use std::collections::BTreeSet;
 use std::sync::{Mutex, Once, PoisonError};
 
 use super::chain::{Chain, Receiver, lost};
@@ -26,6 +27,8 @@ pub struct LiveJournal {
     /// The receivers as they were last listed, unless something has failed since.
     chain: Mutex<Option<Chain>>,
     told_of_cache: Once,
+    /// The tables whose entries come with the contents of their LOBs.
+    pub lob_tables: BTreeSet<ObjectName>,
 }
 
 #[derive(Debug, Default)]
@@ -41,7 +44,8 @@ pub struct Polled {
 impl LiveJournal {
     /// `code_page` is that of the object names in entries' data.
     pub fn new(host: Host, name: ObjectName, code_page: CodePage) -> Self {
-        Self { host, name, code_page, found: None, chain: Mutex::default(), told_of_cache: Once::new() }
+        let (chain, told_of_cache, lob_tables) = (Mutex::default(), Once::new(), BTreeSet::new());
+        Self { host, name, code_page, found: None, chain, told_of_cache, lob_tables }
     }
 
     /// Why the journal does not take the source's changes now, if it does not. A poll cannot tell that from a quiet day.
@@ -148,11 +152,19 @@ impl LiveJournal {
             self.span(receiver, from.map(|place| place.sequence), receiver.is_attached().then_some(receiver.last));
         let had = batch.entries.len();
         let is_enough = |count, bytes| batch.is_full_at(had + count, batch.bytes + bytes);
-        let entries = span.read(&self.host, batch.most() - had, is_enough).await?;
+        let mut entries = span.read(&self.host, batch.most() - had, is_enough).await?;
         if let Some(bookmark) = applied
             && !entries.first().is_some_and(|entry| bookmark.is_at(entry))
         {
             return Err(bookmark.not_in(&format!("receiver {}", receiver.name)));
+        }
+        if batch.limit.with_lobs && !self.lob_tables.is_empty() {
+            // The bookmarked entry was read whole by an earlier poll.
+            let mut new = entries.split_off(usize::from(applied.is_some()));
+            let (known, known_bytes) = (entries.len(), entries.iter().map(size).sum::<usize>());
+            let is_enough = |count, bytes| is_enough(known + count, known_bytes + bytes);
+            span.read_lobs(&self.host, &self.lob_tables, &mut new, is_enough).await?;
+            entries.append(&mut new);
         }
         batch.bytes += entries.iter().map(size).sum::<usize>();
         batch.entries.extend(entries);

@@ -6,11 +6,13 @@ mod connection;
 mod entries;
 mod host;
 mod journal;
+mod lobs;
 mod login;
 mod publish;
 mod record;
 mod reply;
 mod settings;
+mod slices;
 mod start;
 mod table;
 #[cfg(test)]

@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
+use super::lobs::{self, Lob};
 use super::reply::{Heading, Row, garbled, printable};
+use super::slices::{self, SLICE};
 use crate::db2::quote::identifier;
 use crate::error::{Error, Result};
 use crate::name::Name;
-use crate::schema::{TableMap, ValueType};
+use crate::schema::{LobKind, TableMap, ValueType};
 
-/// `HEX` takes at most 16,336 bytes.
-const SLICE: usize = 8000;
 /// A result row holds about 32,000 bytes, not counting what is in its LOBs.
 const MAX_PLAIN_ROW: usize = 30_000;
 /// Room for a number, a date or a time as text. A LOB takes about as much of a row.
@@ -19,10 +19,12 @@ const SHORT: usize = 40;
 pub(super) struct Record {
     columns: Vec<SourceColumn>,
     pub image: Vec<u8>,
-    /// As in a journal entry. A column that comes as text counts as not recorded.
+    /// As in a journal entry. A column that comes as text, or is a LOB, counts as not recorded.
     pub nulls: Vec<u8>,
     /// The values of the columns that come as text, in their order.
     pub texts: Vec<String>,
+    /// In their order.
+    pub lobs: Vec<Lob>,
 }
 
 struct SourceColumn {
@@ -44,6 +46,7 @@ enum Form {
     /// `HEX` would show these, and timestamps, in an internal form.
     DateOrTime,
     TimestampOrBoolean,
+    Lob,
     Unread,
 }
 
@@ -89,7 +92,13 @@ impl Record {
         if width < map.width() || !map.fits(width, false) {
             return Err(misfit(map, &format!("a record has {width} bytes, and the map describes {}", map.width())));
         }
-        Ok(Self { image: vec![0; width], nulls: vec![b'0'; columns.len()], texts: Vec::new(), columns })
+        Ok(Self {
+            image: vec![0; width],
+            nulls: vec![b'0'; columns.len()],
+            texts: Vec::new(),
+            lobs: Vec::new(),
+            columns,
+        })
     }
 
     pub fn skips(&self, name: &str) -> bool {
@@ -110,7 +119,8 @@ impl Record {
     /// Takes the values of [`Self::select_list`].
     pub fn fill<'a>(&mut self, mut values: impl Iterator<Item = Option<&'a str>>) -> Result<()> {
         self.texts.clear();
-        for (column, indicator) in self.columns.iter().zip(&mut self.nulls) {
+        self.lobs.clear();
+        for (position, (column, indicator)) in self.columns.iter().zip(&mut self.nulls).enumerate() {
             let mut next = || values.next().ok_or_else(|| garbled("a row lacks columns"));
             *indicator = match column.form {
                 Form::Unread => b'0',
@@ -118,6 +128,13 @@ impl Record {
                     self.texts.push(text.to_owned());
                     b'9'
                 }),
+                Form::Lob => match (next()?, next()?) {
+                    (None, _) => b'1',
+                    (Some(length), slice) => {
+                        self.lobs.push(Lob::new(position, &column.expression, length, slice.unwrap_or_default())?);
+                        b'9'
+                    }
+                },
                 Form::Bytes { unit, varying } => {
                     let present = fill_field(&mut self.image[column.place.clone()], unit, varying, next);
                     if present.map_err(|error| error.at(format_args!("column {}", column.name)))? { b'0' } else { b'1' }
@@ -170,8 +187,12 @@ impl SourceColumn {
         let place = place(row)?;
         let length = place.len();
         let mapped = map.fields.iter().find(|field| index.is_some() && field.column == index);
+        let lob = index.and_then(|index| map.columns[index].lob());
+        let unlike = || misfit(map, &format!("the column {name} has the type {kind:?}, unlike in the map"));
         let form = match (kind, mapped.map(|field| field.value_type)) {
             (_, None) if index.is_some() => Form::Unread,
+            _ if lob.is_some() && lob == LobKind::named(kind) => Form::Lob,
+            _ if lob.is_some() && kind != "DISTINCT" => return Err(unlike()),
             (
                 "CHAR" | "BINARY" | "DECIMAL" | "NUMERIC" | "SMALLINT" | "INTEGER" | "BIGINT" | "FLOAT" | "DECFLOAT",
                 _,
@@ -190,14 +211,12 @@ impl SourceColumn {
                     map.file
                 )));
             }
-            _ => {
-                return Err(misfit(map, &format!("the column {name} has the type {kind:?}, unlike in the map")));
-            }
+            _ => return Err(unlike()),
         };
         let expression = match kind {
             // A row ID is no string until it is cast to one.
             "ROWID" => format!("CAST({} AS VARBINARY({}))", identifier(name), length.saturating_sub(2)),
-            _ => identifier(name),
+            _ => lob.map_or_else(|| identifier(name), |kind| lobs::as_blob(&identifier(name), kind)),
         };
         Ok(Self { name: name.to_string(), expression, place, nullable: row.text("IS_NULLABLE")? == "Y", form })
     }
@@ -209,6 +228,9 @@ impl SourceColumn {
             Form::Unread => return Vec::new(),
             Form::DateOrTime => return vec![(format!("CHAR({name}, ISO)"), SHORT)],
             Form::TimestampOrBoolean => return vec![(format!("VARCHAR({name})"), SHORT)],
+            Form::Lob => {
+                return vec![(format!("VARCHAR(LENGTH({name}))"), SHORT), (slices::hex_of(name, 1), 2 * SLICE)];
+            }
             Form::Bytes { unit, varying } => (unit, varying),
         };
         let room = self.place.len() - if varying { 2 } else { 0 };

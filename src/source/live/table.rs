@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use super::access_control;
 use super::host::{Cursor, Host};
+use super::lobs::RowOnHost;
 use super::record::Record;
 use super::reply::{Row, garbled};
 use crate::db2::quote::{identifier, qualified, string};
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::schema::row::{self, Cell};
-use crate::schema::{Image, InvalidValue, Members, TableMap};
+use crate::schema::{Image, InvalidValue, LobKind, Members, TableMap, ValueType};
 
 const ALIAS: &str = "QTEMP.JRNSYNC";
 /// The record number of an extra row that the query puts last. A cursor that was closed on the host looks like one that
@@ -60,14 +61,25 @@ impl TableCopy {
     /// After an error the copy is incomplete, and must be begun anew.
     pub async fn read(&mut self, out: &mut Vec<u8>, invalid_values: &mut Vec<InvalidValue>) -> Result<bool> {
         let table = self.map.source;
-        let Some((member, row)) = self.next_row().await.map_err(|error| error.at(table))? else { return Ok(false) };
-        let rrn = row.values().next().flatten().and_then(|rrn| rrn.trim().parse().ok());
-        let rrn = rrn.ok_or_else(|| garbled("a row has no record number").at(table))?;
-        let start = out.len();
-        self.decode(&row, member, rrn, out, invalid_values).map(|()| true).map_err(|error| {
-            out.truncate(start);
-            error.at(format_args!("{table}, member {member}, record {rrn}"))
-        })
+        while let Some((member, row)) = self.next_row().await.map_err(|error| error.at(table))? {
+            let rrn = row.values().next().flatten().and_then(|rrn| rrn.trim().parse().ok());
+            let rrn = rrn.ok_or_else(|| garbled("a row has no record number").at(table))?;
+            let locate = |error: Error| error.at(format_args!("{table}, member {member}, record {rrn}"));
+            self.record.fill(row.values().skip(1)).map_err(locate)?;
+            if self.record.lobs.is_empty() || self.complete_lobs(member, rrn).await.map_err(locate)? {
+                let start = out.len();
+                self.decode(member, rrn, out, invalid_values).inspect_err(|_| out.truncate(start)).map_err(locate)?;
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// False if the row is gone.
+    async fn complete_lobs(&mut self, member: Name, rrn: u64) -> Result<bool> {
+        let (alias, table) = self.name_of(member);
+        let row = RowOnHost { host: &self.host, map: &self.map, setup: alias.as_slice(), table: &table, rrn };
+        row.complete(&mut self.record.lobs).await
     }
 
     async fn prepare(host: Host, map: Arc<TableMap>) -> Result<Self> {
@@ -119,15 +131,23 @@ impl TableCopy {
         }
     }
 
-    async fn select(&self, member: Name) -> Result<Cursor> {
+    /// A member's name in SQL, after the statement that creates it if it needs one.
+    fn name_of(&self, member: Name) -> (Option<String>, String) {
         let file = qualified(self.map.source);
-        let alias =
-            self.needs_alias.then(|| format!("CREATE OR REPLACE ALIAS {ALIAS} FOR {file} ({})", identifier(member)));
+        match self.needs_alias {
+            true => {
+                (Some(format!("CREATE OR REPLACE ALIAS {ALIAS} FOR {file} ({})", identifier(member))), ALIAS.into())
+            }
+            false => (None, file),
+        }
+    }
+
+    async fn select(&self, member: Name) -> Result<Cursor> {
+        let (alias, table) = self.name_of(member);
         let (list, row_bytes) = self.record.select_list();
         let sql = format!(
-            "SELECT VARCHAR(RRN(T)){} FROM {} T UNION ALL SELECT '{END}'{} FROM SYSIBM.SYSDUMMY1 FOR READ ONLY WITH CS",
+            "SELECT VARCHAR(RRN(T)){} FROM {table} T UNION ALL SELECT '{END}'{} FROM SYSIBM.SYSDUMMY1 FOR READ ONLY WITH CS",
             list.iter().flat_map(|cell| [", ", cell]).collect::<String>(),
-            if self.needs_alias { ALIAS } else { &file },
             ", ''".repeat(list.len()),
         );
         self.host.cursor(alias.as_slice(), &sql, row_bytes + 32).await
@@ -135,28 +155,39 @@ impl TableCopy {
 
     fn decode(
         &mut self,
-        row: &Row,
         member: Name,
         rrn: u64,
         out: &mut Vec<u8>,
         invalid_values: &mut Vec<InvalidValue>,
     ) -> Result<()> {
         let Self { map, record, decoded, .. } = self;
-        record.fill(row.values().skip(1))?;
         decoded.clear();
         let image = Image { data: &record.image, nulls: &record.nulls, member, rrn };
-        map.decode_row(&image, decoded, invalid_values).map_err(|invalid| {
+        let stop = |invalid| {
             Error::halted(format!("{invalid}. Correct the row at the source, or change `invalid` in {}", map.file))
-        })?;
-        let mut texts = record.texts.iter();
+        };
+        map.decode_row(&image, decoded, invalid_values).map_err(stop)?;
+        let (mut texts, mut lobs) = (record.texts.iter(), record.lobs.iter());
         for (field, cell) in map.fields.iter().zip(row::cells(decoded)) {
-            if cell == Cell::Absent
-                && let Some((column, text)) = field.column.and_then(|index| map.columns.get(index)).zip(texts.next())
-            {
-                row::write_value(out, |out| column.parse(text, out))
-                    .map_err(|cause| Error::halted(format!("column {}: {cause}", column.name)))?;
-            } else {
+            let Some(column) = field.column.filter(|_| cell == Cell::Absent).map(|index| &map.columns[index]) else {
                 cell.write(out);
+                continue;
+            };
+            let text = match column.lob().map(|kind| (kind, lobs.next().and_then(|lob| lob.bytes.as_deref()))) {
+                None => texts.next().map(String::as_str),
+                Some((_, None)) => None,
+                Some((LobKind::Xml, Some(bytes))) if field.value_type == ValueType::Text => {
+                    Some(str::from_utf8(bytes).map_err(garbled)?)
+                }
+                Some((_, Some(bytes))) => {
+                    invalid_values.extend(column.decode_lob(field, bytes, out).map_err(stop)?);
+                    continue;
+                }
+            };
+            match text {
+                Some(text) => row::write_value(out, |out| column.parse(text, out))
+                    .map_err(|cause| Error::halted(format!("column {}: {cause}", column.name)))?,
+                None => Cell::Null.write(out),
             }
         }
         Ok(())

@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::schema::row::{self, Cell};
 use crate::schema::{Field, InvalidValue, Members, TableMap, ValueType};
-use crate::source::csv::{CsvFile, CsvRow, CsvRows};
+use crate::source::csv::{CsvFile, CsvRow, CsvRows, LongFields};
 use crate::source::pinned::PinnedFile;
 use crate::text::ENCODING_ADVICE;
 
@@ -55,7 +55,15 @@ impl CsvTable {
         })?;
         let layout = Layout::new(&csv, map)?;
         let takes_empty_lines = layout.can_be_blank && csv.width() == 1;
-        Ok(Self { rows: csv.rows()?, layout, takes_empty_lines, held: Vec::new(), warned_of: HashSet::new() })
+        let lobs = map.fields.iter().zip(&layout.places).filter_map(|(field, &place)| {
+            let column = &map.columns[field.column?];
+            column.lob().map(|_| (place, column.name.clone()))
+        });
+        let rows = match lobs.collect::<Vec<_>>() {
+            lobs if lobs.is_empty() => csv.rows()?,
+            lobs => csv.rows()?.with(LongFields::Columns(lobs, map.file.clone())),
+        };
+        Ok(Self { rows, layout, takes_empty_lines, held: Vec::new(), warned_of: HashSet::new() })
     }
 
     pub fn read(&mut self, out: &mut Vec<u8>, invalid_values: &mut Vec<InvalidValue>) -> Result<bool> {

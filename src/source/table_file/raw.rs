@@ -55,6 +55,9 @@ impl RawRecords {
 fn lack(map: &TableMap) -> Option<String> {
     let nullable = map.columns.iter().find(|column| column.nullable && !column.skip);
     Some(match nullable {
+        _ if let Some(lob) = map.first_lob() => {
+            format!("raw records carry no contents of LOBs, and {} does not skip {}", map.file, lob.name)
+        }
         _ if map.by_rrn() => "raw records carry no record numbers (_RRN), which a table with no `key` needs".to_owned(),
         Some(column) => format!("raw records carry no nulls, and {} is nullable", column.name),
         None if map.members == Members::All => "raw records do not name their member (_MEMBER)".to_owned(),

@@ -106,7 +106,7 @@ impl Session {
     fn execute(&mut self, id: &str, sql: &str, request: &Value, system: &mut System) -> Result<Value, Failure> {
         system.statements.push(sql.to_owned());
         let sql = &without_joins(sql).unwrap_or(sql.to_owned());
-        if !sql.starts_with("SELECT ") {
+        if !sql.starts_with("SELECT ") && !sql.starts_with("WITH SLICES ") {
             if let Some((_, member)) =
                 sql.strip_prefix("CREATE OR REPLACE ALIAS QTEMP.").and_then(|rest| rest.split_once(" FOR "))
             {

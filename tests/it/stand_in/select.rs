@@ -1,8 +1,9 @@
 //! As much of Db2's SELECT as jrnsync uses, with the limits that make its queries awkward.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 const MAX_HEX_BYTES: usize = 16_336;
 
@@ -30,6 +31,11 @@ pub enum Datum {
     Graphic(Vec<u8>),
     /// Only `CAST` takes it.
     RowId(Vec<u8>),
+    Blob(Arc<[u8]>),
+    /// A CLOB or a DBCLOB, whose bytes only `BLOB` shows.
+    Clob(Arc<[u8]>),
+    /// Only `XMLSERIALIZE` takes it.
+    Xml(Arc<[u8]>),
 }
 
 impl Datum {
@@ -42,6 +48,10 @@ impl Datum {
             Self::Null => Value::Null,
             Self::Text(text) => text.trim_end().into(),
             Self::Bytes(bytes) | Self::Graphic(bytes) | Self::RowId(bytes) => hex::encode_upper(bytes).into(),
+            // As newer servers send a BLOB.
+            Self::Blob(bytes) | Self::Clob(bytes) | Self::Xml(bytes) => {
+                json!({"blob_url": "/blob", "size": bytes.len()})
+            }
         }
     }
 }
@@ -58,7 +68,7 @@ pub struct Select<'a> {
 impl<'a> Select<'a> {
     /// Rows keep the order that the test gave them, whatever ORDER BY says.
     pub fn parse(sql: &'a str) -> Self {
-        let sql = sql.trim_start_matches("SELECT ").trim_end_matches(" FOR READ ONLY WITH CS");
+        let sql = sql.trim_start_matches("SELECT ").trim_end_matches(" WITH CS").trim_end_matches(" FOR READ ONLY");
         let (sql, most) = cut(sql.trim_end_matches(" ROWS ONLY"), " FETCH FIRST ");
         let (sql, conditions) = cut(cut(sql, " ORDER BY ").0, " WHERE ");
         let (list, from) = cut(sql, " FROM ");
@@ -74,9 +84,10 @@ impl<'a> Select<'a> {
         self.list.iter().map(|item| cut(item, " AS ").1.unwrap_or(item).to_owned()).collect()
     }
 
-    pub fn run(&self, rows: impl Iterator<Item = Fields>) -> Result<Vec<Vec<Value>>, Failure> {
+    /// Each row is joined with the `starts`, if there are any.
+    pub fn run(&self, rows: impl Iterator<Item = Fields>, starts: &[usize]) -> Result<Vec<Vec<Value>>, Failure> {
         let mut result = Vec::new();
-        for row in rows {
+        for mut row in rows {
             let mut wanted = result.len() < self.most;
             if !wanted {
                 break;
@@ -84,7 +95,8 @@ impl<'a> Select<'a> {
             for condition in &self.conditions {
                 wanted &= holds(condition, &row)?;
             }
-            if wanted {
+            for index in (0..starts.len().max(1)).filter(|_| wanted) {
+                row.extend(starts.get(index).map(|start| ("SLICE_START".to_owned(), Datum::text(start))));
                 let cells = self.list.iter().map(|item| evaluate(cut(item, " AS ").0, &row).map(Datum::json));
                 result.push(cells.collect::<Result<Vec<_>, _>>()?);
             }
@@ -95,6 +107,18 @@ impl<'a> Select<'a> {
         }
         Ok(result)
     }
+}
+
+/// The rows of a recursive `WITH SLICES`, last first since no order is promised, and the query that follows it.
+pub fn slice_starts(sql: &str) -> (Vec<usize>, &str) {
+    let Some(rest) = sql.strip_prefix("WITH SLICES (SLICE_START) AS ") else { return (Vec::new(), sql) };
+    let (recursion, query) = rest.split_at(rest.find(") SELECT ").unwrap() + 2);
+    let numbers: Vec<usize> = recursion.split([' ', ')']).filter_map(|word| word.parse().ok()).collect();
+    let [first, step, bound] = numbers[..] else { panic!("the stand-in does not understand {recursion}") };
+    let mut starts: Vec<_> =
+        std::iter::successors(Some(first), |&start| (start < bound).then(|| start + step)).collect();
+    starts.reverse();
+    (starts, query)
 }
 
 fn holds(condition: &str, row: &Fields) -> Result<bool, Failure> {
@@ -122,8 +146,12 @@ fn evaluate(expression: &str, row: &Fields) -> Result<Datum, Failure> {
     let (function, arguments) =
         call.ok_or_else(|| Failure::sql("42703", &format!("Column {expression} not found.")))?;
     let arguments = split(cut(arguments, " AS ").0, ",");
+    let number = |index: usize| match evaluate(arguments[index], row) {
+        Ok(Datum::Text(digits)) => digits.parse::<usize>().unwrap(),
+        _ => panic!("{} is no number", arguments[index]),
+    };
     let part = |bytes: &[u8], unit: usize| {
-        let [start, length] = [1, 2].map(|index| arguments[index].parse::<usize>().unwrap() * unit);
+        let [start, length] = [1, 2].map(|index| number(index) * unit);
         let mut part: Vec<_> = bytes.iter().skip(start - unit).take(length).copied().collect();
         // SUBSTR pads to the length asked for; SUBSTRING does not.
         part.resize(if function == "SUBSTR" { length } else { part.len() }, 0x40);
@@ -132,6 +160,13 @@ fn evaluate(expression: &str, row: &Fields) -> Result<Datum, Failure> {
     Ok(match (function, evaluate(arguments[0], row)?) {
         (_, Datum::Null) => Datum::Null,
         ("CAST", Datum::RowId(bytes)) => Datum::Bytes(bytes),
+        ("CAST", Datum::Blob(bytes)) => {
+            let room: usize = expression.rsplit('(').next().unwrap().trim_end_matches(')').parse().unwrap();
+            Datum::Bytes(bytes[..bytes.len().min(room)].to_vec())
+        }
+        ("BLOB", Datum::Clob(bytes)) | ("XMLSERIALIZE", Datum::Xml(bytes)) => Datum::Blob(bytes),
+        ("LENGTH", Datum::Blob(bytes)) => Datum::text(bytes.len()),
+        ("SUBSTRING", Datum::Blob(bytes)) => Datum::Blob(part(&bytes, 1).into()),
         ("CAST" | "MIN", datum) | ("VARCHAR" | "CHAR", datum @ Datum::Text(_)) => datum,
         ("HEX", Datum::Bytes(bytes) | Datum::Graphic(bytes)) if bytes.len() <= MAX_HEX_BYTES => {
             Datum::Text(hex::encode_upper(bytes))

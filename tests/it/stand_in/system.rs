@@ -6,7 +6,7 @@ use jiff::civil::DateTime;
 use serde_json::Value;
 
 use super::JOURNAL;
-use super::select::{Datum, Failure, Fields, Select, cut, split, unquote};
+use super::select::{Datum, Failure, Fields, Select, cut, slice_starts, split, unquote};
 use super::writer::{Entry, Format};
 
 pub enum Fault {
@@ -87,13 +87,15 @@ impl System {
     }
 
     pub(super) fn select(&self, sql: &str, alias: Option<&str>) -> Result<(Vec<String>, Vec<Vec<Value>>), Failure> {
+        let (starts, sql) = slice_starts(sql);
         let (first, more) = cut(sql, " UNION ALL ");
         let select = Select::parse(first);
-        let mut rows = if let Some(call) = select.from.strip_prefix("TABLE(QSYS2.DISPLAY_JOURNAL(") {
-            select.run(self.display_journal(call.trim_end_matches(")) J"))?.map(entry_fields))?
+        let from = select.from.trim_end_matches(", SLICES");
+        let mut rows = if let Some(call) = from.strip_prefix("TABLE(QSYS2.DISPLAY_JOURNAL(") {
+            select.run(self.display_journal(call.trim_end_matches(")) J"))?.map(entry_fields), &starts)?
         } else {
-            let name = select.from.trim_end_matches(" T");
-            select.run(self.view(alias.filter(|_| name.starts_with("QTEMP.")).unwrap_or(name))?.into_iter())?
+            let name = from.trim_end_matches(" T");
+            select.run(self.view(alias.filter(|_| name.starts_with("QTEMP.")).unwrap_or(name))?.into_iter(), &starts)?
         };
         if let Some(more) = more {
             rows.extend(self.select(more, alias)?.1);
@@ -208,7 +210,8 @@ fn entry_fields((entry, object): &(Entry, String)) -> Fields {
         ("PROGRAM_NAME", job.program),
         ("NULL_VALUE_INDICATORS", &entry.nulls),
     ]);
-    row.insert("ENTRY_DATA".into(), if entry.data.is_empty() { Datum::Null } else { Datum::Bytes(entry.data.clone()) });
+    let data = [&entry.data[..], &entry.contents].concat();
+    row.insert("ENTRY_DATA".into(), if data.is_empty() { Datum::Null } else { Datum::Blob(data.into()) });
     row
 }
 

@@ -22,7 +22,10 @@ impl System {
         let (library, file) = source.split_once('/').unwrap();
         let listed = [("SYSTEM_TABLE_SCHEMA", library), ("SYSTEM_TABLE_NAME", file), ("SYSTEM_TABLE_MEMBER", member)];
         let map: toml::Table = table.map().parse().unwrap();
-        let columns: Vec<_> = map["columns"].as_array().unwrap().iter().map(Column::new).collect();
+        let mut columns = Vec::new();
+        for line in map["columns"].as_array().unwrap() {
+            columns.push(Column::new(line, columns.iter().map(|column: &Column| column.width).sum()));
+        }
         let rows: Vec<_> = records.iter().map(|record| row(&columns, record)).collect();
         let name = format!("\"{library}\".\"{file}\"");
         let alias = format!("{name} (\"{member}\")");
@@ -86,9 +89,10 @@ impl System {
 
 fn row(columns: &[Column], record: &Record) -> Fields {
     let mut row = Fields::from([("RRN(T)".to_owned(), Datum::text(record.rrn))]);
-    let mut image = record.image.as_slice();
+    let (mut image, mut lobs) = (record.image.as_slice(), record.lobs.iter());
     for (index, column) in columns.iter().enumerate() {
         let bytes = image.split_off(..column.width).unwrap();
+        let bytes = if column.is_lob() { lobs.next().unwrap().as_deref().unwrap_or_default() } else { bytes };
         let null = record.nulls.as_bytes().get(index) == Some(&b'1');
         row.insert(column.name.clone(), if null { Datum::Null } else { column.datum(bytes) });
     }
@@ -96,10 +100,11 @@ fn row(columns: &[Column], record: &Record) -> Fields {
 }
 
 impl Column {
-    fn new(line: &toml::Value) -> Self {
+    fn new(line: &toml::Value, offset: usize) -> Self {
         let mut parts = line["type"].as_str().unwrap().split(['(', ',', ')']);
         let kind = parts.next().unwrap();
         let sizes: Vec<usize> = parts.filter_map(|size| size.parse().ok()).collect();
+        let lob_width = (offset + 29).next_multiple_of(16) - offset;
         let (data_type, width) = match (kind, &sizes[..]) {
             ("char", &[size]) => ("CHAR", size),
             ("binary", &[size]) => ("BINARY", size),
@@ -110,6 +115,10 @@ impl Column {
             ("zoned", &[digits, ..]) => ("NUMERIC", digits),
             ("packed", &[digits, ..]) => ("DECIMAL", digits / 2 + 1),
             ("decfloat", &[digits]) => ("DECFLOAT", if digits == 16 { 8 } else { 16 }),
+            ("blob", _) => ("BLOB", lob_width),
+            ("clob", _) => ("CLOB", lob_width),
+            ("dbclob", _) => ("DBCLOB", lob_width),
+            ("xml", _) => ("XML", lob_width),
             ("rowid", _) => ("ROWID", 42),
             ("smallint", _) => ("SMALLINT", 2),
             ("integer", _) => ("INTEGER", 4),
@@ -127,11 +136,18 @@ impl Column {
         Self { name, data_type, sizes, width, nullable: line.get("nullable").is_some() }
     }
 
+    fn is_lob(&self) -> bool {
+        self.data_type.ends_with("LOB") || self.data_type == "XML"
+    }
+
     /// SQL shows no length prefix, and dates and times as text.
     fn datum(&self, bytes: &[u8]) -> Datum {
         let varying = |unit: usize| bytes[2..][..unit * usize::from(u16::from_be_bytes([bytes[0], bytes[1]]))].to_vec();
         match self.data_type {
             "VARCHAR" | "VARBIN" => Datum::Bytes(varying(1)),
+            "BLOB" => Datum::Blob(bytes.into()),
+            "CLOB" | "DBCLOB" => Datum::Clob(bytes.into()),
+            "XML" => Datum::Xml(bytes.into()),
             "ROWID" => Datum::RowId(varying(1)),
             "VARG" => Datum::Graphic(varying(2)),
             "GRAPHIC" => Datum::Graphic(bytes.to_vec()),

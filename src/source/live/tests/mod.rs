@@ -1,6 +1,7 @@
 //! The live source against the stand-in server.
 
 mod host;
+mod lobs;
 mod polling;
 mod replies;
 #[path = "../../../../tests/it/stand_in/mod.rs"]
@@ -22,7 +23,7 @@ use crate::journal::{Entry, JournalTime};
 use crate::row;
 use crate::schema::CodePage;
 
-const ALL: Limit = Limit { entries: usize::MAX, bytes: usize::MAX };
+const ALL: Limit = Limit { entries: usize::MAX, bytes: usize::MAX, with_lobs: true };
 
 fn login(server: &StandIn) -> Login {
     Login {

@@ -21,11 +21,12 @@ pub async fn copy(host: &Host, table: &Table) -> Result<Vec<(Vec<u8>, usize)>> {
 }
 
 /// What the same records give when they come through the journal.
-fn journaled(table: &Table, member: &str, records: &[Record]) -> Vec<(Vec<u8>, usize)> {
+pub fn journaled(table: &Table, member: &str, records: &[Record]) -> Vec<(Vec<u8>, usize)> {
     let map = map(table);
-    let decode = |Record { image, nulls, rrn, .. }: &Record| {
+    let decode = |record @ Record { image, nulls, rrn, .. }: &Record| {
+        let data = [&image[..], &record.contents()].concat();
         let (mut row, mut invalid_values) = (Vec::new(), Vec::new());
-        let image = Image { data: image, nulls: nulls.as_bytes(), member: member.parse().unwrap(), rrn: *rrn };
+        let image = Image { data: &data, nulls: nulls.as_bytes(), member: member.parse().unwrap(), rrn: *rrn };
         map.decode_row(&image, &mut row, &mut invalid_values).unwrap();
         (row, invalid_values.len())
     };
