@@ -196,15 +196,15 @@ impl Comparison {
     }
 }
 
-/// A value as text. Of a long LOB that is its start, its length and a digest, so that two that differ look different.
+/// A value as text. Of a long LOB that is its length, a digest and its start, so that two that differ look different.
 fn shown(binding: &Binding, row: &str, field: usize) -> String {
     let (map, text) = (&binding.map, format!("{row}.{}::text", binding.column(field)));
     if map.fields[field].column.is_none_or(|column| map.columns[column].lob().is_none()) {
         return text;
     }
     format!(
-        "CASE WHEN length({text}) > {SHOWN_OF_LOB} THEN format('%s... (%s characters, SHA-256 %s...)', left({text}, \
-         {SHOWN_OF_LOB}), length({text}), left(encode(sha256(convert_to({text}, 'UTF8')), 'hex'), 12)) ELSE {text} END"
+        "CASE WHEN length({text}) > {SHOWN_OF_LOB} THEN format('(%s characters, SHA-256 %s) %s...', length({text}), \
+         left(encode(sha256(convert_to({text}, 'UTF8')), 'hex'), 8), left({text}, {SHOWN_OF_LOB})) ELSE {text} END"
     )
 }
 

@@ -114,7 +114,7 @@ pub fn has_lob_run(data: &[u8]) -> bool {
 
 /// Qs in EBCDIC or in ASCII.
 fn is_run(bytes: &[u8]) -> bool {
-    bytes.iter().all(|byte| matches!(byte, 0xD8 | b'Q'))
+    [0xD8, b'Q'].iter().any(|q| bytes.iter().all(|byte| byte == q))
 }
 
 /// As much of the range as the data has.

@@ -177,9 +177,10 @@ impl Record {
             on_invalid: section.get("invalid").map_or(Ok(OnInvalid::Null), |policy| policy.choice(&POLICIES))?,
             in_key: false,
         };
-        if self.positions.0.insert(name.to_uppercase(), (!column.skip).then_some(self.fields.len())).is_some() {
+        if self.positions.by_name.insert(name.to_uppercase(), (!column.skip).then_some(self.fields.len())).is_some() {
             return Err(section.mistake("it is listed twice: remove or rename one"));
         }
+        self.positions.lobs.extend(column.lob().map(|_| self.fields.len()));
         if !column.skip {
             self.add_field(&column, section)?;
         } else if column.place.is_empty() {
@@ -307,13 +308,18 @@ impl Record {
     }
 }
 
-/// The position in `fields` of each column, by its name in upper case; `None` if it is skipped.
+/// The position in `fields` of each column.
 #[derive(Default)]
-struct Positions(HashMap<String, Option<usize>>);
+struct Positions {
+    /// By its name in upper case; `None` if it is skipped.
+    by_name: HashMap<String, Option<usize>>,
+    /// Those of LOBs, which no index can hold.
+    lobs: Vec<usize>,
+}
 
 impl Positions {
     fn has(&self, name: &str) -> bool {
-        self.0.contains_key(&name.to_uppercase())
+        self.by_name.contains_key(&name.to_uppercase())
     }
 
     /// Those of the columns that a key or an index lists. `others` counts the columns that it has besides, such as
@@ -333,12 +339,10 @@ impl Positions {
         let mut positions = Vec::new();
         for setting in list {
             let name = name_in(setting.text()?.trim());
-            let cause = match self.0.get(&name.to_uppercase()) {
+            let cause = match self.by_name.get(&name.to_uppercase()) {
                 None => ", which is not among the columns: use a column's `name`",
                 Some(None) => ", which is skipped: remove its `skip`",
-                Some(&Some(position))
-                    if self.fields[position].column.is_some_and(|at| self.columns[at].lob().is_some()) =>
-                {
+                Some(Some(position)) if self.lobs.contains(position) => {
                     ", which is a LOB, and too long to index: remove it"
                 }
                 Some(Some(position)) if positions.contains(position) => " twice: remove one",

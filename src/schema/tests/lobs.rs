@@ -82,8 +82,8 @@ fn contents_that_begin_with_qs_are_read_behind_runs_of_16_and_never_misread() {
             match read(&map, &record, &data(&record)) {
                 Ok(values) => assert_eq!(values, expected(lobs), "{separator:?}"),
                 Err(error) => {
-                    let has_two_readings =
-                        separator.before_null != separator.before_empty && lobs.contains(&Some(&both_ends));
+                    let has_two_readings = separator.before_null != separator.before_empty
+                        && lobs.iter().flatten().any(|text| text.len() > 16);
                     assert!(error.contains("Qs") && (separator.length < 16 || has_two_readings), "{lobs:?}: {error}");
                 }
             }

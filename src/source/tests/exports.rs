@@ -98,7 +98,7 @@ fn errors_name_the_line_below_a_title_and_with_either_line_end() {
 
 #[test]
 fn an_endless_row_a_bare_quote_and_ebcdic_are_refused() {
-    assert_refused(format!("{}\"{}", clean(), "A,\n".repeat(500_000)).as_bytes(), "unclosed quote");
+    assert_refused(format!("{}\"{}", clean(), "X,".repeat(18 << 20)).as_bytes(), "unclosed quote");
     assert_refused(&with_column("RECEIVER_NAME", |_| "\"RCV\"1\"".into()), "line 2: a quote within a text");
     assert_refused(&writer::ebcdic(&clean()), "still in EBCDIC");
 }

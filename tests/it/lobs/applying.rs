@@ -94,23 +94,28 @@ fn a_minimized_entry_keeps_a_lob_that_it_leaves_out_and_stops_at_one_that_it_rec
 }
 
 #[test]
-fn a_lob_at_the_limit_arrives_and_one_past_it_is_named_unless_it_is_skipped() {
-    let scans = |setting| letters_with(Column::lob("BODY", Lob::Blob).with(setting));
-    let table = scans("skip = false");
+fn a_lob_at_the_limit_arrives() {
+    let table = letters_with(Column::lob("BODY", Lob::Blob));
     let (site, mut journal) = proven(&table);
     let cycle = journal.begin();
     journal.insert(cycle, &table, row![1, vec![0xAB; LIMIT]]);
     journal.commit(cycle);
     export(&site, &journal.take(), &[]).exits(0);
     assert_eq!(site.select("length(body), length(btrim(body, '\\xab')) FROM shop.letters"), [format!("{LIMIT}|0")]);
+}
 
+#[test]
+fn a_lob_past_the_limit_is_named_and_passed_over_once_it_is_skipped() {
+    let scans = |setting| letters_with(Column::lob("BODY", Lob::Blob).with(setting));
+    let table = scans("skip = false");
+    let (site, mut journal) = proven(&table);
     journal.insert(NO_CYCLE, &table, row![2, vec![0xAB; LIMIT + (1 << 20)]]);
     journal.insert(NO_CYCLE, &table, row![3, "after it"]);
     let file = site.file_as(Format::Csv, &journal.take());
     site.catch_up(&[&file]).exits(5).says("column BODY: the row's LOBs have 17825792 bytes, and the limit is 16 MiB");
     site.map(&scans("skip = true"));
     site.catch_up(&[&file]).exits(0);
-    assert_eq!(site.select("id FROM shop.letters"), ["1", "2", "3"]);
+    assert_eq!(site.select("id FROM shop.letters"), ["2", "3"]);
 }
 
 #[test]
