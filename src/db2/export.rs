@@ -10,7 +10,7 @@ pub fn query(journal: Option<ObjectName>, position: Option<(Option<ObjectName>, 
         None => "'LIBRARY', 'JOURNAL'".to_owned(),
     };
     let receiver = match position.and_then(|(receiver, _)| receiver).filter(ObjectName::is_plain) {
-        Some(ObjectName { library, name }) => {
+        Some(ObjectName { library, name, .. }) => {
             format!("STARTING_RECEIVER_LIBRARY => {}, STARTING_RECEIVER_NAME => {}", string(library), string(name))
         }
         None => "STARTING_RECEIVER_NAME => '*CURCHAIN'".to_owned(),

@@ -19,7 +19,7 @@ impl TableMap {
     /// `None` if the image has no valid whole number there. `scratch` saves an allocation.
     pub fn decode_number(&self, field: &Field, image: &Image, scratch: &mut Vec<u8>) -> Option<i128> {
         scratch.clear();
-        self.decode_field(field, image, scratch, drop).ok()?;
+        self.decode_field(field, image, &mut Default::default(), scratch, drop).ok()?;
         let Cell::Value(value) = cells(scratch).next()? else { return None };
         match field.value_type {
             ValueType::SmallInt => Some(i16::from_be_bytes(value.try_into().ok()?).into()),

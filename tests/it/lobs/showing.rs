@@ -21,8 +21,11 @@ fn the_undo_script_restores_a_short_lob_and_names_a_long_one() {
         let cycle = journal.begin();
         journal.update(cycle, &table.record(1, row![1, body, "<a/>"]), row![1, "new", "<b/>"]);
         journal.commit(cycle);
-        on_replica(&site, &["inspect", &site.file_as(Format::Csv, &journal.take()), "--undo", "--cycle", &cycle.id.to_string()])
-            .run()
+        on_replica(
+            &site,
+            &["inspect", &site.file_as(Format::Csv, &journal.take()), "--undo", "--cycle", &cycle.id.to_string()],
+        )
+        .run()
     };
     undo("it's".into()).exits(0).says(
         r#"SET "BODY" = 'it''s', "META" = XMLPARSE(DOCUMENT '<a/>' PRESERVE WHITESPACE) WHERE "ID" = 1 AND "BODY" = 'new';"#,
