@@ -2,6 +2,7 @@
 
 mod feed;
 mod tables;
+mod views;
 
 use tokio_postgres::Client;
 

@@ -94,6 +94,7 @@ pub async fn check(
     if stored.feeds_only() {
         return Ok(());
     }
+    super::views::check(client, maps, stored, findings).await?;
     let maps: Vec<_> = maps.iter().collect();
     for (turn, some) in maps.chunks(TABLES_AT_ONCE).enumerate() {
         if turn > 0 {

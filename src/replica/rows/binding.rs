@@ -75,6 +75,15 @@ impl Binding {
         for Mismatch { cause, change } in fixed_keys(map, definition) {
             tracing::warn!("{} {cause}: ALTER TABLE {table} {change}", map.target);
         }
+        for name in map.fields.iter().filter(|field| field.date.is_some()).map(Field::date_name) {
+            if definition.column(&name).is_some_and(|column| !column.is_computed) {
+                let name = identifier(&name);
+                tracing::warn!(
+                    "{} has a column {name} of its own, which gets no `date`: ALTER TABLE {table} DROP {name}",
+                    map.target
+                );
+            }
+        }
         if definition.is_unlogged {
             tracing::warn!(
                 "{} is unlogged, so a crash empties it unnoticed: ALTER TABLE {table} SET LOGGED",

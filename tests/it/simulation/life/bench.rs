@@ -58,6 +58,10 @@ impl Bench {
         Some(rows)
     }
 
+    pub fn try_query(&self, query: &str) -> Result<Vec<String>, String> {
+        self.connection.try_query(query).map_err(|error| format!("{query}: {error:?}"))
+    }
+
     /// Every row of the table, as JSON.
     pub fn dump(&self, Member { name, .. }: &Member) -> String {
         self.connection.query(&format!("SELECT coalesce(jsonb_agg(t), '[]') FROM sim.{name} AS t")).remove(0)
@@ -69,9 +73,14 @@ impl Bench {
 
     /// Puts a new table of the same shape, with the rows of a dump, in the table's place.
     pub fn replace_table(&self, Member { name, .. }: &Member, dump: &str) {
+        let columns = format!(
+            "SELECT attname::text FROM pg_attribute
+             WHERE attrelid = 'sim.{name}'::regclass AND attnum > 0 AND NOT attisdropped AND attgenerated = ''"
+        );
+        let columns = self.connection.query(&columns).join(", ");
         self.connection.query(&format!(
             "CREATE TABLE sim.older (LIKE sim.{name} INCLUDING ALL);
-             INSERT INTO sim.older SELECT * FROM jsonb_populate_recordset(NULL::sim.older, '{dump}');
+             INSERT INTO sim.older ({columns}) SELECT {columns} FROM jsonb_populate_recordset(NULL::sim.older, '{dump}');
              DROP TABLE sim.{name} CASCADE;
              ALTER TABLE sim.older RENAME TO {name}"
         ));

@@ -10,6 +10,7 @@ mod pool;
 mod steps;
 mod syncing;
 mod trial;
+mod views;
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;

@@ -11,6 +11,7 @@ use super::bench::Bench;
 use super::extracts::Extract;
 use super::judge::Expectations;
 use super::steps::{Happening, Operation};
+use super::views;
 use crate::simulation::history::{Action, History, Step};
 use crate::simulation::source::Source;
 use crate::simulation::tables::{Member, file};
@@ -59,6 +60,8 @@ pub struct Trial<'a> {
     pub focus: usize,
     /// Whether STOCK is a child of HEADS in the replica. The source then only ever refills HEADS.
     pub cascades: bool,
+    /// Whether the maps have views, partial indexes and dates.
+    pub has_views: bool,
     pub in_standby: bool,
     pub had_standby: bool,
     /// The extracts that were written whole.
@@ -86,6 +89,7 @@ impl<'a> Trial<'a> {
             altered: [false; TABLES],
             focus: random.usize(..TABLES),
             cascades: random.u8(..6) == 0,
+            has_views: history.setup.seed.is_multiple_of(3),
             in_standby: false,
             had_standby: false,
             extracts: Vec::new(),
@@ -222,7 +226,9 @@ impl<'a> Trial<'a> {
             old.truncate(random.usize(1..=old.len()));
             self.catch_up(&old, &[])?;
         }
-        self.judge().map(drop)
+        self.judge()?;
+        let mut members = self.source.members.iter().filter(|_| self.has_views);
+        members.try_for_each(|member| views::judge(self.bench, member))
     }
 
     pub fn written(&self) -> usize {
@@ -237,7 +243,9 @@ impl<'a> Trial<'a> {
     }
 
     pub fn write_map(&mut self, table: usize) {
-        self.source.members[table].table.write_map(self.folder.join("maps")).unwrap();
+        let Member { name, table: source, .. } = &self.source.members[table];
+        let map = if self.has_views { views::dress(name, source, self.written()) } else { source.map() };
+        self.folder.write(&format!("maps/SIM.{name}.toml"), map);
         (self.tables[table].map_is_old, self.tables[table].map_is_ahead) = (false, false);
     }
 
