@@ -181,7 +181,6 @@ impl<'a> Parser<'a> {
 
     fn expected(&self, what: &str) -> String {
         match self.rest.last() {
-            Some(Token::Symbol("/")) => "a division has other digits in PostgreSQL than in Db2".to_owned(),
             Some(token) => format!("{token} stands where {what} is expected"),
             None => format!("it ends where {what} is expected"),
         }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 /// The longer of two that start alike comes first.
-const SYMBOLS: [&str; 16] = ["<>", "!=", "<=", ">=", "||", "=", "<", ">", "+", "-", "*", "/", "(", ")", ",", "."];
+const SYMBOLS: [&str; 15] = ["<>", "!=", "<=", ">=", "||", "=", "<", ">", "+", "-", "*", "(", ")", ",", "."];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Token {
@@ -56,6 +56,8 @@ fn first_token(text: &str) -> Result<(Token, &str), String> {
     } else if text.starts_with(is_name_char) {
         let (word, rest) = take_while(is_name_char);
         Ok((Token::Word(word.to_uppercase()), rest))
+    } else if text.starts_with('/') {
+        Err("a division has other digits in PostgreSQL than in Db2".to_owned())
     } else if text.starts_with("--") {
         Err("it has a comment: move that out of the quotes".to_owned())
     } else {
