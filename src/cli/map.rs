@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use tracing::{info, warn};
+use tracing::warn;
 
 use super::host::HostArgs;
-use super::output::{Table, printable, say};
+use super::map_summary;
+use super::output::printable;
 use crate::db2::quote;
-use crate::derive::{CATALOG_COLUMNS, CATALOG_QUERY, Defaults, Findings, Folder, Outcome, Rows, Saved};
+use crate::derive::{CATALOG_COLUMNS, CATALOG_QUERY, Defaults, Findings, Folder, Outcome, QUERIES, Rows, Saved};
 use crate::error::{Error, ErrorKind, Result};
 use crate::name::Name;
 use crate::source::live::Host;
@@ -18,7 +19,7 @@ const DEFAULT_CCSID: u32 = 37;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// DDS of physical files, SQL DDL, a CSV export of the catalog query, a DSPFFD outfile, or folders of them
+    /// DDS of physical and logical files, SQL DDL, CSV exports of the catalog queries, a DSPFFD outfile, or folders of them
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
 
@@ -47,25 +48,23 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let folder = Folder::read(&args.out);
     // A configuration file may name a host for other commands, so files that are typed come first.
     let findings = match args.files.is_empty() {
-        true => read_catalog(args.host.host()?, defaults).await?,
+        true => read_catalog(args.host.host()?, defaults, &folder).await?,
         false => Findings::from_files(&args.files, defaults, &read_csv, &folder)?,
     };
-    for reason in &findings.passed_over {
-        info!("passed over: {}", printable(reason));
-    }
+    map_summary::passed_over(&findings);
     // A clash of column names, like one of tables, is for the user to settle before anything is written.
     if findings.problems.iter().any(|problem| problem.kind() == ErrorKind::Usage) {
         return Err(Error::usage(listed("nothing was written", &findings.problems)));
     }
     let saved = folder.save(&findings.drafts, args.force)?;
-    warn_of(&findings, args.ccsid.is_none());
-    show(&saved);
+    map_summary::warn_of(&findings);
+    if args.ccsid.is_none() && findings.drafts.iter().any(|draft| draft.assumes_ccsid) {
+        warn!("text fields that name no CCSID are taken as {DEFAULT_CCSID}: give --ccsid if DSPFFD shows another");
+    }
+    map_summary::show(&saved);
+    map_summary::report(&findings);
 
-    let kept = saved.iter().filter(|outcome| outcome.saved == Saved::Kept).map(|Outcome { path, conflict, .. }| {
-        let usual = "it was edited, or its definition has changed: --force brings it up to date, and keeps the edits";
-        conflict.clone().unwrap_or_else(|| Error::usage(usual)).at(format!("{} is kept", path.display()))
-    });
-    let failures: Vec<_> = findings.problems.iter().cloned().chain(kept).collect();
+    let failures: Vec<_> = findings.problems.iter().cloned().chain(kept(&saved)).collect();
     match failures.first().map(Error::kind) {
         Some(ErrorKind::Usage) => Err(Error::usage(listed("not every map was written", &failures))),
         Some(_) => Err(Error::refused(listed(
@@ -77,22 +76,56 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     }
 }
 
-async fn read_catalog(host: Option<Host>, defaults: Defaults) -> Result<Findings> {
+/// Why maps were left alone. Many with the usual cause make one line.
+fn kept(outcomes: &[Outcome]) -> Vec<Error> {
+    const WAY_OUT: &str = "--force brings it up to date, and keeps the edits";
+    let kept = outcomes.iter().filter(|outcome| outcome.saved == Saved::Kept);
+    let usual = kept.clone().filter(|outcome| outcome.conflict.is_none()).count();
+    let is_many = usual > map_summary::MOST_LINES;
+    let mut errors = Vec::from_iter(is_many.then(|| {
+        Error::usage(format!(
+            "{usual} maps are kept, each since it was edited or its definition has changed: {WAY_OUT}"
+        ))
+    }));
+    for Outcome { path, conflict, .. } in kept.filter(|outcome| outcome.conflict.is_some() || !is_many) {
+        let usual = || Error::usage(format!("it was edited, or its definition has changed: {WAY_OUT}"));
+        errors.push(conflict.clone().unwrap_or_else(usual).at(format!("{} is kept", path.display())));
+    }
+    errors
+}
+
+async fn read_catalog(host: Option<Host>, defaults: Defaults, folder: &Folder) -> Result<Findings> {
     let host = host.ok_or_else(|| Error::usage("give a FILE that defines tables, or --host and --library"))?;
     let library = defaults.library.ok_or_else(|| Error::usage("--host needs --library, whose tables are mapped"))?;
-    let found = host.query(&CATALOG_QUERY.trim_end().replace('?', &quote::string(library))).await?;
-    if found.is_empty() {
+    let read = async |sql: &str, columns: &[&str]| {
+        let mut rows = Rows::new(columns);
+        for (number, row) in (1..).zip(host.query(&sql.trim_end().replace('?', &quote::string(library))).await?) {
+            let cells = columns.iter().map(|column| row.get(column).unwrap_or_default().to_owned());
+            rows.push(format!("row {number}"), cells.collect());
+        }
+        Ok::<_, Error>(rows)
+    };
+    let fields = read(CATALOG_QUERY, &CATALOG_COLUMNS).await?;
+    if fields.is_empty() {
         return Err(Error::refused(format!(
             "the host lists no physical file in {library}. Give the library's system name, and the user *USE \
              authority to it and its files"
         )));
     }
-    let mut rows = Rows::new(CATALOG_COLUMNS);
-    for (number, row) in (1..).zip(found) {
-        let cells = CATALOG_COLUMNS.map(|column| row.get(column).unwrap_or_default().to_owned());
-        rows.push(format!("row {number}"), cells.into());
+    let (mut objects, mut may_lack_key) = (vec![], false);
+    for query in &QUERIES {
+        match read(query.sql, &query.columns()).await {
+            Ok(rows) => objects.push((query, rows)),
+            Err(error) => {
+                warn!("the maps lack the {}: {}", query.facts, printable(&error.to_string()));
+                may_lack_key |= query.gives_keys;
+            }
+        }
     }
-    Findings::from_catalog(&format!("the catalog of {library}"), &rows, defaults)
+    let mut findings =
+        Findings::from_catalog(&format!("the catalog of {library}"), &fields, &objects, defaults, folder)?;
+    findings.drafts.iter_mut().for_each(|draft| draft.may_lack_key = may_lack_key);
+    Ok(findings)
 }
 
 fn read_csv(path: &Path, names: &[&str]) -> Result<Option<Rows>> {
@@ -115,57 +148,6 @@ fn read_csv(path: &Path, names: &[&str]) -> Result<Option<Rows>> {
         }
     }
     Ok(Some(rows))
-}
-
-fn warn_of(findings: &Findings, ccsid_is_assumed: bool) {
-    for note in &findings.notes {
-        warn!("{}", printable(note));
-    }
-    for draft in &findings.drafts {
-        for remark in &draft.remarks {
-            warn!("{}", printable(&format!("{}: {remark}", draft.source)));
-        }
-    }
-    if ccsid_is_assumed && findings.drafts.iter().any(|draft| draft.assumes_ccsid) {
-        warn!("text fields that name no CCSID are taken as {DEFAULT_CCSID}: give --ccsid if DSPFFD shows another");
-    }
-}
-
-fn show(outcomes: &[Outcome]) {
-    let mut table = Table::new(["Table", "Columns", "Bytes", "Key", "Map", "Result"]);
-    for Outcome { path, saved, map, .. } in outcomes {
-        let key: Vec<_> =
-            map.key.iter().filter_map(|&field| Some(&*map.columns[map.fields[field].column?].name)).collect();
-        let result = match saved {
-            Saved::Written => "written",
-            Saved::Unchanged => "unchanged",
-            Saved::Replaced => "replaced",
-            Saved::Kept => "kept",
-        };
-        table.row([
-            map.source.to_string(),
-            map.columns.len().to_string(),
-            map.width().to_string(),
-            if key.is_empty() { "record number".to_owned() } else { key.join(" ") },
-            path.display().to_string(),
-            result.to_owned(),
-        ]);
-    }
-    if !outcomes.is_empty() {
-        say!("{table}");
-    }
-    for Outcome { path, saved, changes, edits, .. } in outcomes {
-        let (label, changes) = match saved {
-            Saved::Replaced => ("changed", &changes[..]),
-            Saved::Kept => ("to change", &changes[..]),
-            Saved::Written | Saved::Unchanged => ("", &[][..]),
-        };
-        if changes.len() + edits.len() > 0 {
-            say!("\n{}", printable(&path.display().to_string()));
-        }
-        changes.iter().for_each(|change| say!("  {label}: {}", printable(change)));
-        edits.iter().for_each(|edit| say!("  edit kept: {}", printable(edit)));
-    }
 }
 
 fn listed(heading: &str, failures: &[Error]) -> String {

@@ -15,6 +15,7 @@ mod load;
 mod logs;
 mod manual;
 mod map;
+mod map_summary;
 mod mark;
 mod output;
 mod promote;

@@ -3,15 +3,17 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::render::Plan;
-use super::table::{Field, Key, Literal, NO_CCSID, Storage, Table};
+use super::access_path::{AccessPath, choose_key};
+use super::omission::{Kind, Omission};
+use super::plan::Plan;
+use super::table::{Field, NO_CCSID, Storage, Table};
+use super::{default, sift};
 use crate::error::{Error, Result};
 use crate::name::{Name, ObjectName};
 use crate::schema::{MAX_NAME_BYTES, SYSTEM_COLUMNS, TableMap};
 
-/// What PostgreSQL allows in a table and in an index, less room for `_member` and `_rrn`.
+/// What PostgreSQL allows in a table, less room for `_member` and `_rrn`.
 const MAX_COLUMNS: usize = 1598;
-const MAX_KEY_COLUMNS: usize = 31;
 /// Each mixed CCSID, and the CCSID of its double-byte half.
 const DOUBLE_BYTE: [(u32, u32); 12] = [
     (930, 300),
@@ -35,13 +37,16 @@ pub struct Draft {
     pub text: String,
     pub map: TableMap,
     pub remarks: Vec<String>,
+    pub omissions: Vec<Omission>,
     /// Some text field names no CCSID, and got the default.
     pub assumes_ccsid: bool,
+    /// A query that could have given it another key has failed.
+    pub may_lack_key: bool,
 }
 
-impl Draft {
-    pub(super) fn new(mut table: Table, library: Name, default_ccsid: u32) -> Result<Self> {
-        let source = ObjectName::new(library, table.name);
+impl Plan {
+    /// `existing` is the map that the table has.
+    pub fn new(mut table: Table, source: ObjectName, default_ccsid: u32, existing: Option<&TableMap>) -> Result<Self> {
         if table.fields.is_empty() {
             return Err(Error::refused(format!("{source} has no fields")));
         }
@@ -53,18 +58,43 @@ impl Draft {
             table.remarks.extend(field.skip.then(|| {
                 format!("{} is skipped, since the journal does not carry {} contents", field.name, field.storage)
             }));
-            field.default = field.default.take().filter(|default| suits(default, field));
+            if let Err(cause) = default::settle(field) {
+                table.omissions.push(Omission::new(Kind::Default, format!("{}.{}", table.name, field.name), cause));
+            }
         }
         refuse_clashes(&table)?;
         let target = table.long_name.as_deref().and_then(|name| table_target(source, name));
-        let keys = std::mem::take(&mut table.keys);
-        let (key, indexes) = choose_key(&mut table, &keys);
-        skip_surplus(&mut table, &keys);
+        let own_paths = table.paths.iter().filter(|path| path.owner.is_table());
+        let mut in_keys: HashSet<_> = own_paths.flat_map(AccessPath::names).collect();
+        let key = choose_key(&mut table, existing);
+        in_keys.extend(key.iter().flat_map(AccessPath::names));
+        skip_surplus(&mut table, &in_keys);
         let ccsid = commonest_ccsid(&table).unwrap_or(default_ccsid);
-        let text = Plan { table: &table, source, target, ccsid, key, indexes }.render();
-        let map = TableMap::parse(&text, "").map_err(|error| Error::refused(without_place(&error)).at(source))?;
-        check_layout(&table, &map)?;
-        Ok(Self { origin: table.origin, source, text, map, remarks: table.remarks, assumes_ccsid })
+        Ok(Self { table, source, target, ccsid, key, assumes_ccsid })
+    }
+
+    /// Leaves out each part that the map's parser refuses.
+    pub fn draft(&mut self) -> Result<Draft> {
+        let (source, parse) = (self.source, |plan: &Self| TableMap::parse(&plan.render(), ""));
+        let map = parse(self).or_else(|_| {
+            let refused = sift::refused(&self.parts(), |parts| self.with_only(parts).render())?;
+            self.leave_out(refused);
+            parse(self)
+        });
+        let map = map.map_err(|error| Error::refused(without_place(&error)).at(source))?;
+        check_layout(&self.table, &map)?;
+        let Table { origin, remarks, omissions, .. } = &self.table;
+        let (origin, remarks, omissions) = (origin.clone(), remarks.clone(), omissions.clone());
+        Ok(Draft {
+            origin,
+            source,
+            text: map.text.clone(),
+            map,
+            remarks,
+            omissions,
+            assumes_ccsid: self.assumes_ccsid,
+            may_lack_key: false,
+        })
     }
 }
 
@@ -86,7 +116,6 @@ fn choose_ccsid(field: &mut Field, default: u32) -> Option<String> {
         _ => None,
     };
     (field.ccsid == Some(NO_CCSID)).then(|| {
-        field.default.take_if(|default| !matches!(default, Literal::Null | Literal::Blanks));
         format!("{} has no known CCSID and is kept as bytes: if it holds text, give it its `ccsid`", field.name)
     })
 }
@@ -133,45 +162,7 @@ fn refuse_clashes(table: &Table) -> Result<()> {
     Ok(())
 }
 
-/// A date's default is left out unless it is spelled as PostgreSQL reads it under any setting.
-fn suits(default: &Literal, field: &Field) -> bool {
-    let storage = &field.storage;
-    match (default, storage) {
-        _ if field.identity => false,
-        (Literal::Null, _) => field.nullable && !field.skip,
-        (Literal::Blanks, _) => true,
-        (Literal::Text(text), Storage::Date { .. }) => text.len() == 10 && text.parse::<jiff::civil::Date>().is_ok(),
-        (Literal::Text(text), _) => storage.is_text() && !text.contains([char::REPLACEMENT_CHARACTER, '\0']),
-        (Literal::Number(_), _) => storage.is_number(),
-        (Literal::Boolean(_), _) => *storage == Storage::Boolean,
-    }
-}
-
-/// The first key that tells rows apart; the others become plain indexes.
-fn choose_key<'a>(table: &mut Table, keys: &'a [Key]) -> (Option<&'a [Name]>, Vec<&'a [Name]>) {
-    let nullable: HashSet<_> = table.fields.iter().filter(|field| field.nullable).map(|field| field.name).collect();
-    let nullable_field = |key: &'a Key| key.fields.iter().find(|name| nullable.contains(name));
-    let chosen = keys
-        .iter()
-        .find(|key| key.unique && nullable_field(key).is_none() && key.fields.len() <= MAX_KEY_COLUMNS)
-        .map(|key| &key.fields[..]);
-    if let (None, Some(first)) = (chosen, keys.first()) {
-        let invalid = match nullable_field(first).filter(|_| first.unique) {
-            Some(name) => format!("has the nullable field {name}"),
-            None if first.unique => "has more fields than PostgreSQL can index".to_owned(),
-            None => "is not declared unique".to_owned(),
-        };
-        table
-            .remarks
-            .push(format!("the key {invalid}, so it is a plain index, and rows are identified by record number"));
-    }
-    let mut seen: HashSet<_> = chosen.into_iter().collect();
-    let indexes = keys.iter().filter_map(|key| key.fields.chunks(MAX_KEY_COLUMNS).next());
-    (chosen, indexes.filter(|fields| seen.insert(fields)).collect())
-}
-
-fn skip_surplus(table: &mut Table, keys: &[Key]) {
-    let in_keys: HashSet<_> = keys.iter().flat_map(|key| &key.fields).collect();
+fn skip_surplus(table: &mut Table, in_keys: &HashSet<Name>) {
     let others = table.fields.iter_mut().filter(|field| !field.skip && !in_keys.contains(&field.name));
     let mut surplus: Vec<_> = others.skip(MAX_COLUMNS.saturating_sub(in_keys.len())).collect();
     surplus.iter_mut().for_each(|field| field.skip = true);

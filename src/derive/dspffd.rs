@@ -79,8 +79,8 @@ pub fn rows(bytes: &[u8], code_page: CodePage) -> Result<Rows> {
 pub fn read(origin: &str, rows: &Rows, findings: &mut Findings) -> Result<()> {
     rows.require(&REQUIRED)?;
     findings.notes.push(format!(
-        "{origin}: DSPFFD lists no keys, so these maps identify rows by record number. Add a `key` where a file has \
-         a unique one, or use the catalog query"
+        "{origin}: DSPFFD lists no keys, and its defaults are not read, so these maps have neither and identify rows by \
+         record number. Add a `key` where a file has a unique one, or use the catalog query"
     ));
     for (name, rows) in rows.by_table("WHLIB", "WHFILE")? {
         match rows[0].text("WHFTYP").map(str::to_ascii_uppercase).as_deref() {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+use super::access_path::key_names;
 use super::draft::without_place;
 use super::{Draft, edits, input};
 use crate::error::{Error, Result};
@@ -36,12 +37,15 @@ pub struct Outcome {
     /// What is replaced in the file, or would be.
     pub changes: Vec<String>,
     pub edits: Vec<String>,
+    /// Rows are identified by other columns than before, or would be.
+    pub changes_key: bool,
     /// Why the edits cannot be carried over.
     pub conflict: Option<Error>,
     /// Where the file is saved, if edits of it may be lost.
     aside: Option<PathBuf>,
 }
 
+#[derive(Default)]
 pub struct Folder {
     path: PathBuf,
     /// The maps that load. One that does not is reported by whichever command uses the folder.
@@ -61,6 +65,18 @@ impl Folder {
 
     pub fn has(&self, source: ObjectName) -> bool {
         self.paths.contains_key(&source)
+    }
+
+    /// The user may have renamed the file, or corrected the `source` in one that was written here.
+    fn path_of(&self, source: ObjectName) -> (PathBuf, bool) {
+        let usual = self.path.join(file_name(source) + ".toml");
+        let is_ours = self.maps.contains_key(&usual) && self.base_path(source).is_file();
+        (self.paths.get(&source).filter(|_| !is_ours).cloned().unwrap_or(usual), is_ours)
+    }
+
+    pub(super) fn map_of(&self, source: ObjectName) -> Option<&TableMap> {
+        let (path, is_ours) = self.path_of(source);
+        self.maps.get(&path).filter(|map| is_ours || map.source == source)
     }
 
     /// Nothing is written if two maps would clash.
@@ -91,14 +107,23 @@ impl Folder {
     }
 
     fn plan(&self, draft: &Draft, force: bool) -> Outcome {
-        let base = read_map(&self.base_path(draft.source));
-        // The user may have renamed the file, or corrected the `source` in one that was written here.
-        let usual = self.path.join(file_name(draft.source) + ".toml");
-        let is_ours = base.is_some() && self.maps.contains_key(&usual);
-        let path = self.paths.get(&draft.source).filter(|_| !is_ours).cloned().unwrap_or(usual);
+        let (path, is_ours) = self.path_of(draft.source);
         let (saved, map) = (if force { Saved::Replaced } else { Saved::Kept }, draft.map.clone());
-        let mut outcome = Outcome { path, saved, map, changes: vec![], edits: vec![], conflict: None, aside: None };
+        let mut outcome = Outcome {
+            path,
+            saved,
+            map,
+            changes: vec![],
+            edits: vec![],
+            changes_key: false,
+            conflict: None,
+            aside: None,
+        };
         let existing = self.maps.get(&outcome.path);
+        if existing.is_some_and(|existing| existing.text == draft.text) {
+            return Outcome { saved: Saved::Unchanged, ..outcome };
+        }
+        let base = read_map(&self.base_path(draft.source));
         let base_text = base.as_ref().map(|base| &*base.text);
         let merged = existing.and_then(|existing| edits::merge(base_text, &existing.text, &draft.text));
         let Some((existing, mut merged)) = existing.zip(merged) else {
@@ -120,6 +145,7 @@ impl Folder {
         }
         let may_shift =
             base.as_ref().is_some_and(|base| !base.same_layout(&draft.map) && !names(base).eq(names(existing)));
+        let changes_key = |map: &TableMap| !key_names(map).eq(key_names(existing));
         match TableMap::parse(&merged.text, "") {
             Ok(map) if may_shift && !lines_up(&map, &draft.map) => {
                 let cause = format!(
@@ -129,7 +155,12 @@ impl Folder {
                 );
                 (outcome.saved, outcome.conflict) = (Saved::Kept, Some(Error::usage(cause)));
             }
-            Ok(map) => outcome.map = map,
+            Ok(map) if draft.may_lack_key && changes_key(&map) => {
+                let cause = "its key would change, perhaps only since a query of the catalog failed: mend that, or edit \
+                             the `key`";
+                (outcome.saved, outcome.conflict) = (Saved::Kept, Some(Error::usage(cause)));
+            }
+            Ok(map) => (outcome.changes_key, outcome.map) = (changes_key(&map), map),
             Err(error) => {
                 let cause = format!("its edits do not suit the new definition ({}): correct it", without_place(&error));
                 (outcome.saved, outcome.conflict) = (Saved::Kept, Some(Error::usage(cause)));

@@ -12,6 +12,8 @@ use crate::text;
 /// DSPFFD of 250,000 fields fits.
 const MAX_MIB: u64 = 256;
 
+pub const LOGICAL: &str = "a logical file";
+
 pub struct Input {
     pub path: PathBuf,
     /// It was found in a folder, so it is no error if it holds no definition.
@@ -67,8 +69,8 @@ pub fn text(bytes: &[u8]) -> String {
 /// What the DDS describes, if not a physical file. An extension such as `.lf` decides it before the content does.
 pub fn other_dds_kind(path: &Path, source: &Source) -> Option<&'static str> {
     match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-        Some("pf" | "pf38") => source.other_kind().filter(|kind| kind.contains("logical")),
-        Some("lf" | "lf38") => Some("a logical file"),
+        Some("pf" | "pf38") => source.other_kind().filter(|kind| *kind == LOGICAL),
+        Some("lf" | "lf38") => Some(LOGICAL),
         Some("dspf" | "dspf38" | "mnudds") => Some("a display file"),
         Some("prtf" | "prtf38") => Some("a printer file"),
         Some("icff") => Some("a communications file"),

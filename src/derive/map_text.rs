@@ -4,23 +4,39 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 use std::ops::Range;
 
+use serde::Deserialize;
 use toml::Spanned;
-use toml::de::{DeTable, DeValue};
+use toml::de::{DeTable, DeValue, ValueDeserializer};
 use toml_parser::Source;
 use toml_parser::lexer::TokenKind;
 
 /// A longer cell does not push the others to the right.
 const WIDEST_CELL: usize = 100;
 
+/// A longer list has a line for each item.
+pub const WIDEST_LIST: usize = 100;
+/// The keys whose items are edited one by one, each with the word for an item.
+pub const LISTS: [(&str, &str); 4] =
+    [("indexes", "index"), ("checks", "check"), ("foreign_keys", "foreign key"), ("views", "view")];
+
 /// Keys in lower case, each with its value in TOML.
 #[derive(Clone, Default)]
 pub struct Settings(pub Vec<(String, String)>);
+
+/// An item of one of the [`LISTS`], in TOML.
+#[derive(Clone)]
+pub struct Item {
+    /// Its name, or else its value in one spelling. Only an item that was read has one.
+    pub id: String,
+    pub text: String,
+}
 
 #[derive(Clone, Default)]
 pub struct MapText {
     /// The comment lines that `map` writes at the top.
     pub heading: String,
     pub table: Settings,
+    pub lists: [Vec<Item>; LISTS.len()],
     pub columns: Vec<Settings>,
     pub comments: BTreeMap<Place, Comments>,
 }
@@ -28,6 +44,7 @@ pub struct MapText {
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Place {
     Key(String),
+    Item(usize, String),
     Column(String),
     End,
 }
@@ -36,6 +53,19 @@ pub enum Place {
 pub struct Comments {
     pub above: Vec<String>,
     beside: Vec<String>,
+}
+
+impl Item {
+    pub fn new(text: String) -> Self {
+        Self { id: String::new(), text }
+    }
+
+    /// `written` is the text at its place, which for a table under `[[views]]` is only that header.
+    fn read(written: &str, value: &toml::Value) -> Self {
+        let name = value.as_table().into_iter().flatten().find(|(key, _)| key.eq_ignore_ascii_case("name"));
+        let id = name.and_then(|(_, name)| name.as_str()).map_or_else(|| value.to_string(), str::to_uppercase);
+        Self { id, text: if written.starts_with("[[") { value.to_string() } else { written.to_owned() } }
+    }
 }
 
 impl Settings {
@@ -78,6 +108,17 @@ impl MapText {
         let document = DeTable::parse(text).ok()?;
         let (mut map, mut places, mut values) = (Self::default(), vec![], vec![]);
         for (key, value) in in_order(document.get_ref()) {
+            if let Some(list) = LISTS.iter().position(|(name, _)| *name == key) {
+                places.push((value.span().start..value.span().start, Place::Key(key)));
+                for item in value.get_ref().as_array()?.iter() {
+                    let value = toml::Value::deserialize(ValueDeserializer::from(item.clone())).ok()?;
+                    let read = Item::read(text.get(item.span())?, &value);
+                    places.push((item.span(), Place::Item(list, read.id.clone())));
+                    values.push(item.span());
+                    map.lists[list].push(read);
+                }
+                continue;
+            }
             if key != "columns" {
                 places.push((value.span(), Place::Key(key.clone())));
                 values.push(value.span());
@@ -144,6 +185,18 @@ impl fmt::Display for MapText {
         };
         for (key, value) in &self.table.0 {
             line(Place::Key(key.clone()), "", &format!("{key} = {value}"))?;
+        }
+        for (list, items) in self.lists.iter().enumerate().filter(|(_, items)| !items.is_empty()) {
+            let (key, place) = (LISTS[list].0, |item: &Item| Place::Item(list, item.id.clone()));
+            let whole = items.iter().map(|item| &*item.text).collect::<Vec<_>>().join(", ");
+            let has_comments = items.iter().any(|item| self.comments.contains_key(&place(item)));
+            if whole.len() <= WIDEST_LIST && !has_comments && (items.len() == 1 || !whole.contains('{')) {
+                line(Place::Key(key.to_owned()), "", &format!("{key} = [{whole}]"))?;
+                continue;
+            }
+            line(Place::Key(key.to_owned()), "", &format!("{key} = ["))?;
+            items.iter().try_for_each(|item| line(place(item), "  ", &format!("{},", item.text)))?;
+            line(Place::Key(String::new()), "", "]")?;
         }
         line(Place::Key("columns".to_owned()), "", "columns = [")?;
         let rows: Vec<_> = self.columns.iter().map(Settings::cells).collect();

@@ -2,17 +2,26 @@
 //!
 //! Each format has a parser that gives [`Table`]s, and one renderer writes those as maps.
 
+mod access_path;
+mod between_maps;
 mod catalog;
 mod ddl;
 mod dds;
+mod declaration;
+mod default;
 mod draft;
 mod dspffd;
 mod edits;
 mod folder;
 mod input;
+mod library;
 mod map_text;
+mod omission;
+mod plan;
 mod render;
 mod rows;
+mod sift;
+mod sql;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -20,10 +29,15 @@ mod tests;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-pub use self::catalog::{CATALOG_QUERY, COLUMNS as CATALOG_COLUMNS};
+pub use self::catalog::{CATALOG_QUERY, COLUMNS as CATALOG_COLUMNS, QUERIES, Query};
+use self::declaration::{Declaration, Qualified};
 pub use self::draft::Draft;
 pub use self::folder::{Folder, Outcome, Saved};
 use self::input::Input;
+use self::library::Library;
+use self::omission::Kind;
+pub use self::omission::Omission;
+use self::plan::Plan;
 pub use self::rows::Rows;
 use self::table::Table;
 use crate::error::{Error, Result};
@@ -45,7 +59,12 @@ pub type ReadCsv<'a> = &'a dyn Fn(&Path, &[&str]) -> Result<Option<Rows>>;
 #[derive(Default)]
 pub struct Findings {
     tables: Vec<Table>,
+    /// Each with the table that it names, for which the script that holds it has no definition.
+    declarations: Vec<(Option<Qualified>, Declaration)>,
+    logical_files: dds::LogicalFiles,
     pub drafts: Vec<Draft>,
+    /// Those that concern no draft.
+    pub omissions: Vec<Omission>,
     /// Files and tables that need no map, each with the reason.
     pub passed_over: Vec<String>,
     pub notes: Vec<String>,
@@ -76,10 +95,14 @@ impl Findings {
                 reader.findings.problems.push(error.at(input.path.display()));
             }
         }
+        let with_logical: HashSet<_> = reader.findings.logical_files.physical_files().map(str::to_owned).collect();
         for table in reader.physical_files {
             let Table { origin, name, .. } = &table;
             let is_mapped = defaults.library.is_some_and(|library| folder.has(ObjectName::new(library, *name)));
-            if reader.references.is_field_reference_file(&table) {
+            // DDS does not say which files hold no data, and data files are referred to as well. But those have an
+            // access path.
+            if reader.references.is_lender(*name) && table.paths.is_empty() && !with_logical.contains(&name.to_string())
+            {
                 let way_out = match is_mapped {
                     true => "If it holds no data, remove its map, which keeps a failover from being clean",
                     false => "It gets no map: if it holds data, run `map` on it alone",
@@ -95,14 +118,29 @@ impl Findings {
             reader.findings.tables.push(table);
         }
         reader.script.finish(&mut reader.findings);
-        reader.findings.drafted(defaults)
+        reader.findings.drafted(defaults, folder)
     }
 
-    /// The maps that the rows of [`CATALOG_QUERY`] describe. `origin` names the rows in messages.
-    pub fn from_catalog(origin: &str, rows: &Rows, defaults: Defaults) -> Result<Self> {
+    /// The maps that the rows of [`CATALOG_QUERY`] and of any of the [`QUERIES`] describe. `origin` names the rows in
+    /// messages.
+    pub fn from_catalog(
+        origin: &str,
+        fields: &Rows,
+        objects: &[(&Query, Rows)],
+        defaults: Defaults,
+        folder: &Folder,
+    ) -> Result<Self> {
         let mut findings = Self::default();
-        catalog::read(origin, rows, &mut findings).map_err(|error| error.at(origin))?;
-        findings.drafted(defaults)
+        catalog::read(origin, fields, &mut findings).map_err(|error| error.at(origin))?;
+        objects.iter().try_for_each(|(query, rows)| query.declare(rows, &mut findings))?;
+        findings.drafted(defaults, folder)
+    }
+
+    /// All that is not carried over, sorted by kind and name.
+    pub fn all_omissions(&self) -> Vec<&Omission> {
+        let mut all: Vec<_> = self.drafts.iter().flat_map(|draft| &draft.omissions).chain(&self.omissions).collect();
+        all.sort();
+        all
     }
 
     fn add(&mut self, table: Result<Table>) {
@@ -112,7 +150,36 @@ impl Findings {
         }
     }
 
-    fn drafted(mut self, defaults: Defaults) -> Result<Self> {
+    fn drafted(mut self, defaults: Defaults, folder: &Folder) -> Result<Self> {
+        let mut library = self.place_tables(defaults, folder)?;
+        self.omissions = self.logical_files.attach(&mut library);
+        // DDS tells more of a logical file than the catalog does.
+        self.declarations.retain(|(_, Declaration { name, object })| {
+            matches!(object.kind(), Kind::Check | Kind::ForeignKey)
+                || !name.as_ref().is_some_and(|name| self.logical_files.has(name))
+        });
+        self.omissions.extend(library.declare_all(std::mem::take(&mut self.declarations)));
+        let mut planned = vec![];
+        for library::Entry { source, mapped_as, table, .. } in library.entries {
+            let origin = table.origin.clone();
+            let plan = Plan::new(table, source, defaults.ccsid, folder.map_of(source));
+            match plan.and_then(|mut plan| Ok((mapped_as, plan.draft()?, plan))) {
+                Ok(one) => planned.push(one),
+                Err(error) => self.problems.push(error.at(origin)),
+            }
+        }
+        for draft in between_maps::settle(planned) {
+            match draft {
+                Ok(draft) => self.drafts.push(draft),
+                Err(error) => self.problems.push(error),
+            }
+        }
+        self.drafts.sort_by_key(|draft| draft.source);
+        Ok(self)
+    }
+
+    fn place_tables(&mut self, defaults: Defaults, folder: &Folder) -> Result<Library> {
+        let mut placed = Library::default();
         let tables = std::mem::take(&mut self.tables);
         // If the definitions name the library of `--library`, only its tables are taken. Otherwise the flag overrides
         // theirs.
@@ -134,13 +201,10 @@ impl Findings {
                 }
                 _ => {}
             }
-            match Draft::new(table, library, defaults.ccsid) {
-                Ok(draft) => self.drafts.push(draft),
-                Err(error) => self.problems.push(error.at(origin)),
-            }
+            let source = ObjectName::new(library, table.name);
+            placed.add(source, folder.map_of(source).map_or(source, |map| map.source), table);
         }
-        self.drafts.sort_by_key(|draft| draft.source);
-        Ok(self)
+        Ok(placed)
     }
 }
 
@@ -163,11 +227,13 @@ impl Reader<'_> {
         let text = input::text(&bytes);
         let is_sql = ddl::recognize(&text);
         if !is_sql && let Some(source) = dds::Source::recognize(&text) {
-            self.read_dds(&input.path, &source)?;
+            self.read_dds(&input.path, &text, &source)?;
         } else if let Some(rows) = (self.read_csv)(&input.path, &catalog::COLUMNS)? {
             catalog::read(&origin, &rows, &mut self.findings)?;
         } else if let Some(rows) = (self.read_csv)(&input.path, &dspffd::columns())? {
             dspffd::read(&origin, &rows, &mut self.findings)?;
+        } else if let Some((query, rows)) = self.catalog_objects(&input.path, is_sql, &text)? {
+            query.declare(&rows, &mut self.findings)?;
         } else if is_sql || (input::has_extension(&input.path, &["sql", "table"]) && !text.contains('\u{FFFD}')) {
             self.script.read(&origin, &text, &mut self.findings);
         } else if input.in_folder && !input::has_extension(&input.path, &["pf", "sql", "table"]) {
@@ -183,11 +249,24 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn read_dds(&mut self, path: &Path, source: &dds::Source) -> Result<()> {
+    fn catalog_objects(&self, path: &Path, is_sql: bool, text: &str) -> Result<Option<(&'static Query, Rows)>> {
+        // Most files of a source folder are programs, which need not be opened once for each query.
+        let head = text[..text.floor_char_boundary(4096)].to_ascii_uppercase();
+        for query in QUERIES.iter().filter(|_| !is_sql && head.contains("SYSTEM_TABLE_NAME")) {
+            if let Some(rows) = (self.read_csv)(path, &query.columns())? {
+                return Ok(Some((query, rows)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn read_dds(&mut self, path: &Path, text: &str, source: &dds::Source) -> Result<()> {
         let origin = path.display().to_string();
         if let Some(kind) = input::other_dds_kind(path, source) {
-            self.findings.passed_over.push(format!("{origin} is {kind}"));
-            self.references.note_logical(source);
+            match kind {
+                input::LOGICAL => self.findings.logical_files.read(path, text, source),
+                _ => self.findings.passed_over.push(format!("{origin} is {kind}")),
+            }
             return Ok(());
         }
         let name = dds::table_name(path).map_err(|cause| {

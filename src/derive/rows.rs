@@ -29,6 +29,10 @@ impl Rows {
         self.rows.push((place, cells));
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
     pub(super) fn has(&self, column: &str) -> bool {
         self.columns.contains_key(column)
     }
@@ -39,6 +43,15 @@ impl Rows {
             return Ok(());
         }
         Err(Error::refused(format!("the header lacks {}: export every column", missing.join(", "))))
+    }
+
+    /// The rows that agree in these columns, however the export was sorted.
+    pub(super) fn grouped<const N: usize>(&self, columns: [&str; N]) -> BTreeMap<[&str; N], Vec<Row<'_>>> {
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for row in self.rows.iter().map(|(place, cells)| Row { of: self, place, cells }) {
+            groups.entry(columns.map(|column| row.text(column).unwrap_or_default())).or_default().push(row);
+        }
+        groups
     }
 
     /// The rows of each table, however the export was sorted.

@@ -2,7 +2,10 @@
 
 use std::fmt;
 
-use crate::name::Name;
+use super::access_path::AccessPath;
+use super::declaration::{Declaration, Rules};
+use super::omission::Omission;
+use crate::name::{Name, ObjectName};
 use crate::schema::Generated;
 
 /// The CCSID of bytes that are not text.
@@ -19,8 +22,15 @@ pub struct Table {
     pub long_name: Option<String>,
     pub comment: Option<String>,
     pub fields: Vec<Field>,
-    /// The best candidate for the map's key comes first.
-    pub keys: Vec<Key>,
+    pub paths: Vec<AccessPath>,
+    /// It is not known whether NULLs count as equal in the file's own unique key.
+    pub null_rule_is_unknown: bool,
+    pub checks: Vec<Check>,
+    pub foreign_keys: Vec<ForeignKey>,
+    pub views: Vec<View>,
+    /// What its script declares. It joins the lists above once all tables are known.
+    pub declarations: Vec<Declaration>,
+    pub omissions: Vec<Omission>,
     pub several_members: bool,
     /// The record length that the system reports.
     pub record_length: Option<u32>,
@@ -29,9 +39,30 @@ pub struct Table {
 }
 
 #[derive(Clone, Debug)]
-pub struct Key {
-    pub fields: Vec<Name>,
-    pub unique: bool,
+pub struct Check {
+    pub name: Option<String>,
+    pub condition: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct ForeignKey {
+    pub name: Option<String>,
+    pub columns: Vec<Name>,
+    pub parent: ObjectName,
+    pub parent_key: Vec<Name>,
+    pub rules: Rules,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct View {
+    pub name: String,
+    /// None stand for all.
+    pub columns: Vec<String>,
+    pub condition: Option<String>,
+    /// Each table with the condition that joins it.
+    pub joins: Vec<(ObjectName, String)>,
+    pub join_defaults: bool,
+    pub comment: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -44,8 +75,12 @@ pub struct Field {
     pub identity: bool,
     pub generated: Option<Generated>,
     pub skip: bool,
-    /// What existing rows get when the column is added; `None` unless the definition tells.
+    /// What a new row gets.
     pub default: Option<Literal>,
+    /// The definition does not tell whether rows older than the column got the default too.
+    pub new_rows_only: bool,
+    /// Of an identity.
+    pub next_value: Option<i64>,
     pub text: Option<String>,
     pub heading: Option<String>,
     pub reported: Option<Extent>,
@@ -71,10 +106,16 @@ impl Field {
             generated: None,
             skip: false,
             default: None,
+            new_rows_only: false,
+            next_value: None,
             text: None,
             heading: None,
             reported: None,
         }
+    }
+
+    pub fn sql_name(&self) -> String {
+        self.long_name.clone().unwrap_or_else(|| self.name.to_string())
     }
 }
 
@@ -86,6 +127,11 @@ pub enum Literal {
     Text(String),
     Number(String),
     Boolean(bool),
+    Hex(String),
+    /// DATE, TIME or TIMESTAMP.
+    Current(&'static str),
+    /// What a map cannot hold, in words that follow "it is".
+    Other(String),
 }
 
 impl Literal {
@@ -182,6 +228,43 @@ impl Storage {
     /// What a field that is not nullable gets when its definition has no value for it, if that is a constant.
     pub fn blank(&self) -> Option<Literal> {
         if self.is_text() { Some(Literal::Blanks) } else { Literal::number("0").filter(|_| self.is_number()) }
+    }
+
+    pub fn current(&self) -> Option<Literal> {
+        match self {
+            Self::Date { .. } => Some(Literal::Current("DATE")),
+            Self::Time { .. } => Some(Literal::Current("TIME")),
+            Self::Timestamp { .. } => Some(Literal::Current("TIMESTAMP")),
+            _ => None,
+        }
+    }
+
+    /// The same, of any type.
+    pub fn own_default(&self) -> Option<Literal> {
+        match *self {
+            Self::Boolean => Some(Literal::Boolean(false)),
+            Self::Binary { varying: true, .. } => Some(Literal::Blanks),
+            // A longer field than a record holds is refused later.
+            Self::Binary { length, .. } => Some(Literal::Hex("00".repeat(length.min(1 << 15) as usize))),
+            _ => self.blank().or_else(|| self.current()),
+        }
+    }
+
+    pub fn is_varying(&self) -> bool {
+        use Storage::{Binary, Char, Graphic, Mixed};
+        matches!(*self, Char { varying, .. } | Mixed { varying, .. } | Graphic { varying, .. } | Binary { varying, .. } if varying)
+    }
+
+    /// Whether the two differ at most in how they store a value.
+    pub fn holds_the_same_as(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Packed { digits, scale }, Self::Zoned { digits: others, scale: other_scale })
+            | (Self::Zoned { digits, scale }, Self::Packed { digits: others, scale: other_scale }) => {
+                (digits, scale) == (others, other_scale)
+            }
+            (Self::Date { .. }, Self::Date { .. }) | (Self::Time { .. }, Self::Time { .. }) => true,
+            _ => self == other,
+        }
     }
 
     pub fn is_datetime(&self) -> bool {

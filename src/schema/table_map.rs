@@ -76,11 +76,18 @@ pub struct Field {
     pub default_null: bool,
     /// A new row gets the current date, time or timestamp.
     pub default_current: bool,
+    /// Only new rows get the `default`. What older ones have is not known.
+    pub new_rows_only: bool,
     /// The form of the date that the number holds.
     pub date: Option<NumericDate>,
 }
 
 impl Field {
+    /// The `default`, if rows older than the column have it.
+    pub fn default_of_older_rows(&self) -> Option<&str> {
+        self.default.as_deref().filter(|_| !self.new_rows_only)
+    }
+
     /// The column that shows its `date`.
     pub fn date_name(&self) -> String {
         format!("{}_date", self.name)

@@ -143,7 +143,8 @@ impl Table {
         let map = self.map().clone();
         // The source gives old rows a value without journaling it.
         let mut added = map.fields.iter().filter(|field| field.column >= Some(known));
-        let unknown = added.find(|field| field.identity || (field.default.is_none() && !field.default_null));
+        let unknown =
+            added.find(|field| field.identity || (field.default_of_older_rows().is_none() && !field.default_null));
         if let Some(field) = unknown {
             self.doubt(Doubt::AddedColumn(field.name.clone()), output);
         }

@@ -17,6 +17,7 @@ mod inspect;
 mod large_library;
 mod lobs;
 mod map;
+mod map_objects;
 mod monitoring;
 mod odd_names;
 mod promotion;

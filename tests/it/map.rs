@@ -34,10 +34,11 @@ source = "LIB/ORDERS"
 comment = "Orders"
 ccsid = 37
 key = ["ORDNO"]
+promote_with = ["defaults", "not-null"]
 columns = [
-  { name = "ORDNO", type = "packed(9,0)", default = 0,                   comment = "Order number" },
+  { name = "ORDNO", type = "packed(9,0)", default = 0,                            comment = "Order number" },
   { name = "ITEM#", type = "char(15)",    target = "item", default = "" },
-  { name = "DUE",   type = "date",        format = "mdy",                comment = "Due on" },
+  { name = "DUE",   type = "date",        format = "mdy", default_current = true, comment = "Due on" },
 ]
 "#;
     assert_eq!(written(&folder, "lib.orders"), expected);
@@ -94,7 +95,7 @@ fn a_definition_that_is_not_understood_does_not_stop_the_others() {
     folder.write("src/dds/odd.pf", ORDERS.replace("ALIAS", "ALAIS"));
     folder.write("src/dds/ordersl.lf", ORDERS);
     let outcome = map(&folder, &folder.join("src")).args(["--ccsid", "273"]).run().exits(3);
-    outcome.says("odd.pf: line 5: the keyword ALAIS").says("ordersl.lf is a logical file").never_says("taken as");
+    outcome.says("odd.pf: line 5: the keyword ALAIS").says("ORDERSL is not carried over").never_says("taken as");
     assert!(written(&folder, "lib.orders").contains("ccsid = 273"));
     assert!(["odd", "ordersl"].iter().all(|name| !Path::new(&folder.join(&format!("maps/lib.{name}.toml"))).exists()));
 }

@@ -1,8 +1,10 @@
-//! A column's definition, and the constraints that may stand beside it or in it.
+//! A column's definition.
 
 use super::cursor::Cursor;
-use super::data_type;
-use super::lexer::Token;
+use super::lexer::{Statements, Token};
+use super::{constraint, data_type};
+use crate::derive::declaration::{Declaration, Object};
+use crate::derive::omission::Kind;
 use crate::derive::table::{Field, Literal, NO_CCSID, Storage};
 use crate::error::Result;
 use crate::name::Name;
@@ -38,16 +40,7 @@ pub struct Column {
     pub field: Field,
 }
 
-#[derive(Clone)]
-pub struct UniqueKey {
-    pub constraint: Option<String>,
-    pub primary: bool,
-    /// SQL or system names.
-    pub columns: Vec<String>,
-    pub line: usize,
-}
-
-pub fn read(sql: &mut Cursor, keys: &mut Vec<UniqueKey>) -> Result<Column> {
+pub fn read(sql: &mut Cursor, declarations: &mut Vec<(usize, Declaration)>) -> Result<Column> {
     let sql_name = sql.identifier()?;
     let is_named = !sql.sees(&["FOR EACH ROW"]) && sql.eat_any(&["FOR COLUMN", "FOR"]);
     let name = if is_named { system_name(sql)? } else { Name::BLANK };
@@ -59,13 +52,17 @@ pub fn read(sql: &mut Cursor, keys: &mut Vec<UniqueKey>) -> Result<Column> {
     let field = Field { ccsid, nullable: true, generated, default, ..Field::new(name, storage) };
     let mut column = Column { sql_name, field };
     let start = *sql;
-    let (mut timestamp_implied, mut has_type_default) = (false, false);
+    let (mut timestamp_implied, mut has_type_default, mut is_bit_data) = (false, false, false);
     loop {
         let mut ahead = *sql;
         has_type_default |= ahead.eat_any(&["WITH DEFAULT", "DEFAULT"]) && lacks_value(&ahead);
         timestamp_implied |= sql.sees(&["FOR EACH ROW"]);
-        if !clause(sql, &mut column.field)? && !constraint(sql, Some(&column.sql_name), keys)? {
-            break;
+        is_bit_data |= sql.sees(&["FOR BIT DATA"]);
+        let line = sql.line();
+        declarations.extend(other_steps(*sql, &column.sql_name).map(|declaration| (line, declaration)));
+        if !clause(sql, &mut column.field)? {
+            let Some(constraint) = constraint::read(sql, Some(&column.sql_name))? else { break };
+            declarations.push((line, constraint));
         }
     }
     // Only a row change timestamp may leave out its type.
@@ -74,11 +71,34 @@ pub fn read(sql: &mut Cursor, keys: &mut Vec<UniqueKey>) -> Result<Column> {
     }
     // A nullable column with a bare DEFAULT may get NULL instead.
     if !column.field.nullable && has_type_default {
-        column.field.default = column.field.storage.blank();
+        let Field { storage, default, new_rows_only, .. } = &mut column.field;
+        *default = if is_bit_data { Some(Literal::Blanks) } else { storage.own_default() };
+        *new_rows_only = storage.blank().is_none();
     } else if !column.field.nullable {
         column.field.default.take_if(|default| *default == Literal::Null);
     }
     Ok(column)
+}
+
+/// The number that follows `words` among the options of an identity.
+fn identity_option(options: &[(usize, Token)], words: &str) -> Option<i64> {
+    let mut sql = Cursor::new(options);
+    while !sql.eat(words) {
+        sql.advance()?;
+    }
+    whole_number(&mut sql)
+}
+
+pub fn whole_number(sql: &mut Cursor) -> Option<i64> {
+    if let Ok(Some(Literal::Number(number))) = default(sql) { number.parse().ok() } else { None }
+}
+
+/// Names an identity that comes next, if it does not count by 1 as the replica's will.
+fn other_steps(mut sql: Cursor, column: &str) -> Option<Declaration> {
+    let options = sql.eat("AS IDENTITY").then(|| sql.group().ok())??;
+    let step = identity_option(options, "INCREMENT BY").filter(|&step| step != 1)?;
+    let object = Object::Omitted(Kind::Default, format!("{column} counts by {step}, and in the replica by 1"));
+    Some(Declaration { name: None, object })
 }
 
 /// The name after FOR COLUMN or FOR SYSTEM NAME.
@@ -108,7 +128,7 @@ pub fn clause(sql: &mut Cursor, field: &mut Field) -> Result<bool> {
     } else if sql.eat("AS IDENTITY") {
         (field.identity, field.nullable, field.default) = (true, false, None);
         field.generated.get_or_insert(Generated::Always);
-        sql.skip_group()?;
+        field.next_value = identity_option(sql.group()?, "START WITH").filter(|&start| start > 1);
     } else if sql.eat("ALLOCATE") {
         sql.skip_group()?;
     } else if sql.eat_any(&["AS ROW BEGIN", "AS ROW END", "AS TRANSACTION START ID"])
@@ -134,8 +154,18 @@ fn lacks_value(after_default: &Cursor) -> bool {
     after_default.peek().is_none() || after_default.sees(&CLAUSES)
 }
 
-/// The value after DEFAULT, if it is a constant.
-pub fn default(sql: &mut Cursor) -> Result<Option<Literal>> {
+/// A default as the catalog spells it.
+pub fn default_of(text: &str) -> Literal {
+    let parsed = || {
+        let statement = Statements::new(text).next_statement().ok()??;
+        let mut sql = Cursor::new(&statement);
+        default(&mut sql).ok()?.filter(|_| sql.peek().is_none())
+    };
+    Literal::number(text).or_else(parsed).unwrap_or_else(|| Literal::Other(text.to_owned()))
+}
+
+/// The value after DEFAULT, if there is one.
+fn default(sql: &mut Cursor) -> Result<Option<Literal>> {
     if lacks_value(sql) {
         return Ok(None);
     }
@@ -143,7 +173,7 @@ pub fn default(sql: &mut Cursor) -> Result<Option<Literal>> {
         return Ok(Some(Literal::Null));
     }
     if sql.sees(&["("]) {
-        return sql.skip_group().map(|()| None);
+        return sql.skip_group().map(|()| Some(Literal::Other("an expression".to_owned())));
     }
     if let Ok(text) = sql.clone().text() {
         sql.text()?;
@@ -162,71 +192,17 @@ pub fn default(sql: &mut Cursor) -> Result<Option<Literal>> {
         sql.advance();
     }
     if !number.is_empty() {
-        return Ok(Literal::number(&number));
+        return Ok(Literal::number(&number).or(Some(Literal::Other(number))));
     }
-    // What is left: a special register, a hex constant or a cast.
-    sql.eat("CURRENT");
-    if sql.eat_any(&["X", "BX", "GX", "UX"]) {
-        sql.text()?;
-    } else {
-        sql.path()?;
-        sql.skip_group()?;
+    if sql.eat_any(&["X", "BX"]) {
+        return Ok(Some(Literal::Hex(sql.text()?.to_owned())));
     }
-    Ok(None)
-}
-
-/// Reads one constraint, if one comes next: of the table, or of `column` inside its definition.
-pub fn constraint(sql: &mut Cursor, column: Option<&str>, keys: &mut Vec<UniqueKey>) -> Result<bool> {
-    let line = sql.line();
-    let constraint = if sql.eat("CONSTRAINT") { Some(sql.qualified()?.name) } else { None };
-    let primary = sql.eat("PRIMARY KEY");
-    if primary || sql.eat("UNIQUE") {
-        let columns = match column {
-            Some(column) => vec![column.to_owned()],
-            None => sql.list(Cursor::identifier)?,
-        };
-        keys.push(UniqueKey { constraint, primary, columns, line });
-    } else if sql.sees(&["CHECK ("]) {
-        sql.advance();
-        sql.skip_group()?;
-        if sql.sees(&["ON INSERT VIOLATION", "ON UPDATE VIOLATION"]) {
-            violation_clauses(sql)?;
-        }
-    } else if sql.eat("FOREIGN KEY") {
-        if !sql.sees(&["("]) {
-            sql.identifier()?;
-        }
-        sql.skip_group()?;
-        references(sql)?;
-    } else if column.is_some() && sql.sees(&["REFERENCES"]) {
-        references(sql)?;
-    } else if constraint.is_some() {
-        return Err(sql.unexpected("PRIMARY KEY, UNIQUE, FOREIGN KEY or CHECK"));
-    } else {
-        return Ok(false);
+    if sql.eat_any(&["GX", "UX"]) {
+        return sql.text().map(|_| Some(Literal::Other("a graphic constant in hex".to_owned())));
     }
-    Ok(true)
-}
-
-fn violation_clauses(sql: &mut Cursor) -> Result<()> {
-    if sql.eat("ON INSERT VIOLATION SET") {
-        sql.identifier()?;
-        sql.expect("= DEFAULT")?;
-    }
-    if sql.eat("ON UPDATE VIOLATION PRESERVE") {
-        sql.identifier()?;
-    }
-    Ok(())
-}
-
-fn references(sql: &mut Cursor) -> Result<()> {
-    sql.expect("REFERENCES")?;
-    sql.path()?;
+    // What is left: a special register or a cast.
+    let name = if sql.eat("CURRENT") { "CURRENT_" } else { "" }.to_owned() + &sql.path()?.join(".");
     sql.skip_group()?;
-    while sql.eat_any(&["ON DELETE", "ON UPDATE"]) {
-        if !sql.eat_any(&["NO ACTION", "RESTRICT", "CASCADE", "SET NULL", "SET DEFAULT"]) {
-            return Err(sql.unexpected("the rule of a foreign key"));
-        }
-    }
-    Ok(())
+    let current = ["DATE", "TIME", "TIMESTAMP"].into_iter().find(|kind| name.strip_prefix("CURRENT_") == Some(kind));
+    Ok(Some(current.map_or(Literal::Other(name), Literal::Current)))
 }

@@ -1,6 +1,7 @@
 //! Reads a statement's tokens from left to right.
 
 use super::lexer::Token;
+use crate::derive::declaration::Qualified;
 use crate::error::{Error, Result};
 
 /// SQL allows 128 characters.
@@ -10,12 +11,6 @@ const MAX_IDENTIFIER: usize = 256;
 pub struct Cursor<'a> {
     rest: &'a [(usize, Token)],
     last_line: usize,
-}
-
-/// A name with its schema, if one is written.
-pub struct Qualified {
-    pub schema: Option<String>,
-    pub name: String,
 }
 
 impl<'a> Cursor<'a> {
@@ -121,6 +116,18 @@ impl<'a> Cursor<'a> {
         Ok(())
     }
 
+    /// The tokens that were taken after `start`.
+    pub fn since(&self, start: Self) -> &'a [(usize, Token)] {
+        &start.rest[..start.rest.len() - self.rest.len()]
+    }
+
+    /// Takes what is in the parentheses that come next, if any.
+    pub fn group(&mut self) -> Result<&'a [(usize, Token)]> {
+        let start = *self;
+        self.skip_group()?;
+        Ok(if let [_, inside @ .., _] = self.since(start) { inside } else { &[] })
+    }
+
     /// Reads `( item, item … )`.
     pub fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         self.expect("(")?;
@@ -129,12 +136,5 @@ impl<'a> Cursor<'a> {
             items.push(item(self)?);
         }
         if self.eat(")") { Ok(items) } else { Err(self.unexpected("a comma or a closing parenthesis")) }
-    }
-}
-
-impl From<Vec<String>> for Qualified {
-    fn from(mut parts: Vec<String>) -> Self {
-        let name = parts.pop().unwrap_or_default();
-        Self { schema: parts.pop(), name }
     }
 }

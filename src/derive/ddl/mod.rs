@@ -2,19 +2,28 @@
 //! own.
 
 mod column;
+mod condition;
+mod constraint;
 mod cursor;
 mod data_type;
 mod definition;
+mod index;
 mod lexer;
 mod names;
+mod unmapped;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use self::cursor::{Cursor, Qualified};
+pub use self::column::default_of;
+pub use self::condition::Condition;
+use self::cursor::Cursor;
 use self::definition::Definition;
 use self::lexer::{Statement, Statements};
-use self::names::{Generator, as_system_name};
+use self::names::Generator;
+pub use self::names::as_system_name;
 use super::Findings;
+use super::declaration::{Declaration, Object, Qualified};
+use super::omission::Kind;
 use super::table::label;
 use crate::error::Result;
 
@@ -36,8 +45,12 @@ pub struct Script {
     tables: Vec<Entry>,
     /// Where each SQL name and system name is in `tables`, in any schema.
     places: HashMap<String, Vec<usize>>,
-    /// The tables of unique indexes, by index.
+    /// The tables of indexes, by index.
     indexes: HashMap<String, usize>,
+    /// The indexes among `waiting`.
+    waiting_indexes: HashSet<String>,
+    /// What is declared on tables that no script creates, or on none.
+    elsewhere: Vec<(Option<Qualified>, Declaration)>,
     schema: Option<String>,
     /// Statements about tables that were not defined yet, with their file and its current schema.
     waiting: Vec<(String, Option<String>, Statement)>,
@@ -98,12 +111,17 @@ impl Script {
     }
 
     pub fn finish(mut self, findings: &mut Findings) {
-        for (file, schema, statement) in std::mem::take(&mut self.waiting) {
+        // The CREATE INDEX of an index that was dropped is empty.
+        for (file, schema, statement) in
+            std::mem::take(&mut self.waiting).into_iter().filter(|(.., sql)| !sql.is_empty())
+        {
             self.schema = schema;
             let mut sql = Cursor::new(&statement);
             match self.run(&file, &statement) {
                 // Labels and comments are also given to views.
-                Ok(Outcome::UnknownTable(name)) if !sql.eat_any(&["LABEL", "COMMENT"]) => {
+                Ok(Outcome::UnknownTable(name))
+                    if !sql.eat_any(&["LABEL", "COMMENT"]) && self.declare_elsewhere(sql).is_none() =>
+                {
                     let line = sql.line();
                     findings
                         .notes
@@ -113,6 +131,7 @@ impl Script {
                 Err(error) => findings.problems.push(error.at(file)),
             }
         }
+        findings.declarations.append(&mut self.elsewhere);
         let mut names = Generator::avoiding(self.tables.iter().filter_map(|entry| entry.definition.system_name));
         for Entry { definition, state, altered_in, .. } in self.tables {
             let origin = definition.origin.clone();
@@ -132,14 +151,28 @@ impl Script {
         }
     }
 
+    /// Takes an index or constraints for a table that another kind of input may define, such as DDS.
+    fn declare_elsewhere(&mut self, mut sql: Cursor) -> Option<()> {
+        let (mut table, declarations) = if let Some(Ok((table, index))) = index::read(sql) {
+            (table, vec![index])
+        } else {
+            let table = sql.eat("ALTER TABLE").then(|| sql.qualified().ok())??;
+            (table, Definition::constraints_added(&mut sql)?)
+        };
+        table.schema = table.schema.or_else(|| self.schema.clone());
+        self.elsewhere.extend(declarations.into_iter().map(|declaration| (Some(table.clone()), declaration)));
+        Some(())
+    }
+
     fn run(&mut self, file: &str, statement: &Statement) -> Result<Outcome> {
         let sql = &mut Cursor::new(statement);
         if sql.eat_any(&CREATE_TABLE) {
             self.create(file, sql)?;
         } else if sql.eat("ALTER TABLE") {
             return self.alter(file, sql);
-        } else if sql.eat_any(&["CREATE UNIQUE WHERE NOT NULL INDEX", "CREATE UNIQUE INDEX"]) {
-            return self.unique_index(sql);
+        } else if let Some(index) = index::read(*sql) {
+            self.refuse_definitions_inside(statement)?;
+            return self.create_index(file, index, sql);
         } else if sql.eat_any(&["LABEL ON TABLE", "COMMENT ON TABLE"]) {
             return self.change(sql.qualified()?, |table| {
                 sql.expect("IS")?;
@@ -156,7 +189,7 @@ impl Script {
         Ok(Outcome::Done)
     }
 
-    fn other(&mut self, file: &str, statement: &Statement) -> Result<()> {
+    fn refuse_definitions_inside(&mut self, statement: &Statement) -> Result<()> {
         let mut ahead = Cursor::new(statement);
         while !lexer::is_routine(statement) && ahead.advance().is_some() {
             if ahead.sees(&CREATE_TABLE) || ahead.sees(&["ALTER TABLE"]) {
@@ -172,6 +205,11 @@ impl Script {
                 )));
             }
         }
+        Ok(())
+    }
+
+    fn other(&mut self, file: &str, statement: &Statement) -> Result<()> {
+        self.refuse_definitions_inside(statement)?;
         let sql = &mut Cursor::new(statement);
         if sql.eat_any(&["SET SCHEMA", "SET CURRENT SCHEMA", "SET CURRENT_SCHEMA"]) {
             sql.eat("=");
@@ -187,8 +225,14 @@ impl Script {
         } else if sql.eat_any(&["DROP INDEX IF EXISTS", "DROP INDEX"]) {
             let index = sql.qualified()?.name;
             if let Some(place) = self.indexes.remove(&index) {
-                self.tables[place].definition.drop_key(&index);
+                self.tables[place].definition.forget(&index, index::is_index);
             }
+            if self.waiting_indexes.remove(&index) {
+                let creates = self.waiting.iter_mut().map(|(.., statement)| statement);
+                creates.filter(|create| index::is_created_by(create, &index)).for_each(Vec::clear);
+            }
+        } else if let Some((declaration, table)) = unmapped::read(*sql) {
+            self.elsewhere.push((table, declaration));
         } else if !sql.sees(&FIRST_WORDS) {
             return Err(sql.unexpected("the start of an SQL statement"));
         }
@@ -267,15 +311,21 @@ impl Script {
         Ok(Outcome::Done)
     }
 
-    fn unique_index(&mut self, sql: &mut Cursor) -> Result<Outcome> {
-        let index = sql.qualified()?.name;
-        if sql.eat("FOR SYSTEM NAME") {
-            sql.identifier()?;
+    fn create_index(&mut self, file: &str, read: Result<(Qualified, Declaration)>, sql: &Cursor) -> Result<Outcome> {
+        let (table, index) = match read {
+            Ok(read) => read,
+            Err(error) => {
+                let name = file.rsplit('/').next().map(str::to_owned);
+                self.elsewhere
+                    .push((None, Declaration { name, object: Object::Omitted(Kind::Index, error.to_string()) }));
+                return Ok(Outcome::Done);
+            }
+        };
+        match self.find(&table) {
+            Some(place) => self.indexes.extend(index.name.clone().map(|name| (name, place))),
+            None => self.waiting_indexes.extend(index.name.clone()),
         }
-        sql.expect("ON")?;
-        let table = sql.qualified()?;
-        self.indexes.extend(self.find(&table).map(|place| (index.clone(), place)));
-        self.change(table, |table| table.unique_index(index, sql))
+        self.change(table, |table| table.declare(index, sql))
     }
 
     fn describe_columns(&mut self, sql: &mut Cursor) -> Result<Outcome> {

@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 use crate::name::Name;
 
 /// Keywords that concern screens, reports and checks on entry, and not what is stored.
-const PRESENTATION: [&str; 11] =
+pub const PRESENTATION: [&str; 11] =
     ["CHECK", "CHKMSGID", "CMP", "COMP", "DATSEP", "EDTCDE", "EDTWRD", "RANGE", "REFSHIFT", "TIMSEP", "VALUES"];
 
 #[derive(Clone, Debug, Default)]
@@ -78,12 +78,14 @@ impl Attributes {
             },
             "DFT" => {
                 self.has_default = true;
-                self.default = match keyword.values.as_slice() {
+                let constant = match keyword.values.as_slice() {
                     [Value::Word(word)] if word == "*NULL" => Some(Literal::Null),
                     [Value::Quoted(text)] => Some(Literal::Text(text.clone())),
+                    [Value::Hex(digits)] => Some(Literal::Hex(digits.clone())),
                     [Value::Word(number)] => Literal::number(number),
                     _ => None,
-                }
+                };
+                self.default = constant.or_else(|| Some(Literal::Other("no constant that `map` knows".to_owned())));
             }
             "REFFLD" => {}
             name if PRESENTATION.contains(&name) => {}
@@ -104,26 +106,31 @@ impl Attributes {
             long_name: self.alias.clone(),
             ccsid: self.ccsid.or(self.file_ccsid).filter(|_| storage.is_text()),
             nullable: self.nullable,
-            default: self.value_of_older_rows(&storage),
+            default: self.default(&storage),
+            new_rows_only: !self.tells_older_rows(&storage),
             text: self.text.clone(),
             heading: self.heading.clone(),
             ..Field::new(name, storage)
         })
     }
 
-    fn value_of_older_rows(&self, storage: &Storage) -> Option<Literal> {
+    fn default(&self, storage: &Storage) -> Option<Literal> {
+        match self.data_type.as_str() {
+            _ if self.default.is_some() => self.default.clone(),
+            _ if self.has_default => Some(Literal::Other("perhaps the DFT of the field that it refers to".to_owned())),
+            _ if self.nullable => Some(Literal::Null),
+            "H" => Some(Literal::Blanks),
+            _ => storage.own_default(),
+        }
+    }
+
+    fn tells_older_rows(&self, storage: &Storage) -> bool {
         // Without DFT, a date, time or timestamp can get the current one, and a field by reference may lack ALWNULL.
         if self.has_default || self.null_by_reference || storage.is_datetime() {
-            return self.default.clone();
+            return self.default.is_some();
         }
-        match self.data_type.as_str() {
-            _ if self.nullable => Some(Literal::Null),
-            // IBM does not say whether blanks fill an allocated length, or have shift characters around them.
-            _ if self.varying && self.allocated => None,
-            "J" | "E" => None,
-            "H" => Some(Literal::Blanks),
-            _ => storage.blank(),
-        }
+        // IBM does not say whether blanks fill an allocated length, or have shift characters around them.
+        self.nullable || !((self.varying && self.allocated) || matches!(self.data_type.as_str(), "J" | "E" | "5"))
     }
 
     fn storage(&self) -> Result<Storage, String> {

@@ -1,6 +1,8 @@
-//! Tables from the DDS source of physical files.
+//! Tables from the DDS source of physical files, and what logical files add to them.
 
 mod field;
+mod key;
+mod logical;
 mod references;
 mod specification;
 
@@ -8,16 +10,16 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use self::field::{Attributes, ccsid, first_value, unknown, words};
+use self::key::Key;
+pub use self::logical::LogicalFiles;
 pub use self::references::{References, table_name};
 pub use self::specification::Source;
 use self::specification::{Keyword, Specification, fault};
-use super::table::{Key, MAX_FIELDS, Table, plain_name};
+use super::access_path::{AccessPath, KeyField, Owner};
+use super::omission::{Kind, Omission};
+use super::table::{MAX_FIELDS, Table, plain_name};
 use crate::error::Result;
 use crate::name::Name;
-
-/// Keywords that only change the order of keys. A unique key stays unique with any of them.
-const FILE_ORDER: [&str; 4] = ["ALTSEQ", "FCFO", "FIFO", "LIFO"];
-const KEY_ORDER: [&str; 7] = ["ABSVAL", "DESCEND", "DIGIT", "NOALTSEQ", "SIGNED", "UNSIGNED", "ZONE"];
 
 /// A physical file with its references resolved. The table has no name yet: DDS does not hold one.
 #[derive(Debug, Default)]
@@ -33,6 +35,7 @@ struct Reader<'a> {
     reference_file: Option<&'a Keyword>,
     ccsid: Option<u32>,
     key: Key,
+    key_fields: Vec<KeyField>,
     has_format: bool,
 }
 
@@ -44,16 +47,17 @@ pub fn read(source: &Source, path: &Path, references: &mut References) -> Result
         file: PhysicalFile::default(),
         reference_file: None,
         ccsid: None,
-        key: Key { fields: vec![], unique: false },
+        key: Key::default(),
+        key_fields: vec![],
         has_format: false,
     };
     if let Some((file_level, named)) = specifications.split_first() {
         file_level.keywords.iter().try_for_each(|keyword| reader.file_keyword(keyword))?;
         named.iter().try_for_each(|spec| reader.named(spec))?;
     }
-    let Reader { mut file, key, .. } = reader;
-    if !key.fields.is_empty() {
-        file.table.keys.push(key);
+    let Reader { mut file, key, key_fields: fields, .. } = reader;
+    if !fields.is_empty() {
+        file.table.paths.push(AccessPath { fields, ..AccessPath::ascending(Owner::PhysicalFile, [], key.uniqueness) });
     }
     Ok(file)
 }
@@ -61,10 +65,9 @@ pub fn read(source: &Source, path: &Path, references: &mut References) -> Result
 impl<'a> Reader<'a> {
     fn file_keyword(&mut self, keyword: &'a Keyword) -> Result<()> {
         match keyword.name.as_str() {
-            "UNIQUE" => self.key.unique = true,
             "REF" => self.reference_file = Some(keyword),
             "CCSID" => self.ccsid = Some(ccsid(keyword)?),
-            name if FILE_ORDER.contains(&name) => {}
+            _ if self.key.file_keyword(keyword)? => {}
             _ => return Err(unknown(keyword, "the file")),
         }
         Ok(())
@@ -140,7 +143,7 @@ impl<'a> Reader<'a> {
 
     /// The field named by REFFLD, or of the same name; in the file named by REFFLD, or by REF, or else in this one.
     fn referenced(&mut self, own_name: Name, spec: &Specification) -> Result<Option<Attributes>> {
-        let keyword = spec.keywords.iter().find(|keyword| keyword.name == "REFFLD");
+        let keyword = spec.keyword("REFFLD");
         if spec.reference.is_empty() {
             return keyword.map_or(Ok(None), |keyword| Err(fault(keyword.line, "REFFLD needs an R in column 29")));
         }
@@ -166,16 +169,16 @@ impl<'a> Reader<'a> {
     }
 
     fn key_field(&mut self, name: Name, spec: &Specification) -> Result<()> {
-        if let Some(keyword) = spec.keywords.iter().find(|keyword| !KEY_ORDER.contains(&keyword.name.as_str())) {
-            return Err(unknown(keyword, "a key field"));
-        }
-        if !self.file.attributes.contains_key(&name) {
+        self.key.add(spec)?;
+        let table = &mut self.file.table;
+        let Some((field, line)) = table.fields.iter().find(|field| field.name == name).zip(self.key.lines.last())
+        else {
             return Err(fault(spec.line, format!("key field {name} is not a field of the record format")));
+        };
+        if let Some(cause) = line.other_order(&field.storage).filter(|_| table.omissions.is_empty()) {
+            table.omissions.push(Omission::new(Kind::Sequence, table_name(self.path).unwrap_or(name), cause));
         }
-        if self.key.fields.contains(&name) {
-            return Err(fault(spec.line, format!("key field {name} is listed twice")));
-        }
-        self.key.fields.push(name);
+        self.key_fields.push(KeyField { name, descending: line.descending });
         Ok(())
     }
 }

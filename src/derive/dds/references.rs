@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::{PhysicalFile, Source, unqualified};
 use crate::derive::input;
-use crate::derive::table::{Table, is_name_char, plain_name};
+use crate::derive::table::{is_name_char, plain_name};
 use crate::error::{Error, Result};
 use crate::name::Name;
 
@@ -25,8 +25,6 @@ pub struct References {
     chain: Vec<(PathBuf, Name)>,
     /// The files that REF or REFFLD took a field from.
     lenders: HashSet<Name>,
-    /// The files that a logical file is built on.
-    with_logical: HashSet<Name>,
 }
 
 /// The member's name: the file's, up to its extension or the `-` before a description.
@@ -34,8 +32,10 @@ pub fn table_name(path: &Path) -> Result<Name, String> {
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     let member = stem.split('-').next().unwrap_or_default();
     // A download can add an extension of its own, as in ORDERS.PF.txt.
-    let member =
-        member.rsplit_once('.').filter(|(_, kind)| kind.eq_ignore_ascii_case("pf")).map_or(member, |(name, _)| name);
+    let member = member
+        .rsplit_once('.')
+        .filter(|(_, kind)| ["pf", "lf"].contains(&&*kind.to_ascii_lowercase()))
+        .map_or(member, |(name, _)| name);
     match member.trim() {
         name if name.chars().all(|c| is_name_char(c) || c == '.') => Name::typed(name),
         other => Err(format!("{other:?} is not a system name")),
@@ -61,15 +61,8 @@ impl References {
         self.lenders.extend(plain_name(unqualified(qualified)));
     }
 
-    pub fn note_logical(&mut self, source: &Source) {
-        let keywords = source.specifications().into_iter().flatten().flat_map(|spec| spec.keywords);
-        let files = keywords.filter(|keyword| matches!(&*keyword.name, "PFILE" | "JFILE")).flat_map(|file| file.values);
-        self.with_logical.extend(files.filter_map(|file| plain_name(unqualified(file.text())).ok()));
-    }
-
-    /// DDS does not say which files hold no data, and data files are referred to as well. But those have an access path.
-    pub fn is_field_reference_file(&self, table: &Table) -> bool {
-        self.lenders.contains(&table.name) && table.keys.is_empty() && !self.with_logical.contains(&table.name)
+    pub fn is_lender(&self, file: Name) -> bool {
+        self.lenders.contains(&file)
     }
 
     pub(super) fn get(&mut self, qualified: &str, from: &Path) -> Result<Rc<PhysicalFile>> {

@@ -2,6 +2,7 @@
 
 use std::iter::repeat_n;
 
+use crate::derive::input::LOGICAL;
 use crate::error::{Error, Result};
 
 const LINE_WIDTH: usize = 80;
@@ -17,7 +18,7 @@ const MAX_KEYWORD_TEXT: usize = 10_000;
 #[derive(Debug, Default)]
 pub struct Specification {
     pub line: usize,
-    /// Column 17: `R`, `K`, or nothing for a field.
+    /// Column 17: `R`, `K`, `J`, `S`, `O`, or nothing for a field.
     pub name_type: String,
     pub name: String,
     pub reference: String,
@@ -32,6 +33,12 @@ pub struct Specification {
     pub keywords: Vec<Keyword>,
 }
 
+impl Specification {
+    pub fn keyword(&self, name: &str) -> Option<&Keyword> {
+        self.keywords.iter().find(|keyword| keyword.name == name)
+    }
+}
+
 #[derive(Debug)]
 pub struct Keyword {
     pub line: usize,
@@ -43,11 +50,12 @@ pub struct Keyword {
 pub enum Value {
     Word(String),
     Quoted(String),
+    Hex(String),
 }
 
 impl Value {
     pub fn text(&self) -> &str {
-        let (Self::Word(text) | Self::Quoted(text)) = self;
+        let (Self::Word(text) | Self::Quoted(text) | Self::Hex(text)) = self;
         text
     }
 }
@@ -114,7 +122,7 @@ impl<'a> Source<'a> {
             let unquoted = keywords.split('\'').next().unwrap_or_default();
             let has = |names: &[&str]| unquoted.split(' ').any(|word| names.iter().any(|name| word.starts_with(name)));
             if has(&["PFILE(", "JFILE("]) {
-                return Some("a logical file");
+                return Some(LOGICAL);
             }
             let fixed = positional(number, &line);
             let is_place = |c: char| c.is_ascii_digit() || c == ' ' || c == '+';
@@ -196,7 +204,7 @@ impl KeywordText {
             name.extend(std::iter::from_fn(|| rest.next_if(is_word)).map(|(_, c)| c));
             name.make_ascii_uppercase();
             let unclosed = || fault(line, format!("{name} has a quote or parenthesis that is not closed by column 80"));
-            let mut values = vec![];
+            let (mut values, mut is_hex) = (vec![], false);
             if rest.next_if(|(_, c)| *c == '(').is_some() {
                 loop {
                     match rest.find(|(_, c)| !c.is_whitespace()).ok_or_else(unclosed)?.1 {
@@ -210,7 +218,14 @@ impl KeywordText {
                                 }
                                 text.push(c);
                             }
-                            values.push(Value::Quoted(text));
+                            values.push(if std::mem::take(&mut is_hex) {
+                                Value::Hex(text)
+                            } else {
+                                Value::Quoted(text)
+                            });
+                        }
+                        prefix @ ('X' | 'x' | 'G' | 'g') if rest.peek().is_some_and(|(_, c)| *c == '\'') => {
+                            is_hex = prefix.eq_ignore_ascii_case(&'X')
                         }
                         first => {
                             let mut word = String::from(first);

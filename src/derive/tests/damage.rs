@@ -5,7 +5,7 @@ use proptest::sample::{Index, select};
 
 use super::*;
 
-const PIECES: [&str; 24] = [
+const PIECES: [&str; 28] = [
     "'",
     "\"",
     "(",
@@ -22,6 +22,10 @@ const PIECES: [&str; 24] = [
     " ",
     "R",
     "K",
+    "S",
+    "J",
+    " X'",
+    "*NULL",
     "0",
     "99999",
     "4294967295",
@@ -90,6 +94,19 @@ fn check(bytes: &[u8]) {
     }
 }
 
+/// Damage to what is built on tables costs none of them its map.
+fn check_beside(tables: &[(&str, String)], name: &str, bytes: &[u8], maps: usize) {
+    let files: Vec<_> = tables.iter().map(|(name, text)| (*name, text.as_bytes())).chain([(name, bytes)]).collect();
+    let findings = derive(&files);
+    assert!(findings.drafts.len() >= maps, "{:?}", findings.problems);
+    for problem in &findings.problems {
+        assert!(problem.to_string().contains(name), "{problem}");
+    }
+    let folder = tempfile::tempdir().unwrap();
+    Folder::read(folder.path()).save(&findings.drafts, false).unwrap();
+    crate::schema::Maps::load(folder.path()).unwrap();
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: prop::test_runner::RngSeed::Fixed(1),
@@ -100,6 +117,25 @@ proptest! {
     #[test]
     fn damaged_dds_is_mapped_or_named(bytes in damaged(dds::ITEMS)) {
         check(&bytes);
+    }
+
+    #[test]
+    fn a_damaged_logical_file_is_carried_over_or_named(
+        bytes in prop_oneof![damaged(logical::simple()), damaged(logical::join())]
+    ) {
+        check_beside(&logical::physical_files(), "L.lf", &bytes, 2);
+    }
+
+    #[test]
+    fn damaged_constraints_are_carried_over_or_named(bytes in damaged(constraints::ORDERS)) {
+        check(&bytes);
+    }
+
+    #[test]
+    fn a_damaged_export_of_objects_is_carried_over_or_named(
+        bytes in select(&catalog_objects::EXPORTS[..]).prop_flat_map(damaged)
+    ) {
+        check_beside(&[("fields.csv", exports::CATALOG.to_owned())], "objects.csv", &bytes, 3);
     }
 
     #[test]

@@ -15,6 +15,7 @@ fn every_type_and_clause_reaches_the_map() {
         "comment = Order lines",
         "ccsid = 273",
         "key = [ORDNO, LINE]",
+        "checks = [{ condition = PRICE <> 0 }]",
         "ORDNO, packed(9,0), target = order_number, comment = Order number",
         "LINE, integer, identity = true, generated = by-default",
         "ITEM#, char(15), target = item, default = it's; new, comment = Item sold",
@@ -27,9 +28,9 @@ fn every_type_and_clause_reaches_the_map() {
         "RATIO, real, nullable = true, default_null = true",
         "EXACT, decfloat(16), nullable = true, default_null = true",
         "PAID, boolean, nullable = true, default = false",
-        "DUE, date, nullable = true",
+        "DUE, date, nullable = true, default_current = true",
         "STAMP, timestamp(12), nullable = true, default_null = true",
-        "CHANGED, timestamp, generated = always",
+        "CHANGED, timestamp, generated = always, default_current = true",
         "SCAN, blob, nullable = true, skip = true",
         "BUYER, bigint, nullable = true, default_null = true",
     ];
@@ -74,9 +75,14 @@ fn alterations_apply_in_order_also_from_an_earlier_file() {
                   create table u like t partition by hash (a) into 2 partitions";
     let findings =
         derive(&[("1.sql", "create unique index i on t (e desc, b); alter table gone add x int"), ("2.sql", create)]);
-    let expected =
-        ["key = [E, B]", "A, integer", "E, integer", "B, varchar(9)", "D, date, nullable = true, default_null = true"];
-    assert_eq!(findings.outline("T")[2..], expected);
+    let expected = [
+        "A, integer",
+        "E, integer",
+        "B, varchar(9), default = x, new_rows_only = true",
+        "D, date, nullable = true, default_null = true",
+    ];
+    assert_eq!(findings.setting("T", "key"), ["E", "B"]);
+    assert_eq!(findings.outline("T")[4..], expected);
     assert_eq!(findings.outline("U")[2..5], ["members = all", "A, integer", "E, integer"]);
     assert!(findings.remarks().contains("no script given creates GONE"));
 }
@@ -99,18 +105,17 @@ fn the_order_of_several_altering_scripts_is_said() {
 
 #[test]
 fn only_a_key_that_is_unique_over_all_rows_and_never_null_is_the_key() {
-    let third_line =
-        |rest: &str| script(&format!("create table t (a int, b int not null); {rest}")).outline("T").remove(2);
-    assert_eq!(third_line("alter table t add unique (a)"), "indexes = [[A]]");
-    assert_eq!(third_line("alter table t add unique (a) add unique (b)"), "key = [B]");
-    assert_eq!(third_line("alter table t add unique (b) add primary key (a)"), "key = [A]");
+    let key = |rest: &str| script(&format!("create table t (a int, b int not null); {rest}")).setting("T", "key");
+    assert_eq!(key("alter table t add unique (a) add unique (b)"), ["B"]);
+    assert_eq!(key("alter table t add unique (b) add primary key (a)"), ["A"]);
     for no_key in [
+        "alter table t add unique (a)",
         "create unique index i on t (b) where a > 0",
         "create unique index i on t (abs(b))",
         "create unique index i on t (b); drop index i",
         "alter table t add constraint c unique (b); alter table t drop constraint c",
     ] {
-        assert_eq!(third_line(no_key), "A, integer, nullable = true, default_null = true");
+        assert!(key(no_key).is_empty(), "{no_key}");
     }
 }
 
@@ -135,6 +140,10 @@ fn what_is_not_understood_is_named_with_its_line() {
         ("create table t (a int)\ncreate table u (a int)", "line 2: CREATE is not understood"),
         ("drop table t\ncreate table t (a int)", "line 2: this definition is inside"),
         ("create table t (a int); commit\nalter table t add b int", "line 2: this definition is inside"),
+        (
+            "create table t (a int); create index i on t (a)\nalter table t add b int",
+            "line 2: this definition is inside",
+        ),
         ("create table t\nas (select * from u) with data", "line 2: CREATE TABLE … AS"),
         ("create table t (a int,\nb char(9) fieldproc p)", "line 2: FIELDPROC"),
         ("create table t (a int,\na int)", "line 2: column A is defined twice"),

@@ -20,6 +20,7 @@ fn every_type_and_keyword_reaches_the_map() {
         "comment = Item master",
         "ccsid = 273",
         "key = [ITEM#, ADDED]",
+        "indexes = [{ columns = [ITEM# DESC, ADDED], unique = true }]",
         "ITEM#, char(15), target = item_number, comment = Item number",
         "NOTE, varchar(40), ccsid = 1208, nullable = true, default_null = true, comment = The buyer's remark",
         "PRICE, packed(9,2), default = 1.50",
@@ -29,12 +30,12 @@ fn every_type_and_keyword_reaches_the_map() {
         "LARGE, bigint",
         "RATIO, real",
         "PRECISE, double",
-        "ADDED, date, format = mdy",
-        "DAY, date, format = jul",
-        "OPENS, time, format = hms",
-        "CHANGED, timestamp",
+        "ADDED, date, format = mdy, default_current = true",
+        "DAY, date, format = jul, default_current = true",
+        "OPENS, time, format = hms, default_current = true",
+        "CHANGED, timestamp, default_current = true",
         "HASH, binary(8)",
-        "TOKEN, varbinary(4)",
+        "TOKEN, varbinary(4), new_rows_only = true",
         "NAME, vargraphic(10), ccsid = 1200",
         "KANJI, char(12), ccsid = 939",
         "STATE, char(1), default = A",
@@ -85,7 +86,7 @@ fn references_are_followed_through_files_and_overridden() {
     let files = [("common/base.txt", &base), ("FldRef.dds", &reference), ("T.pf", &table), ("U.pf", &shared)];
     let findings = derive(&files);
     let columns = [
-        "DAY, date, format = eur",
+        "DAY, date, format = eur, default_current = true",
         "TOTAL, packed(11,1), comment = Money",
         "ZONED, zoned(9,2), comment = Money",
         "WORDS, char(11), comment = Words",
@@ -132,7 +133,7 @@ fn a_key_that_cannot_tell_rows_apart_becomes_an_index() {
     assert_eq!(plain.dds_outline("T")[2], "indexes = [[B, A]]");
     assert!(plain.remarks().contains("not declared unique"));
     let nullable = derive(&[("T.pf", dds(&["||||||UNIQUE", "R|REC", "|A||1|||ALWNULL", "K|A"]))]);
-    assert_eq!(nullable.dds_outline("T")[2], "indexes = [[A]]");
+    assert_eq!(nullable.dds_outline("T")[2], "indexes = [{ columns = [A], unique = true }]");
     assert!(nullable.remarks().contains("nullable field A"));
 }
 
@@ -153,8 +154,9 @@ fn other_kinds_of_file_are_passed_over_by_name() {
     let findings =
         derive(&[("L1.txt", logical.as_str()), ("D1.dds", &display), ("P1.prtf", &dds(&["R|LINE"])), ("x.rpgle", "")]);
     assert!(findings.drafts.is_empty() && findings.problems.is_empty());
+    assert_eq!(findings.omitted(), ["NoTable L1"]);
     let passed_over = findings.passed_over.join("\n");
-    for reason in ["L1.txt is a logical", "D1.dds is a display", "P1.prtf is a printer", "x.rpgle is no table"] {
+    for reason in ["D1.dds is a display", "P1.prtf is a printer", "x.rpgle is no table"] {
         assert!(passed_over.contains(reason), "{passed_over}");
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use super::dds::dds;
 use super::*;
 
 const TABLE: &str = "a int not null primary key, b char(4) not null, c dec(5,0) not null";
@@ -12,10 +13,7 @@ impl Maps {
     fn edited(edits: &[(&str, &str)]) -> Self {
         let maps = Self(tempfile::tempdir().unwrap());
         maps.save(TABLE, false);
-        maps.write(&edits.iter().fold(maps.text(), |text, (old, new)| {
-            assert!(text.contains(old), "{old} is not in {text}");
-            text.replacen(old, new, 1)
-        }));
+        edits.iter().for_each(|(old, new)| maps.edit(old, new));
         maps
     }
 
@@ -34,8 +32,19 @@ impl Maps {
     }
 
     fn save(&self, columns: &str, force: bool) -> Outcome {
-        let drafts = derive(&[("t.sql", format!("create table t ({columns})"))]).drafts;
-        Folder::read(self.0.path()).save(&drafts, force).unwrap().remove(0)
+        self.save_files(&[("t.sql", format!("create table t ({columns})"))], force)
+    }
+
+    fn save_files(&self, files: &[(&str, String)], force: bool) -> Outcome {
+        let (sources, folder) = (tempfile::tempdir().unwrap(), Folder::read(self.0.path()));
+        files.iter().for_each(|(name, text)| fs::write(sources.path().join(name), text).unwrap());
+        let findings = Findings::from_files(&[sources.path().to_owned()], in_lib(), &read_csv, &folder).unwrap();
+        folder.save(&findings.drafts, force).unwrap().remove(0)
+    }
+
+    fn edit(&self, old: &str, new: &str) {
+        assert!(self.text().contains(old), "{old} is not in {}", self.text());
+        self.write(&self.text().replacen(old, new, 1));
     }
 }
 
@@ -58,6 +67,7 @@ fn edits_and_comments_outlast_one_new_definition_after_another() {
 # Owned by sales
 source = 'LIB/T00002'
 ccsid = 273
+promote_with = ["defaults", "not-null"]
 target = 'sales.t' # agreed
 indexes = [
   ['B'], # for the report
@@ -107,6 +117,7 @@ fn with_no_base_the_layout_follows_the_definition_and_the_other_settings_stay() 
     maps.save("a int not null primary key, b char(4), c int", true);
     let expected = r#"source = 'lib/t'
 ccsid = 273
+promote_with = ["defaults", "not-null"]
 columns = [
   # the id
   { name = 'a', type = "integer", target = 'id' },
@@ -161,4 +172,74 @@ fn a_map_of_another_table_under_the_same_file_name_is_not_touched() {
     let maps = Maps::edited(&[("LIB/T", "LIB/U")]).without_base();
     let (before, outcome) = (maps.text(), maps.save(TABLE, true));
     assert_eq!((outcome.saved, maps.text()), (Saved::Kept, before));
+}
+
+#[test]
+fn lists_are_merged_item_by_item() {
+    let maps = Maps(tempfile::tempdir().unwrap());
+    let checks = |limits: &[(&str, u8)]| {
+        limits.iter().fold(TABLE.to_owned(), |sql, (name, most)| format!("{sql}, constraint {name} check (c < {most})"))
+    };
+    maps.save(&checks(&[("plain", 1), ("edited", 2), ("removed", 3), ("dropped", 4)]), false);
+    maps.edit("C < 2\" },", "C < 20\" }, # agreed");
+    maps.edit("  { name = \"REMOVED\", condition = \"C < 3\" },", "  # Ours\n  { condition = 'A > 0' },");
+    maps.edit("\"packed(5,0)\"", "\"packed(5,0)\", date = 'cyyddd'");
+    maps.edit("\"defaults\", ", "");
+    maps.write(&(maps.text() + "[[views]]\nname = 'MINE'\nwhere = 'C > 0'\n"));
+    let outcome = maps.save(&checks(&[("plain", 5), ("edited", 6), ("removed", 7), ("added", 8)]), true);
+    assert_eq!(outcome.changes, ["check DROPPED removed", "check PLAIN altered", "check ADDED added"]);
+    let expected = r#"promote_with = ["not-null"]
+checks = [
+  { name = "PLAIN", condition = "C < 5" },
+  { name = "EDITED", condition = "C < 20" }, # agreed
+  { name = "ADDED", condition = "C < 8" },
+  # Ours
+  { condition = 'A > 0' },
+]
+views = [{ name = "MINE", where = "C > 0" }]
+"#;
+    assert!(maps.text().contains(expected) && maps.text().contains("date = 'cyyddd'"), "{}", maps.text());
+}
+
+#[test]
+fn what_an_edit_rules_out_is_left_out_and_said() {
+    let maps = Maps::edited(&[("\"packed(5,0)\"", "\"packed(5,0)\", skip = true")]);
+    let table = format!("{TABLE}, constraint on_b check (b <> ''), constraint on_c check (c > 0)");
+    let outcome = maps.save(&table, true);
+    assert_eq!((outcome.saved, &outcome.changes[..]), (Saved::Replaced, &["check ON_B added".to_owned()][..]));
+    assert!(outcome.edits.iter().any(|edit| edit.contains("C is skipped")), "{:?}", outcome.edits);
+    assert_eq!(maps.save(&table, true).saved, Saved::Unchanged);
+}
+
+#[test]
+fn the_key_of_a_logical_file_is_a_change_once_and_then_stays() {
+    let maps = Maps(tempfile::tempdir().unwrap());
+    let unique = |field: &str| dds(&["||||||UNIQUE", "R|REC|||||PFILE(T)", &format!("K|{field}")]);
+    let files = [("T.pf", dds(&["R|REC", "|A||1", "|B||1"])), ("L2.lf", unique("B")), ("L1.lf", unique("A"))];
+    maps.save_files(&files[..1], false);
+    let asked = maps.save_files(&files[..2], false);
+    assert!(asked.changes_key && asked.saved == Saved::Kept);
+    assert!(maps.save_files(&files[..2], true).changes_key);
+    assert!(!maps.save_files(&files, true).changes_key);
+    assert!(maps.text().contains("key = [\"B\"]"));
+}
+
+#[test]
+fn a_map_that_was_given_all_members_gets_no_key_from_a_logical_file() {
+    let maps = Maps(tempfile::tempdir().unwrap());
+    let files = [("T.pf", dds(&["R|REC", "|A||1"])), ("L.lf", dds(&["||||||UNIQUE", "R|REC|||||PFILE(T)", "K|A"]))];
+    maps.save_files(&files[..1], false);
+    maps.edit("ccsid = 37", "ccsid = 37\nmembers = 'all'");
+    let map = maps.save_files(&files, true).map;
+    assert!(map.by_rrn() && !map.indexes[0].unique && map.text.contains("may not cover them all"));
+}
+
+#[test]
+fn a_new_note_reaches_the_map_with_force() {
+    let maps = Maps::edited(&[]);
+    let table = format!("{TABLE}, check (abs(c) < 9)");
+    assert_eq!(maps.save(&table, false).saved, Saved::Unchanged);
+    assert_eq!(maps.save(&table, true).changes, ["the notes at the top"]);
+    maps.save(TABLE, true);
+    assert!(!maps.text().contains("ABS"));
 }

@@ -36,7 +36,7 @@ pub fn outfile() -> Vec<u8> {
 
 #[test]
 fn catalog_rows_give_keys_members_and_long_names() {
-    let findings = Findings::from_catalog("host", &rows(CATALOG), DEFAULTS).unwrap();
+    let findings = from_catalog(CATALOG, DEFAULTS);
     let sql_table = [
         "source = LIB/CUSTO00002",
         "target = lib.customer_notes",
@@ -44,15 +44,15 @@ fn catalog_rows_give_keys_members_and_long_names() {
         "ccsid = 273",
         "key = [ID]",
         "ID, integer, identity = true, generated = always",
-        "WRITT00001, timestamp, target = written_when",
+        "WRITT00001, timestamp, target = written_when, default_current = true",
         "TITLE, vargraphic(10), ccsid = 1200, nullable = true, default_null = true, comment = Title line",
         "BODY, clob, nullable = true, skip = true",
         "KIND, char(2), default = NB",
     ];
     assert_eq!(findings.outline("CUSTO00002"), sql_table);
     let history = [
-        "indexes = [[CUST#, DAY]]",
         "members = all",
+        "indexes = [[CUST#, DAY]]",
         "AMOUNT, packed(9,2), comment = Net amount",
         "DAY, date, format = ymd",
     ];

@@ -33,7 +33,7 @@ fn the_catalog_tells_it_by_has_default() {
         for letter in letters.chars() {
             let header = catalog::COLUMNS[..10].join(",");
             let export = format!("{header},HAS_DEFAULT\nB,TIMESTMP,T,1,26,,37,Y,1,26,{letter}");
-            let findings = Findings::from_catalog("host", &rows(&export), in_lib()).unwrap();
+            let findings = from_catalog(&export, in_lib());
             assert_eq!(findings.drafts[0].map.columns[0].generated, expected, "{letter}");
         }
     }

@@ -1,3 +1,5 @@
+mod catalog_objects;
+mod constraints;
 mod damage;
 mod ddl;
 mod dds;
@@ -5,6 +7,7 @@ mod defaults;
 mod edits;
 mod exports;
 mod generated;
+mod logical;
 
 use super::*;
 
@@ -38,17 +41,54 @@ fn derive_with(defaults: Defaults, files: &[(&str, impl AsRef<[u8]>)]) -> Findin
         .unwrap()
 }
 
+fn from_catalog(export: &str, defaults: Defaults) -> Findings {
+    Findings::from_catalog("host", &rows(export), &[], defaults, &Folder::default()).unwrap()
+}
+
 fn derive(files: &[(&str, impl AsRef<[u8]>)]) -> Findings {
     derive_with(in_lib(), files)
 }
 
 impl Findings {
+    #[track_caller]
+    fn draft(&self, table: &str) -> &Draft {
+        assert_eq!(self.problems, []);
+        self.drafts.iter().find(|draft| draft.source.name.to_string() == table).unwrap()
+    }
+
+    /// A setting of a table's map without quotes: each item of a list, or the one value. A table has its keys sorted.
+    #[track_caller]
+    fn setting(&self, table: &str, key: &str) -> Vec<String> {
+        fn plain(value: &toml::Value) -> String {
+            match value {
+                toml::Value::String(text) => text.clone(),
+                toml::Value::Array(items) => format!("[{}]", items.iter().map(plain).collect::<Vec<_>>().join(", ")),
+                toml::Value::Table(table) => {
+                    let mut settings: Vec<_> =
+                        table.iter().map(|(key, value)| format!("{key}: {}", plain(value))).collect();
+                    settings.sort();
+                    settings.join("; ")
+                }
+                other => other.to_string(),
+            }
+        }
+        let map: toml::Table = self.draft(table).text.parse().unwrap();
+        map.get(key).map_or(vec![], |value| {
+            value.as_array().map_or(vec![plain(value)], |list| list.iter().map(plain).collect())
+        })
+    }
+
+    /// Each omission as its kind and name.
+    fn omitted(&self) -> Vec<String> {
+        self.all_omissions().iter().map(|omission| format!("{:?} {}", omission.kind, omission.name)).collect()
+    }
+
     /// A table's map without its comment lines, quotes and alignment: a line for each setting and each column.
     #[track_caller]
     fn outline(&self, table: &str) -> Vec<String> {
-        assert_eq!(self.problems, []);
-        let draft = self.drafts.iter().find(|draft| draft.source.name.to_string() == table).unwrap();
-        let lines = draft.text.lines().filter(|line| !line.starts_with(['#', ']']) && *line != "columns = [");
+        let is_shown =
+            |line: &&str| !line.starts_with(['#', ']']) && *line != "columns = [" && !line.starts_with("promote");
+        let lines = self.draft(table).text.lines().filter(is_shown);
         let plain =
             |line: &str| line.replace("{ name = ", "").replace(" },", "").replace("type = ", "").replace('"', "");
         lines.map(|line| plain(line).split_whitespace().collect::<Vec<_>>().join(" ")).collect()

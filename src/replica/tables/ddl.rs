@@ -34,7 +34,7 @@ pub fn add_columns(map: &TableMap, definition: &TableDefinition) -> String {
     let table = table_name(&map.target);
     let add = |field: &Field| {
         let (name, column) = (identifier(&field.name), column_definition(field));
-        let default = field.default.as_deref().map_or_else(|| "NULL".to_owned(), literal);
+        let default = field.default_of_older_rows().map_or_else(|| "NULL".to_owned(), literal);
         format!(
             "ALTER TABLE {table} ADD {column} DEFAULT {default}; ALTER TABLE {table} ALTER {name} DROP DEFAULT; {}",
             comment(&table, field)
@@ -48,7 +48,7 @@ pub fn fill_added_columns(old: &TableMap, new: &TableMap, definition: &TableDefi
     let is_new = |field: &&Field| old.fields.iter().all(|known| known.name != field.name);
     let assign = |field: &Field| {
         definition.column(&field.name)?;
-        let default = field.default.as_deref().map(literal).or(field.default_null.then(|| "NULL".to_owned()))?;
+        let default = field.default_of_older_rows().map(literal).or(field.default_null.then(|| "NULL".to_owned()))?;
         Some(format!("{} = {default}", identifier(&field.name)))
     };
     let assignments = list(new.fields.iter().filter(is_new).filter_map(assign), ", ");

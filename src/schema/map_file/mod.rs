@@ -47,6 +47,7 @@ const COLUMN_KEYS: &[&str] = &[
     "default",
     "default_null",
     "default_current",
+    "new_rows_only",
     "date",
     "identity",
     "next_value",
@@ -226,6 +227,10 @@ impl Record {
         if default_current && (!is_moment || default.is_some() || default_null) {
             return Err(section.mistake("`default_current` is for a date, time or timestamp with no other default"));
         }
+        let new_rows_only = section.flag("new_rows_only")?;
+        if new_rows_only && default.is_none() {
+            return Err(section.mistake("`new_rows_only` is said of a `default`: give one, or remove it"));
+        }
         let date = section.get("date").map(|form| form.choice(&NumericDate::choices())).transpose()?;
         if date.is_some() && !whole {
             return Err(section.mistake("only a whole number can hold a date: remove `date`"));
@@ -241,6 +246,7 @@ impl Record {
             default,
             default_null,
             default_current,
+            new_rows_only,
             date,
         });
         Ok(())
@@ -291,6 +297,7 @@ impl Record {
             default: None,
             default_null: false,
             default_current: false,
+            new_rows_only: false,
             date: None,
         });
         Ok(self.fields.len() - 1)

@@ -27,6 +27,11 @@ pub const CATALOG: &str = "CATALOG";
 pub const USER: &str = "REPLICA";
 pub const PASSWORD: &str = "s3cret pass";
 
+/// The view that holds the result of the query of `map` that starts from this view of QSYS2.
+pub fn result_of(view: &str) -> String {
+    format!("{CATALOG}.{view}")
+}
+
 /// Stops when dropped.
 pub struct StandIn {
     pub address: SocketAddr,

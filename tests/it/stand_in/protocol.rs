@@ -12,7 +12,7 @@ use tokio_tungstenite::tungstenite::{Message, accept_hdr};
 
 use super::select::{Failure, split};
 use super::system::{Fault, System};
-use super::{CATALOG, PASSWORD, USER};
+use super::{CATALOG, PASSWORD, USER, result_of};
 
 const JOB: &str = "123456/QUSER/QZDASOINIT";
 const OUTAGE: &str =
@@ -105,7 +105,7 @@ impl Session {
 
     fn execute(&mut self, id: &str, sql: &str, request: &Value, system: &mut System) -> Result<Value, Failure> {
         system.statements.push(sql.to_owned());
-        let sql = &without_joins(sql).unwrap_or(sql.to_owned());
+        let sql = &without_joins(sql).or_else(|| of_result(sql)).unwrap_or(sql.to_owned());
         if !sql.starts_with("SELECT ") && !sql.starts_with("WITH SLICES ") {
             if let Some((_, member)) =
                 sql.strip_prefix("CREATE OR REPLACE ALIAS QTEMP.").and_then(|rest| rest.split_once(" FOR "))
@@ -142,6 +142,15 @@ fn without_joins(sql: &str) -> Option<String> {
     let names: Vec<_> = split(list, ",").into_iter().filter_map(|item| item.trim().rsplit([' ', '.']).next()).collect();
     let condition = rest.split_once(" WHERE C.")?.1.split_once(" AND ")?.0;
     Some(format!("SELECT {} FROM {CATALOG} WHERE {condition}", names.join(", ")))
+}
+
+/// One of `map`'s queries for objects, as a query of the view [`result_of`] the first catalog view that it reads.
+fn of_result(sql: &str) -> Option<String> {
+    let (list, rest) = sql.strip_prefix("SELECT ")?.split_once("\n  FROM QSYS2.")?;
+    let names: Vec<_> = split(list, ",").into_iter().filter_map(|item| item.trim().rsplit([' ', '.']).next()).collect();
+    let library = split(rest.split_once("\n WHERE ")?.1, " AND ")[0].split_once(" = ")?.1;
+    let view = result_of(rest.split(' ').next()?);
+    Some(format!("SELECT {} FROM {view} WHERE SYSTEM_TABLE_SCHEMA = {library}", names.join(", ")))
 }
 
 /// The end is known only once a fetch passes it, so the last page can be empty.

@@ -1,14 +1,18 @@
 //! Tables from the rows of the catalog query.
 
-use super::Findings;
+mod objects;
+
+pub use self::objects::{QUERIES, Query};
+use super::access_path::{AccessPath, Owner, Uniqueness};
 use super::rows::{Row, Rows, sorted};
-use super::table::{Field, Key, Literal, Storage, Table, label};
+use super::table::{Field, Literal, Storage, Table, label};
+use super::{Findings, ddl};
 use crate::error::Result;
 use crate::name::{Name, ObjectName};
 use crate::schema::Generated;
 
 /// A row for each field of each physical data file in the library that its one parameter names.
-pub const CATALOG_QUERY: &str = include_str!("catalog.sql");
+pub const CATALOG_QUERY: &str = include_str!("fields.sql");
 
 /// The columns that are read. The first two tell a catalog export from other CSV.
 pub const COLUMNS: [&str; 27] = [
@@ -65,9 +69,15 @@ fn table(origin: &str, name: ObjectName, rows: Vec<Row>) -> Result<Table> {
             first.fault(format!("{name} has {count} columns, and the export holds {}: export all rows", rows.len()))
         );
     }
-    let constraint = Key { fields: key_fields(&rows, "CONSTRAINT_POSITION")?, unique: true };
-    let access_path =
-        Key { fields: key_fields(&rows, "KEY_POSITION")?, unique: first.is("ACCESS_PATH_TYPE", "KEYED UNIQUE") };
+    let is_unique = first.is("ACCESS_PATH_TYPE", "KEYED UNIQUE");
+    let own = if is_unique { Uniqueness::WhereNotNull } else { Uniqueness::Duplicates };
+    let constraint = key_fields(&rows, "CONSTRAINT_POSITION")?;
+    let access_path = key_fields(&rows, "KEY_POSITION")?;
+    let null_rule_is_unknown = is_unique && access_path != constraint;
+    let paths = [
+        AccessPath::ascending(Owner::Constraint, constraint, Uniqueness::WhereNotNull),
+        AccessPath::ascending(Owner::PhysicalFile, access_path, own),
+    ];
     Ok(Table {
         origin: format!("{origin}: {}", first.place),
         library: Some(name.library).filter(|library| !library.is_blank()),
@@ -75,7 +85,8 @@ fn table(origin: &str, name: ObjectName, rows: Vec<Row>) -> Result<Table> {
         long_name: first.text("TABLE_NAME").map(str::to_owned),
         comment: first.text("TEXT_DESCRIPTION").and_then(label),
         fields: rows.iter().map(field).collect::<Result<_>>()?,
-        keys: [constraint, access_path].into_iter().filter(|key| !key.fields.is_empty()).collect(),
+        paths: paths.into_iter().filter(|path| !path.fields.is_empty()).collect(),
+        null_rule_is_unknown,
         several_members: first.number("NUMBER_MEMBERS")? > Some(1),
         ..Table::default()
     })
@@ -94,6 +105,7 @@ fn field(row: &Row) -> Result<Field> {
     let extent = row.extent("BUFFER_POSITION", "BUFFER_LENGTH")?;
     let storage = storage(row, extent.bytes)?;
     let nullable = row.flag("IS_NULLABLE")?;
+    let tells_older_rows = if nullable { !storage.is_datetime() } else { storage.blank().is_some() };
     Ok(Field {
         long_name: row.text("COLUMN_NAME").map(str::to_owned),
         ccsid: if storage.is_text() { row.number("CCSID")? } else { None },
@@ -101,6 +113,8 @@ fn field(row: &Row) -> Result<Field> {
         identity: row.flag("IS_IDENTITY")?,
         generated: row.text("HAS_DEFAULT").and_then(generated),
         default: default(row, &storage, nullable),
+        // Older rows may have got the default of the type, which can be the current time.
+        new_rows_only: row.is("HAS_DEFAULT", "Y") && row.text("COLUMN_DEFAULT").is_none() && !tells_older_rows,
         text: row.text("COLUMN_TEXT").and_then(label),
         // The catalog gives the column's name as its heading when it has none.
         heading: row.text("COLUMN_HEADING").and_then(label).filter(|heading| !is_own_name(row, heading)),
@@ -126,19 +140,10 @@ fn is_own_name(row: &Row, heading: &str) -> bool {
 /// A generated column has no COLUMN_DEFAULT either, and only HAS_DEFAULT tells it from one whose default is NULL.
 fn default(row: &Row, storage: &Storage, nullable: bool) -> Option<Literal> {
     match (row.text("HAS_DEFAULT"), row.text("COLUMN_DEFAULT")) {
-        (None | Some("Y" | "N"), Some(sql)) => literal(sql),
-        // The default of its type may be meant, which is the current time.
-        (Some("Y"), None) if storage.is_datetime() => None,
-        (Some("Y"), None) if !nullable && row.has_column("COLUMN_DEFAULT") => storage.blank(),
+        (None | Some("Y" | "N"), Some(sql)) => Some(ddl::default_of(sql)),
+        (Some("Y"), None) if !nullable && row.has_column("COLUMN_DEFAULT") => storage.own_default(),
         (Some("Y" | "N"), None) if row.has_column("COLUMN_DEFAULT") => Some(Literal::Null),
         _ => None,
-    }
-}
-
-fn literal(sql: &str) -> Option<Literal> {
-    match sql.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')) {
-        Some(text) => Some(Literal::Text(text.replace("''", "'"))),
-        None => Literal::number(sql),
     }
 }
 
