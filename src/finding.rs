@@ -45,7 +45,7 @@ impl Findings {
 /// One word of a shell command, whatever it holds.
 pub fn shell_word(text: impl Display) -> String {
     let text = text.to_string();
-    match text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c)) {
+    match text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-:".contains(c)) {
         true => text,
         false => format!("'{}'", text.replace('\'', "'\\''")),
     }

@@ -58,7 +58,8 @@ impl CopyArgs {
 
     pub fn copies(&self) -> Result<Copies> {
         let maps = Maps::load(&self.maps.maps)?;
-        let map_of = |table| {
+        let map_of = |table: &ObjectName| {
+            let table = &table.or_data_area(|name| maps.get(name).is_some());
             let unmapped = || format!("no map has the source {table}: check --table, or write one with `jrnsync map`");
             maps.get(table).cloned().ok_or_else(|| Error::usage(unmapped()).at(self.maps.maps.display()))
         };
@@ -66,10 +67,14 @@ impl CopyArgs {
             true => maps.iter().cloned().collect(),
             false => self.table.iter().collect::<BTreeSet<_>>().into_iter().map(map_of).collect::<Result<_>>()?,
         };
+        // An export of DATA_AREA_INFO can hold many.
+        let are_areas = !self.table.is_empty() && wanted.iter().all(|map| map.source.is_data_area());
         match &self.file {
             None => self.on_host(wanted),
             Some(folder) if folder.is_dir() => self.in_folder(folder, &maps, wanted),
-            Some(path) if self.table.len() == 1 => Ok(wanted.into_iter().map(|map| (map, self.origin(path))).collect()),
+            Some(path) if self.table.len() == 1 || are_areas => {
+                Ok(wanted.into_iter().map(|map| (map, self.origin(path))).collect())
+            }
             Some(path) => {
                 Err(Error::usage("this is no folder, so give one --table LIB/FILE to say what it is a copy of")
                     .at(path.display()))

@@ -100,7 +100,8 @@ async fn act(feed: &Feed, args: &Args) -> Result<Overview, Failure> {
                 }
                 None => {}
             }
-            for table in wanted.tables.iter().filter(|table| !now.mapped.is_empty() && !now.mapped.contains(table)) {
+            let is_mapped = |table: &ObjectName| now.mapped.contains(table) || now.mapped.contains(&table.data_area());
+            for table in wanted.tables.iter().filter(|table| !now.mapped.is_empty() && !is_mapped(table)) {
                 tracing::warn!("{table} has had no map so far, and only mapped tables are in the feed");
             }
             feed.set(Some(&wanted)).await?;

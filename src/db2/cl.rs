@@ -5,9 +5,12 @@ use crate::schema::TableMap;
 
 const JOURNAL: &str = "LIBRARY/JOURNAL";
 const FILE: &str = "LIBRARY/FILE";
+const DATA_AREA: &str = "LIBRARY/DATA_AREA";
+/// What comes before a data area's value in an entry: 52 bytes at its creation, and at a change what the entry says.
+const AREA_HEADER: usize = 100;
 
 fn name_or(name: impl Into<Option<ObjectName>>, placeholder: &str) -> String {
-    name.into().filter(ObjectName::is_plain).map_or(placeholder.to_owned(), String::from)
+    name.into().filter(ObjectName::is_plain).map_or(placeholder.to_owned(), |name| name.untyped().into())
 }
 
 /// The lines of a DSPJRN command with room for the maps' rows.
@@ -29,14 +32,17 @@ pub fn extract<'a>(
     let from = position.map_or("*FIRST".to_owned(), |(_, sequence)| sequence.to_string());
     [
         format!("DSPJRN JRN({}) RCVRNG({range}) FROMENTLRG({from})", name_or(journal, JOURNAL)),
-        "JRNCDE((R) (C) (F) (D) (J)) OUTPUT(*OUTFILE) OUTFILFMT(*TYPE5) OUTFILE(XFER/ENTRIES)".to_owned(),
+        "JRNCDE((R) (C) (F) (D) (J) (E)) OUTPUT(*OUTFILE) OUTFILFMT(*TYPE5) OUTFILE(XFER/ENTRIES)".to_owned(),
         lengths,
     ]
 }
 
 /// ENTDTALEN and NULLINDLEN, which share what the header leaves of a record.
 fn lengths<'a>(maps: impl Iterator<Item = &'a TableMap>) -> Option<(usize, usize)> {
-    let needs = maps.map(|map| (map.width(), map.columns.len()));
+    let needs = maps.map(|map| match map.source.is_data_area() {
+        true => (AREA_HEADER + map.width(), 0),
+        false => (map.width(), map.columns.len()),
+    });
     let (width, columns) = needs.reduce(|most, need| (most.0.max(need.0), most.1.max(need.1)))?;
     let indicators = columns.clamp(50, TableMap::MOST_INDICATORS);
     Some((width.clamp(200, TableMap::OUTFILE_ROOM - indicators), indicators))
@@ -65,6 +71,10 @@ pub fn keep_receivers(journal: ObjectName) -> String {
 }
 
 pub fn start_journaling(table: ObjectName, journal: ObjectName) -> String {
+    if table.is_data_area() {
+        let (area, journal) = (name_or(table, DATA_AREA), name_or(journal, JOURNAL));
+        return format!("STRJRNOBJ OBJ({area}) OBJTYPE(*DTAARA) JRN({journal}) IMAGES(*BOTH)");
+    }
     format!("STRJRNPF FILE({}) JRN({}) IMAGES(*BOTH) OMTJRNE(*OPNCLO)", name_or(table, FILE), name_or(journal, JOURNAL))
 }
 

@@ -1,4 +1,4 @@
-//! What each type of entry means for a replica: the one table of codes R, C, D, F and J, in the order of IBM's list
+//! What each type of entry means for a replica: the one table of codes R, C, D, E, F and J, in the order of IBM's list
 //! "All journal entries by code and type".
 
 use super::Entry;
@@ -24,6 +24,9 @@ pub enum Effect {
     JournalingEnded,
     /// A file or member has another name, which can be that of the one that is replicated.
     Renamed,
+    /// Some or all of a data area's bytes: before a change, after it, or as the area was created.
+    AreaValue,
+    AreaDeleted,
     /// Only a load can help, for this reason.
     Reload(&'static str),
     /// From here on, rows change with no entry.
@@ -105,6 +108,19 @@ impl Entry {
             b"DTQ" => Harmless, // REFRESH TABLE, whose deletes and inserts are taken to have entries.
             b"DZB" => Harmless, // An attribute of the object, such as its text.
 
+            b"EEA" | b"EEB" | b"EEE" => AreaValue,
+            b"EED" => AreaDeleted,
+            b"EEG" => JournalingStarted, // STRJRNOBJ.
+            b"EEH" => JournalingEnded,   // ENDJRNOBJ.
+            b"EEI" => in_use(),          // As D ID.
+            b"EEK" => Harmless,          // CHGJRNOBJ.
+            b"EEL" => RESTORED,          // The value is that of a save.
+            b"EEM" | b"EEN" => Reload("a data area was renamed or moved"),
+            b"EEQ" | b"EEX" => APPLIED,  // The end of an APYJRNCHG, or of a RMVJRNCHG.
+            b"EES" | b"EEW" => Harmless, // Saved, or a save-while-active started.
+            b"EEU" | b"EEY" => APPLIED,  // The start of a RMVJRNCHG, or of an APYJRNCHG.
+            b"EZA" | b"EZB" | b"EZO" | b"EZP" | b"EZT" => Harmless, // Its authority, attributes, owner or auditing.
+
             b"FAY" => APPLIED,         // The end of an APYJRNCHG.
             b"FCB" => Harmless,        // An attribute of the member, or its statistics.
             b"FCE" => NewEnd,          // RGZPFM gave back the space at the end.
@@ -156,7 +172,7 @@ impl Entry {
             b"JXP" => Harmless,          // Internal.
             b"JZA" | b"JZB" => Harmless, // A receiver's authority or attributes.
 
-            [b'R' | b'D' | b'F', ..] => UNKNOWN,
+            [b'R' | b'D' | b'E' | b'F', ..] => UNKNOWN,
             [b'C' | b'J', ..] => MayHideChanges,
             // The other codes are about objects that are no tables.
             _ => Harmless,

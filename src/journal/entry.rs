@@ -22,7 +22,8 @@ pub struct Entry {
     pub minimized: Minimized,
     pub receiver: ObjectName,
     /// The object that the entry's data names: the previous receiver of a `J PR`, the next of a `J NR`, and the
-    /// file's new name after a rename or move. Sources decode it, since only they know the system's CCSID.
+    /// file's new name, or a data area's other one, after a rename or move.
+    /// Sources decode it, since only they know the system's CCSID.
     pub related: ObjectName,
     pub job: Job,
     /// JONVI in ASCII, a character a column: `0` value, `1` null, `9` not recorded. Trailing blanks are cut.
@@ -70,6 +71,14 @@ impl Entry {
             EntryType::UB | EntryType::BR => !self.data.is_empty(),
             EntryType::DL | EntryType::DR => !self.data.is_empty() && (self.flag == b'1' || !self.padded),
             _ => false,
+        }
+    }
+
+    /// Makes its names those of data areas, if its journal code says that they are.
+    pub fn type_names(&mut self) {
+        if self.kind.concerns_data_area() {
+            (self.table, self.member) = (self.table.data_area(), Name::BLANK);
+            self.related = self.related.known().map(ObjectName::data_area).unwrap_or_default();
         }
     }
 

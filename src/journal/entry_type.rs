@@ -52,19 +52,38 @@ impl EntryType {
     /// File changed: cleared or altered, by its subtype.
     pub const CG: Self = Self(*b"DCG");
 
+    /// Data area changed: the after-image of some or all of its bytes.
+    pub const EA: Self = Self(*b"EEA");
+    /// The before-image of those bytes.
+    pub const EB: Self = Self(*b"EEB");
+    /// Data area created, with its first value.
+    pub const EE: Self = Self(*b"EEE");
+    /// Data area moved.
+    pub const EM: Self = Self(*b"EEM");
+    /// Data area renamed.
+    pub const EN: Self = Self(*b"EEN");
+
     /// Last entry of a receiver.
     pub const NR: Self = Self(*b"JNR");
     /// First entry of a receiver.
     pub const PR: Self = Self(*b"JPR");
 
-    /// The journal code: `R` rows, `C` commitment control, `F` members, `D` files, `J` the journal.
+    /// The journal code: `R` rows, `C` commitment control, `F` members, `D` files, `E` data areas, `J` the journal.
     pub fn code(self) -> u8 {
         self.0[0]
     }
 
-    /// Whether the entry is about one table: its rows, a member or the file.
+    /// Whether the entry is about one table: its rows, a member or the file. A data area is a table of one row.
     pub fn concerns_table(self) -> bool {
-        matches!(self.code(), b'R' | b'F' | b'D')
+        matches!(self.code(), b'R' | b'F' | b'D' | b'E')
+    }
+
+    pub fn concerns_data_area(self) -> bool {
+        self.code() == b'E'
+    }
+
+    pub fn has_area_value(self) -> bool {
+        matches!(self, Self::EA | Self::EB | Self::EE)
     }
 }
 

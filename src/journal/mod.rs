@@ -1,5 +1,6 @@
 //! What an entry, an entry type and a position are.
 
+mod data_area;
 mod effect;
 mod entry;
 mod entry_type;
@@ -7,6 +8,7 @@ mod packing;
 mod position;
 mod time;
 
+pub use data_area::{AreaValue, Unreadable};
 pub use effect::Effect;
 pub use entry::{Entries, Entry, Job, Minimized};
 pub use entry_type::EntryType;

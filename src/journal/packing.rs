@@ -7,7 +7,7 @@
 
 use super::{Entry, EntryType, Job, JournalTime, Minimized};
 use crate::error::{Error, Result};
-use crate::name::{Name, ObjectName};
+use crate::name::Name;
 
 const IGNORE_KNOWN: u8 = 1;
 const IGNORE: u8 = 2;
@@ -95,8 +95,7 @@ impl<'a> Packed<'a> {
         };
         entry.padded = on(PADDED);
         entry.job.number = number;
-        entry.related = ObjectName::default();
-        entry.receiver = ObjectName::default();
+        (entry.table, entry.related, entry.receiver) = Default::default();
         let Entry { table, member, job: Job { user, name, program, .. }, related, .. } = entry;
         for name in [&mut table.library, &mut table.name, member, user, name, program] {
             self.name(name)?;
@@ -105,6 +104,7 @@ impl<'a> Packed<'a> {
             self.name(&mut related.library)?;
             self.name(&mut related.name)?;
         }
+        entry.type_names();
         self.bytes(nulls)?.clone_into(&mut entry.nulls);
         self.bytes(data)?.clone_into(&mut entry.data);
         Some(())

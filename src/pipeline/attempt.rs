@@ -15,7 +15,7 @@ use crate::error::Error;
 use crate::journal::Position;
 use crate::name::ObjectName;
 use crate::reader::{Gap, MappedAt, Plan, Reader};
-use crate::replica::Failure;
+use crate::replica::{Failure, Prepared};
 use crate::schema::Maps;
 use crate::transformer::{Batch, TableError, TableSetup, Transformer};
 
@@ -56,6 +56,10 @@ impl Session {
             }
         };
         observe(Progress::Planned { entries: plan.entries_after(plan.history().position()) });
+        if !self.warned_of_areas && input::may_lack_data_areas(&plan, job.inputs, job.maps) {
+            self.warned_of_areas = true;
+            tracing::warn!("{}", input::LACKS_DATA_AREAS);
+        }
         self.raise_backlog(&plan, job).await?;
         let (mut transformer, locks) = self.transformer(&plan, &reader, job).await?;
         for cycle in self.settings.abandon.iter().filter_map(|&id| reader.abandon(id)) {
@@ -140,6 +144,7 @@ impl Session {
         let prepared = self.prepare(job.maps, at).await?;
         let locks = LockCount::new(&prepared, lock_table);
         let changing = prepared.iter().filter(|table| !table.stored.same_layout(&table.map)).count();
+        let mut area_bytes = self.watchdog.watch(self.read_areas(plan, &prepared)).await?;
         let tables = &self.writer.subscription.tables;
         let setups = prepared.into_iter().map(|prepared| {
             let table = prepared.map.source;
@@ -150,6 +155,7 @@ impl Session {
                 state: tables.state(table),
                 alter_ahead: job.altered.contains(&table),
                 stop: job.stops.get(&table).cloned(),
+                area_bytes: area_bytes.remove(&table),
             }
         });
         let mut transformer = Transformer::new(setups, &self.settings.accept);
@@ -159,6 +165,18 @@ impl Session {
             .with_unmapped(unmapped.map(|(table, state)| (table, state.clone())))
             .feeding(&self.settings.subscription, self.writer.feed());
         Ok((transformer, locks))
+    }
+
+    /// The bytes of the data areas that the run may write.
+    async fn read_areas(&self, plan: &Plan, prepared: &[Prepared]) -> Result<HashMap<ObjectName, Vec<u8>>, Failure> {
+        let mut areas = HashMap::new();
+        for Prepared { map, stored, .. } in prepared.iter().filter(|table| table.map.source.is_data_area()) {
+            let changes = map.text != stored.text || plan.new_parts().any(|part| part.tables.contains(&map.source));
+            if changes && self.writer.subscription.tables.state(map.source).applies_changes() {
+                areas.extend(self.writer.area_bytes(stored).await?.map(|bytes| (map.source, bytes)));
+            }
+        }
+        Ok(areas)
     }
 
     async fn consume(

@@ -10,7 +10,7 @@ use super::session::OPEN_CYCLE_BYTES;
 use super::settings::Settings;
 use crate::error::{Error, Result};
 use crate::reader::{History, Reader, ReaderState, Rules, Spill};
-use crate::schema::{Maps, TableMap};
+use crate::schema::Maps;
 use crate::source::{Extract, ReadOptions};
 use crate::transformer::{TableSetup, Transformer};
 use crate::verdict::TableState;
@@ -19,14 +19,7 @@ use crate::verdict::TableState;
 pub fn decode_and_discard(extract: &Path, maps: &Path) -> Result<u64> {
     let (maps, inputs) = (Maps::load(maps)?, [Input::survey(Extract::open(extract, &ReadOptions::default())?)?]);
     let plan = input::plan(History::default(), &inputs, &maps);
-    let setup = |map: &std::sync::Arc<TableMap>| TableSetup {
-        map: map.clone(),
-        stored: map.clone(),
-        state: TableState::default(),
-        ordered: false,
-        alter_ahead: false,
-        stop: None,
-    };
+    let setup = |map| TableSetup::new(map, TableState::default());
     let (channel, mut batches) = mpsc::channel(1);
     let sender = BatchSender::new(
         Transformer::new(maps.iter().map(setup), &[]),

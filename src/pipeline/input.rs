@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hashbrown::HashSet;
 
 use crate::error::{Error, Result};
-use crate::journal::{Entry, Position};
+use crate::journal::{Entry, Position, Unreadable};
 use crate::name::ObjectName;
 use crate::reader::{History, Merge, Part, Plan, Reader, Survey};
 use crate::schema::{Maps, TableMap};
@@ -63,6 +63,15 @@ pub fn check_resumes(plan: &Plan, left: Position) -> Result<()> {
     }
 }
 
+pub const LACKS_DATA_AREAS: &str = "data areas are mapped, but no extract has had an entry of one, and sequence numbers \
+    are left out. Unless JRNCDE or JOURNAL_CODES has E, their changes go unseen: add it, and `verify` them";
+
+pub fn may_lack_data_areas(plan: &Plan, inputs: &[Input], maps: &Maps) -> bool {
+    maps.iter().any(|map| map.source.is_data_area())
+        && !inputs.iter().any(|input| input.extract.is_live())
+        && plan.may_lack_data_areas()
+}
+
 /// The tables with an ALTER that is known and not yet applied.
 pub fn altered_tables(plan: &Plan, reader: &Reader) -> HashSet<ObjectName> {
     let mut altered: HashSet<_> = reader.altered_tables().collect();
@@ -92,6 +101,9 @@ pub fn check_room(plan: &Plan, part: &Part, extract: &Extract, layouts: [&TableM
                 "is a D CG cut short of the byte that tells a clear from an ALTER. Extract again with an ENTDTALEN of at least {needed}"
             ),
         );
+    }
+    if let Some((sequence, needed)) = facts.last_cut_value.filter(|&(sequence, _)| new(Some(sequence)).is_some()) {
+        return refuse(sequence, Unreadable::Cut(needed).to_string());
     }
     let Some(sequence) = new(facts.last_image) else { return Ok(()) };
     // Images that end before the LOB does are from before the ALTER that adds it.

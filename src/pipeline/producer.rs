@@ -144,6 +144,9 @@ impl Producer {
             tracing::warn!("no table is proven: {doubt}");
             self.reader.pass_gap(position);
         }
+        for area in self.reader.areas_rolled_back_by(entry) {
+            sender.transformer.doubt(area, Doubt::AreaRolledBack(entry.sequence));
+        }
         let outcome = if self.rules.no_commit_entries {
             // Their entries come earlier in the journal, and the flag applies every entry.
             for cycle in self.reader.open_cycles() {

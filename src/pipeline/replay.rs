@@ -76,8 +76,8 @@ impl Session {
             if last.is_some_and(|last| last.again.is_none_or(|(at, _)| at > started)) {
                 continue;
             }
-            let (map, stored, ordered) = (prepared.map.clone(), prepared.stored.clone(), prepared.ordered);
-            let setup = TableSetup { map, stored, state, ordered, alter_ahead: at_alter, stop: None };
+            let (stored, ordered) = (prepared.stored.clone(), prepared.ordered);
+            let setup = TableSetup { stored, ordered, alter_ahead: at_alter, ..TableSetup::new(&prepared.map, state) };
             let wait = last.and_then(|last| last.again).map_or(FIRST_WAIT, |(_, wait)| (wait * 2).min(LONGEST_WAIT));
             let map = prepared.map.clone();
             match watchdog.watch(resume(writer, setup, &settings.accept)).await? {
@@ -104,8 +104,7 @@ pub(super) async fn abandon_copy(writer: &mut Writer, prepared: &Prepared) -> Re
     }
     let state = subscription.tables.state(table);
     if state.stale().is_none() && !state.applies_changes() {
-        let (map, stored, ordered) = (prepared.stored.clone(), prepared.stored.clone(), prepared.ordered);
-        let setup = TableSetup { map, stored, state, ordered, alter_ahead: false, stop: None };
+        let setup = TableSetup { ordered: prepared.ordered, ..TableSetup::new(&prepared.stored, state) };
         return resume(writer, setup, &[]).await.map(drop);
     }
     subscription.tables.record(table, &Event::LoadAbandoned);
@@ -117,6 +116,7 @@ async fn resume(writer: &mut Writer, mut setup: TableSetup, accept: &[u64]) -> R
     let (table, at_alter) = (setup.map.source, setup.alter_ahead);
     // The replay takes the entries as any table would, and does not hold them again.
     [Event::Resumed, Event::Unmarked].iter().for_each(|event| setup.state.apply(event));
+    setup.area_bytes = writer.area_bytes(&setup.stored).await?;
     let mut batches = HeldBatches::new(setup, accept);
     let replayed = async {
         writer.subscription.begin().await?;

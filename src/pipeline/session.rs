@@ -46,6 +46,8 @@ pub struct Session {
     pub(super) tried: HashMap<ObjectName, Tried>,
     /// The extracts as `--delay` left them at a position, so that the next run need not read them from their start.
     pub(super) not_due: Option<(Option<Position>, Merge)>,
+    /// That the extracts may lack the entries of data areas, which is said once.
+    pub(super) warned_of_areas: bool,
 }
 
 pub struct RestartPoint {
@@ -84,6 +86,7 @@ impl Session {
             overflow: None,
             tried: HashMap::new(),
             not_due: None,
+            warned_of_areas: false,
         })
     }
 

@@ -14,7 +14,9 @@ pub struct CommitTimes {
 
 impl CommitTimes {
     pub(super) fn add(&mut self, entry: &Entry) {
-        let is_final = entry.cycle == 0 && entry.kind.concerns_table() && entry.kind != EntryType::UB;
+        let is_final = (entry.cycle == 0 || entry.kind.concerns_data_area())
+            && entry.kind.concerns_table()
+            && entry.kind != EntryType::UB;
         // A standby stands for commits that have no entry.
         if is_final || entry.commits() || entry.effect().doubts_all() {
             self.note(entry.time, entry.sequence);

@@ -1,6 +1,6 @@
 //! One open commit cycle: its entries, and which of them a rollback to a savepoint has undone.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -32,6 +32,8 @@ pub(super) struct Cycle {
     /// The indexes that rollbacks to savepoints have undone, ascending and without overlap.
     undone: Vec<Range<u64>>,
     swaps: Vec<MemberSwap>,
+    /// The data areas that have had an entry with its id.
+    pub data_areas: BTreeSet<ObjectName>,
 }
 
 /// Most cycles end before any checkpoint, so the job is formatted as text only for those that are stored.
@@ -58,6 +60,7 @@ impl Cycle {
             savepoints: BTreeMap::new(),
             undone: Vec::new(),
             swaps: Vec::new(),
+            data_areas: BTreeSet::new(),
         }
     }
 
@@ -89,6 +92,7 @@ impl Cycle {
                     return self.undo(from..index);
                 }
             }
+            kind if kind.concerns_data_area() => drop(self.data_areas.insert(entry.table)),
             _ if entry.is_fast_clear() || entry.is_alter() => {
                 let is_clear = entry.is_fast_clear();
                 self.swaps.push(MemberSwap { table: entry.table, is_clear, index, undone_at: None });
@@ -130,6 +134,10 @@ impl Cycle {
 
     /// Whether the entry at this index in the log is still in force, and not undone.
     pub fn is_in_force(&self, index: u64, entry: &Entry) -> bool {
+        if entry.kind.concerns_data_area() {
+            // It was given out when it was read.
+            return false;
+        }
         if entry.cycle == 0 {
             // No savepoint undoes a write outside commitment control, except by undoing the clear that it followed.
             let undone_with = |clear: &MemberSwap| {

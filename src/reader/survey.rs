@@ -5,7 +5,7 @@ use hashbrown::HashMap;
 use super::commit_times::CommitTimes;
 use super::history::Span;
 use crate::error::{Error, Result};
-use crate::journal::{Entries, Entry, EntryType, JournalTime, Minimized};
+use crate::journal::{Entries, Entry, EntryType, JournalTime, Minimized, Unreadable};
 use crate::name::ObjectName;
 
 /// Numbers fall only at a restart, or where extracts were joined into one file.
@@ -51,6 +51,8 @@ pub struct TableFacts {
     pub last_alter: Option<u64>,
     /// The last `D CG` whose data ends before its subtype.
     pub last_cut_change: Option<u64>,
+    /// The last entry that ends before its data area's value does, and the most bytes that such an entry needs.
+    pub last_cut_value: Option<(u64, usize)>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -183,7 +185,8 @@ impl Segment {
 /// Whether the reader acts on the entry as part of its cycle. Others, such as `C LW`, can come after the cycle's end.
 pub(super) fn belongs_to_cycle(entry: &Entry) -> bool {
     use EntryType as T;
-    entry.cycle != 0 && (entry.kind.concerns_table() || matches!(entry.kind, T::CM | T::RB | T::SB | T::SQ | T::SU))
+    let waits = entry.kind.concerns_table() && !entry.kind.concerns_data_area();
+    entry.cycle != 0 && (waits || matches!(entry.kind, T::CM | T::RB | T::SB | T::SQ | T::SU))
 }
 
 impl TableFacts {
@@ -197,6 +200,11 @@ impl TableFacts {
             self.last_alter = Some(entry.sequence);
         } else if entry.kind == EntryType::CG && entry.data.len() <= Entry::SUBTYPE_OFFSET {
             self.last_cut_change = Some(entry.sequence);
+        } else if entry.kind.has_area_value()
+            && let Err(Unreadable::Cut(needed)) = entry.area_value()
+        {
+            self.last_cut_value =
+                Some((entry.sequence, self.last_cut_value.map_or(needed, |(_, most)| most.max(needed))));
         }
     }
 }

@@ -103,6 +103,13 @@ impl Reader {
         }
         let id = entry.cycle;
         match entry.kind {
+            // A data area takes no part in transactions: every job sees a change at once.
+            kind if kind.concerns_data_area() => {
+                if self.is_open(id) {
+                    self.buffer(id, position, entry)?;
+                }
+                self.outside_cycle(entry)
+            }
             kind if id == 0 && kind.concerns_table() => match self.clearing.get(&entry.table) {
                 Some(&id) => self.buffer(id, position, entry),
                 None => self.outside_cycle(entry),
@@ -181,6 +188,12 @@ impl Reader {
             .into_iter()
             .flat_map(Cycle::altered)
             .chain((entry.cycle == 0 && entry.is_alter()).then_some(entry.table))
+    }
+
+    /// The data areas that were changed in a cycle which the entry rolls back, wholly or in part.
+    pub fn areas_rolled_back_by(&self, entry: &Entry) -> impl Iterator<Item = ObjectName> {
+        let cycle = matches!(entry.kind, EntryType::RB | EntryType::SU).then(|| self.cycles.get(&entry.cycle));
+        cycle.flatten().into_iter().flat_map(|cycle| cycle.data_areas.iter().copied())
     }
 
     /// The ids of the open cycles, in rising order.

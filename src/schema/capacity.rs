@@ -30,7 +30,7 @@ impl TableMap {
             (Some(Encoding::Timestamp { precision }), _) => Capacity::Fraction(precision),
             // A member's name, and a record number.
             (None, ValueType::Text) => Capacity::Characters(10),
-            (None, _) => whole_digits(10),
+            (None, ValueType::BigInt) => whole_digits(10),
             (_, ValueType::Numeric(Some((precision, scale)))) => Capacity::Digits { precision, scale },
             (_, ValueType::SmallInt) => whole_digits(5),
             (_, ValueType::Integer) => whole_digits(10),

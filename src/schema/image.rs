@@ -196,8 +196,11 @@ impl Column {
     }
 }
 
-/// Writes `_member` or `_rrn`.
+/// Writes `_member`, `_rrn` or a data area's `_bytes`.
 fn write_identity(field: &Field, image: &Image, out: &mut Vec<u8>) {
+    if field.name == TableMap::AREA_BYTES {
+        return Cell::Value(image.data).write(out);
+    }
     if field.name != Members::FIELD {
         return Cell::Value(&image.rrn.to_be_bytes()).write(out);
     }

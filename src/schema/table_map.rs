@@ -63,7 +63,7 @@ impl Members {
 pub struct Field {
     pub name: String,
     pub value_type: ValueType,
-    /// Its position in the map's columns; `None` for `_member` and `_rrn`.
+    /// Its position in the map's columns; `None` for `_member`, `_rrn` and a data area's `_bytes`.
     pub column: Option<usize>,
     pub comment: Option<String>,
     /// Whether it gets a generator when the replica is promoted.

@@ -42,6 +42,11 @@ impl Extract {
         &self.name
     }
 
+    /// Whether a live host gave it, which is asked for every journal code.
+    pub fn is_live(&self) -> bool {
+        matches!(*self.content, Content::Memory(_))
+    }
+
     pub(super) fn is_export(&self) -> bool {
         matches!(*self.content, Content::Export(..))
     }

@@ -87,12 +87,14 @@ impl BarrierScan {
     /// Takes an entry of the chunk with this id.
     pub fn take(&mut self, chunk: i64, position: Position, entry: &Entry) {
         let effect = entry.effect();
+        let is_image = matches!(effect, Effect::Row | Effect::AreaValue);
         self.seen.entries += 1;
         self.seen.changes += u64::from(is_change(entry, effect));
         // Outside commitment control, an update's two images are one transaction under two numbers.
-        if entry.kind != EntryType::UB {
-            let transaction = if entry.cycle == 0 { entry.sequence } else { entry.cycle };
-            self.moved |= *self.first_transaction.get_or_insert(transaction) != transaction && effect == Effect::Row;
+        if !matches!(entry.kind, EntryType::UB | EntryType::EB) {
+            let is_alone = entry.cycle == 0 || entry.kind.concerns_data_area();
+            let transaction = if is_alone { entry.sequence } else { entry.cycle };
+            self.moved |= *self.first_transaction.get_or_insert(transaction) != transaction && is_image;
         }
         let after_mark = chunk > self.state.mark().map_or(0, |mark| mark.held_before);
         if !after_mark {
@@ -121,7 +123,7 @@ impl BarrierScan {
                 kind: entry.kind,
                 position,
                 time: entry.time,
-                mismatch: stop.filter(|_| effect == Effect::Row).map(|stop| stop.stale.reason),
+                mismatch: stop.filter(|_| is_image).map(|stop| stop.stale.reason),
                 late: after_mark || (self.moved && self.state.copy_start() != CopyStart::AfterMark),
                 passed: self.seen,
             });

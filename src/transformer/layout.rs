@@ -31,6 +31,10 @@ impl Layout {
         Self { current, next, alter_ahead, altered_at: None }
     }
 
+    pub fn next(&self) -> Option<&Arc<TableMap>> {
+        self.next.as_ref()
+    }
+
     pub fn fits(&self, entry: &Entry) -> bool {
         fits(&self.current, entry)
     }
@@ -48,13 +52,16 @@ impl Layout {
 
 impl Table {
     pub(super) fn adopt_correction(&mut self, output: &mut Output) {
+        if self.name().is_data_area() {
+            return self.remap_area(output);
+        }
         let Layout { current, next: Some(next), alter_ahead, .. } = &self.layout else { return };
         if next.same_layout(current) || !(*alter_ahead || next.resizes(current)) {
             self.correct(output);
         }
     }
 
-    fn correct(&mut self, output: &mut Output) {
+    pub(super) fn correct(&mut self, output: &mut Output) {
         let differs = self.layout.is_changing();
         self.adopt(output);
         if differs && self.state.is_used() {

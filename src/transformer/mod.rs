@@ -2,6 +2,7 @@
 //!
 //! The [`Transformer`] takes the entries of committed transactions and gathers a [`Batch`] for the writer.
 
+mod area;
 mod barriers;
 mod batch;
 mod feed;
@@ -15,6 +16,7 @@ mod table;
 mod tests;
 mod unmapped;
 
+pub use area::fitting_value;
 pub use barriers::{BarrierScan, Replay, counts_as_change};
 pub use batch::{
     Action, Batch, Checkpoint, Counters, Fault, FaultKind, HeldEntries, HighWaterMark, NetChange, Repair, RowChange,

@@ -60,7 +60,8 @@ impl Rows {
 
 /// Whether operators count the entry as a change: an update's two images are one.
 pub(super) fn is_change(entry: &Entry, effect: Effect) -> bool {
-    effect == Effect::Clear || (effect == Effect::Row && !matches!(entry.kind, EntryType::UB | EntryType::BR))
+    matches!(effect, Effect::Row | Effect::Clear | Effect::AreaValue | Effect::AreaDeleted)
+        && !matches!(entry.kind, EntryType::UB | EntryType::BR | EntryType::EB)
 }
 
 impl Table {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use hashbrown::HashSet;
 
+use super::area::Area;
 use super::batch::{Action, Batch, Cleared, Counts, Fault, HeldEntries, Step};
 use super::fold::Fold;
 use super::gather::TableError;
@@ -30,12 +31,15 @@ pub struct TableSetup {
     pub alter_ahead: bool,
     /// An earlier try stopped here, and the others are to go on without it.
     pub stop: Option<TableError>,
+    /// The `_bytes` of a data area's row.
+    pub area_bytes: Option<Vec<u8>>,
 }
 
 pub(super) struct Table {
     pub layout: Layout,
     pub state: TableState,
     pub fold: Fold,
+    pub area: Area,
     pub counts: Counts,
     /// For the rest of this batch, changes go one by one.
     pub unfolded: bool,
@@ -72,26 +76,36 @@ impl Output {
 /// What an entry tells of its table's journaling. That counts whether or not the entry is applied.
 pub(super) fn journaling_event(entry: &Entry, effect: Effect, state: &TableState) -> Option<Event> {
     match effect {
-        Effect::JournalingEnded => Some(Event::JournalingEnded),
+        Effect::JournalingEnded | Effect::AreaDeleted => Some(Event::JournalingEnded),
         _ if state.is_journaled() => None,
         Effect::JournalingStarted => Some(Event::JournalingStarted),
-        Effect::Row | Effect::Clear => Some(Event::JournalingSeen(entry.sequence)),
+        Effect::AreaValue if entry.kind == EntryType::EE => Some(Event::JournalingStarted),
+        Effect::Row | Effect::Clear | Effect::AreaValue => Some(Event::JournalingSeen(entry.sequence)),
         _ => None,
     }
 }
 
 impl TableSetup {
+    /// A table that follows its map, and has nothing special ahead.
+    pub fn new(map: &Arc<TableMap>, state: TableState) -> Self {
+        let (map, stored) = (map.clone(), map.clone());
+        Self { map, stored, state, ordered: false, alter_ahead: false, stop: None, area_bytes: None }
+    }
+
     /// A table that takes its held entries under this one map, folded.
     pub fn for_replay(map: &Arc<TableMap>) -> Self {
         let mut state = TableState::default();
         state.apply(&Event::RowsApplied);
-        Self { map: map.clone(), stored: map.clone(), state, ordered: false, alter_ahead: false, stop: None }
+        Self::new(map, state)
     }
 }
 
 impl Table {
     pub fn new(setup: TableSetup, output: &mut Output) -> Self {
+        // Any others were not written under this map.
+        let bytes = setup.area_bytes.filter(|bytes| setup.state.is_used() && bytes.len() == setup.stored.width());
         let mut table = Self {
+            area: Area { bytes, ..Area::default() },
             layout: Layout::new(setup.stored, setup.map, setup.alter_ahead),
             state: setup.state,
             fold: Fold::default(),
@@ -137,6 +151,12 @@ impl Table {
         if foreign && (self.map().members != Members::Own || effect == Effect::JournalingStarted) {
             return Ok(Replayable::Yes);
         }
+        let follows_creation = std::mem::replace(&mut self.area.is_new, entry.kind == EntryType::EE);
+        match effect {
+            Effect::JournalingStarted if follows_creation => return Ok(Replayable::Yes),
+            Effect::AreaDeleted => self.doubt(Doubt::AreaDeleted(entry.sequence), output),
+            _ => {}
+        }
         if let Some(event) = journaling_event(entry, effect, &self.state) {
             self.report(event, output);
         }
@@ -150,6 +170,7 @@ impl Table {
                     self.map().file
                 )),
                 Effect::Row => self.change_row(commit, entry, rows, output).map(|answer| replayable = answer),
+                Effect::AreaValue => self.change_area(commit, entry, rows, output),
                 Effect::Altered => self.alter(commit, entry, accepted, output),
                 _ => {
                     self.change_whole(commit, entry, effect, output);
@@ -205,6 +226,9 @@ impl Table {
             Effect::JournalingStarted if self.only_member().is_some() || entry.kind == EntryType::JF => {
                 self.doubt(Doubt::JournalingStarted(entry.sequence), output)
             }
+            Effect::AreaDeleted => self.delete_area(output),
+            // Its next whole value makes up for what it misses.
+            Effect::JournalingEnded if self.name().is_data_area() => {}
             Effect::JournalingEnded => self.need_load(entry, "its journaling ended, which hides changes", output),
             Effect::Renamed => self.need_load(entry, "a file or member was renamed or moved", output),
             Effect::Reload(why) => self.need_load(entry, why, output),
@@ -308,6 +332,7 @@ impl Table {
         self.enter(unfinished, output);
         self.seal(output);
         (self.unfolded, self.in_batch, self.just_cleared) = (self.ordered, false, false);
+        self.area.has_proof = false;
         output.batch.held.extend(self.held.take());
         if self.counts != Counts::default() {
             output.batch.counters.tables.insert(self.name(), std::mem::take(&mut self.counts));

@@ -39,6 +39,7 @@ pub enum Doubt {
         entry: u64,
         kind: String,
     },
+    AreaRolledBack(u64),
 
     JournalingEnded,
     JournalingStarted(u64),
@@ -46,6 +47,10 @@ pub enum Doubt {
     MapChanged,
     AddedColumn(String),
     FeedOnly,
+
+    AreaDeleted(u64),
+    AreaUnknown(u64),
+    AreaDiffers(u64),
 
     TableCreated,
     TableDropped,
@@ -110,6 +115,7 @@ impl Doubt {
                 | Self::JournalingUnseen(_)
                 | Self::Standby(_)
                 | Self::MayHideChanges { .. }
+                | Self::AreaRolledBack(_)
         )
     }
 }
@@ -135,7 +141,9 @@ impl fmt::Display for Doubt {
             Self::JournalingUnseen(entry) => write!(f, "its journaling started again, unseen, before entry {entry}"),
             Self::Standby(entry) => write!(f, "the journal was in standby at entry {entry}, which hides changes"),
             Self::MayHideChanges { entry, kind } => write!(f, "entry {entry} ({kind}) may hide changes"),
-            Self::JournalingEnded => write!(f, "its journaling has ended, and not started again (STRJRNPF)"),
+            Self::JournalingEnded => {
+                write!(f, "its journaling has ended, and not started again (STRJRNPF or STRJRNOBJ)")
+            }
             Self::JournalingStarted(entry) => {
                 write!(f, "its journaling started at entry {entry}, and earlier changes are unknown")
             }
@@ -145,6 +153,19 @@ impl fmt::Display for Doubt {
                 write!(f, "the map does not tell what older rows have in the added column {name}")
             }
             Self::FeedOnly => write!(f, "its changes went to the feed instead of the table"),
+            Self::AreaRolledBack(entry) => {
+                write!(
+                    f,
+                    "entry {entry} rolled back a cycle that had changed the data area, with an effect that is not known"
+                )
+            }
+            Self::AreaDeleted(entry) => write!(f, "the data area was deleted at entry {entry}"),
+            Self::AreaUnknown(entry) => {
+                write!(f, "entry {entry} changes a part of the data area, and the rest is not known: `load` it")
+            }
+            Self::AreaDiffers(entry) => {
+                write!(f, "the before-image at entry {entry} is not what the replica had, so a change was missed")
+            }
             Self::TableCreated => write!(f, "its table in the replica was created anew"),
             Self::TableDropped => write!(f, "its table in the replica was dropped or renamed"),
             Self::TableReplaced => write!(f, "its table in the replica was replaced or truncated"),

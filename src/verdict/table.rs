@@ -71,7 +71,7 @@ struct HeldGap {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
     Doubt(Doubt),
-    /// Every row is gone at this commit, at the source and in the replica.
+    /// Every row is gone at this commit, at the source and in the replica, or a data area's one row is written anew.
     Cleared(Position),
     /// The rows are now those of a copy, with the held changes on top, as of `position`.
     Loaded {

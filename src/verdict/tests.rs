@@ -102,7 +102,7 @@ fn a_doubt_that_comes_after_the_comparison_outlives_the_verify() {
 
 #[test]
 fn nothing_proves_a_table_until_its_journaling_is_seen_to_have_started_again() {
-    let ended = "unproven: its journaling has ended, and not started again (STRJRNPF)";
+    let ended = "unproven: its journaling has ended, and not started again (STRJRNPF or STRJRNOBJ)";
     let reloaded = |meanwhile: &[Event]| after(&[&[Event::JournalingEnded], meanwhile, &[marked(), load()]].concat());
     assert_eq!([reloaded(&[]), reloaded(&[GAP])], [ended; 2]);
     assert_eq!(reloaded(&[Event::JournalingStarted]), "proven");

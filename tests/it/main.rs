@@ -6,6 +6,7 @@ mod architecture;
 mod business;
 mod command_line;
 mod copies;
+mod data_areas;
 mod demo;
 mod docs;
 mod doctor;

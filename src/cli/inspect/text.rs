@@ -81,6 +81,10 @@ fn detail(entry: &Entry) -> Option<String> {
         _ if entry.is_fast_clear() => Some("cleared".to_owned()),
         _ if entry.is_alter() => Some("altered".to_owned()),
         kind if kind.code() == b'R' => Some(format!("record {}", entry.rrn)),
+        kind if kind.has_area_value() => {
+            entry.area_value().ok().map(|value| format!("positions {} to {}", value.start + 1, value.end()))
+        }
+        EntryType::EM | EntryType::EN => entry.related.known().map(|name| format!("other name {name}")),
         _ => entry.related.known().map(|name| format!("now {name}")),
     }
 }

@@ -21,6 +21,7 @@
 
 mod column;
 mod cycles;
+mod data_area;
 mod ebcdic;
 mod entry;
 mod export;
@@ -32,6 +33,7 @@ mod table;
 
 pub use column::{Column, Value};
 pub use cycles::Savepoint;
+pub use data_area::DataArea;
 pub use ebcdic::ebcdic;
 pub use entry::{Cycle, Entry, Job, NO_CYCLE};
 pub use format::{ExtractFile, Format};

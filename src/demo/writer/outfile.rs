@@ -138,6 +138,7 @@ impl Records {
         let object_type = match entry.code_and_type().0 {
             "R" | "F" => "*QDDS  P",
             "D" => "*FILE  P",
+            "E" => "*DTAARA",
             _ => "",
         };
         put_text(out, object_type, 8);

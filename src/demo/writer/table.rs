@@ -109,7 +109,9 @@ impl Table {
     /// Writes the map into the folder, over an earlier map of the same table.
     pub fn write_map(&self, folder: impl AsRef<Path>) -> io::Result<()> {
         fs::create_dir_all(&folder)?;
-        fs::write(folder.as_ref().join(format!("{}.{}.toml", self.0.library, self.0.file)), self.map())
+        // Only a data area has no member.
+        let ending = if self.0.member.is_empty() { "DTAARA.toml" } else { "toml" };
+        fs::write(folder.as_ref().join(format!("{}.{}.{ending}", self.0.library, self.0.file)), self.map())
     }
 
     /// A row at a record number of the caller's choice, such as one that is older than the journal.

@@ -11,6 +11,7 @@ impl Copier {
         let forgetting = async {
             let stored = self.lock().await?;
             for &table in tables {
+                let table = table.or_data_area(|name| stored.tables.contains_key(name));
                 if !stored.tables.contains_key(&table) {
                     let cause = format!("it does not know {table}. `jrnsync status` lists its tables");
                     return Err(Failure::Replica(Error::usage(cause)));

@@ -36,6 +36,7 @@ impl Copier {
         }
         let mut markings = Vec::new();
         for table in tables {
+            let table = table.or_data_area(|name| stored.tables.contains_key(name));
             self.require_free(table).await?;
             let state = self.state(table);
             let is_known = stored.tables.get(&table).is_some_and(|table| table.map.is_some());

@@ -187,7 +187,9 @@ impl Copier {
         replay: &Replay,
         is_load: bool,
     ) -> Result<(), Failure> {
-        let (mut batches, mut skipped) = (HeldBatches::new(TableSetup::for_replay(map), &[]), 0..replay.skipped);
+        let setup =
+            TableSetup { area_bytes: copy.area_bytes(self.subscription()).await?, ..TableSetup::for_replay(map) };
+        let (mut batches, mut skipped) = (HeldBatches::new(setup, &[]), 0..replay.skipped);
         while let Some(mut batch) = batches.next(self.subscription(), |_| skipped.next().is_none()).await? {
             batch.faults.retain(|_| is_load);
             batch.high_water.retain(|_| is_load);

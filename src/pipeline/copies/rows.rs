@@ -35,6 +35,8 @@ enum Source {
     /// The last message is `None` or an error.
     File(mpsc::Receiver<Result<Option<Chunk>>>),
     Live(Box<(TableCopy, Gatherer)>),
+    /// Until it is read.
+    LiveArea(Option<(Host, Gatherer)>),
 }
 
 impl Origin {
@@ -69,6 +71,10 @@ impl<'a> Rows<'a> {
         let gatherer =
             Gatherer { map: map.clone(), chunk: Chunk::default(), row: Vec::new(), invalid_values: Vec::new() };
         let source = match origin {
+            Origin::Live { host, journal } if map.source.is_data_area() => {
+                journal.require_active().await?;
+                Source::LiveArea(Some((host.clone(), gatherer)))
+            }
             Origin::Live { host, journal } => {
                 journal.require_active().await?;
                 Source::Live(Box::new((TableCopy::open(host.clone(), map.clone()).await?, gatherer)))
@@ -92,6 +98,13 @@ impl Chunks for Rows<'_> {
                 while !gatherer.chunk.is_full() && copy.read(&mut gatherer.row, &mut gatherer.invalid_values).await? {
                     gatherer.add_row();
                 }
+                gatherer.take()
+            }
+            Source::LiveArea(unread) => {
+                let Some((host, mut gatherer)) = unread.take() else { return Ok(None) };
+                let Gatherer { map, row, invalid_values, .. } = &mut gatherer;
+                map.decode_area(host.read_data_area(map).await?, row, invalid_values).map_err(Error::halted)?;
+                gatherer.add_row();
                 gatherer.take()
             }
         };

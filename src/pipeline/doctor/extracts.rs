@@ -71,7 +71,7 @@ impl ExtractCheck<'_> {
             };
             is_first = false;
             match self.maps.get(&entry.table) {
-                _ if entry.kind.code() != b'R' || self.maps.len() == 0 => {}
+                _ if !(entry.kind.code() == b'R' || entry.kind == EntryType::EA) || self.maps.len() == 0 => {}
                 None => drop(traits.unmapped.insert(entry.table)),
                 Some(map) => {
                     traits.minimized |= entry.minimized == Minimized::Fields;
@@ -123,6 +123,9 @@ impl ExtractCheck<'_> {
         let unused = Stored::default();
         let stored = self.stored.unwrap_or(&unused);
         let plan = input::plan(stored.history(), inputs, self.maps);
+        if input::may_lack_data_areas(&plan, inputs, self.maps) {
+            findings.add(Advice, "journal-codes", subject, input::LACKS_DATA_AREAS, self.again);
+        }
         let spill = Spill::new(std::env::temp_dir(), OPEN_CYCLE_BYTES);
         let reader =
             Reader::resume(stored.reader_state.clone().unwrap_or_default(), stored.open_cycles.clone(), spill)?;
@@ -147,6 +150,7 @@ impl ExtractCheck<'_> {
                     ordered: false,
                     alter_ahead: altered.contains(&table),
                     stop: None,
+                    area_bytes: None,
                 }),
             }
         }

@@ -64,6 +64,10 @@ pub async fn check_host(
     check_files(host, journal, maps, findings).await
 }
 
+fn write_map_from_host(table: ObjectName) -> String {
+    format!("jrnsync map --host HOST --library {} --out NEW_FOLDER", shell_word(table.library))
+}
+
 async fn check_files(host: &Host, journal: ObjectName, maps: &Maps, findings: &mut Findings) -> Result<()> {
     let mut journaled = HashMap::new();
     for library in maps.iter().map(|map| map.source.library).collect::<BTreeSet<_>>() {
@@ -93,12 +97,17 @@ async fn check_files(host: &Host, journal: ObjectName, maps: &Maps, findings: &m
             }
             Some(_) => {}
         }
+        if table.is_data_area() {
+            match host.read_data_area(map).await {
+                Err(error) if error.kind() == ErrorKind::Unreachable => return Err(error),
+                Err(error) => findings.add(Problem, "layout", table, error, write_map_from_host(table)),
+                Ok(_) => {}
+            }
+            continue;
+        }
         match TableCopy::check_layout(host.clone(), map.clone()).await {
             Err(error) if error.kind() == ErrorKind::Unreachable => return Err(error),
-            Err(error) => {
-                let fix = format!("jrnsync map --host HOST --library {} --out NEW_FOLDER", shell_word(table.library));
-                findings.add(Problem, "layout", table, error, fix);
-            }
+            Err(error) => findings.add(Problem, "layout", table, error, write_map_from_host(table)),
             Ok(copy) => match copy.check_access_control().await {
                 Err(error) if error.kind() == ErrorKind::Unreachable => return Err(error),
                 Err(error) => {

@@ -5,6 +5,7 @@ use hashbrown::HashMap;
 use crate::journal::{Entry, EntryType, Minimized};
 use crate::name::{Name, ObjectName};
 use crate::schema::{ENTRY_HEAD, Image, InvalidValue, SourceRow, TableMap};
+use crate::transformer::fitting_value;
 
 /// Before-images that wait for their after-image. More than this are ones whose after-image was filtered out.
 const MAX_WAITING: usize = 1000;
@@ -26,6 +27,20 @@ pub fn decode<'a>(map: &'a TableMap, entry: &Entry) -> Result<SourceRow<'a>, Str
         return Err(format!("the entry has {found} null indicators and the map needs {needed}; check NULLINDLEN"));
     }
     let image = Image { data: &entry.data, nulls: &entry.nulls, member: entry.member, rrn: entry.rrn };
+    SourceRow::decode(map, &image).map_err(|invalid| invalid.to_string())
+}
+
+/// The columns that lie wholly within a data area's value. An entry alone does not tell the others.
+fn decode_area<'a>(map: &'a TableMap, entry: &Entry) -> Result<SourceRow<'a>, String> {
+    let value = fitting_value(map, entry)?;
+    let is_carried = |place: &std::ops::Range<usize>| value.start <= place.start && place.end <= value.end();
+    let nulls: Vec<_> = map.columns.iter().map(|column| if is_carried(&column.place) { b'0' } else { b'9' }).collect();
+    if !nulls.contains(&b'0') {
+        let (first, last, bytes) = (value.start + 1, value.end(), hex::encode_upper(&value.bytes));
+        return Err(format!("the entry has no whole column, only positions {first} to {last} (hex {bytes})"));
+    }
+    let data = [vec![0; value.start], value.bytes].concat();
+    let image = Image { data: &data, nulls: &nulls, member: entry.member, rrn: TableMap::AREA_RRN };
     SourceRow::decode(map, &image).map_err(|invalid| invalid.to_string())
 }
 
@@ -90,8 +105,12 @@ pub struct Change<'a> {
 impl<'a> Change<'a> {
     /// `None` unless the entry changes a row.
     pub(super) fn of(map: &'a TableMap, entry: &Entry, before: Option<Entry>) -> Option<Self> {
-        let side = Side::of(entry.kind)?;
-        let row = match decode(map, entry) {
+        let (side, row) = match entry.kind {
+            EntryType::EA | EntryType::EE => (Side::Inserted, decode_area(map, entry)),
+            EntryType::EB => (Side::Updating, decode_area(map, entry)),
+            kind => (Side::of(kind)?, decode(map, entry)),
+        };
+        let row = match row {
             Ok(row) => row,
             Err(problem) => return Some(Self { problems: vec![problem], ..Self::default() }),
         };

@@ -28,14 +28,15 @@ impl Filter {
             Point::Sequence(sequence) => entry.sequence <= sequence,
             Point::Time(time) => entry.time <= JournalTime::at_latest(time),
         };
-        (self.tables.is_empty() || table_of(entry).is_some_and(|table| self.tables.contains(&table)))
+        let is_listed = |table: ObjectName| self.tables.contains(&table) || self.tables.contains(&table.untyped());
+        (self.tables.is_empty() || table_of(entry).is_some_and(is_listed))
             && (self.cycles.is_empty() || self.cycles.contains(&entry.cycle))
             && self.from.is_none_or(after)
             && self.to.is_none_or(before)
     }
 }
 
-/// Other journal codes name data areas, queues and paths in the same field.
+/// Other journal codes name queues and paths in the same field.
 pub fn table_of(entry: &Entry) -> Option<ObjectName> {
     entry.table.known().filter(|_| entry.kind.concerns_table())
 }

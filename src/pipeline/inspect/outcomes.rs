@@ -112,9 +112,9 @@ impl Outcomes {
     }
 }
 
-/// Other `C` entries, such as `C LW`, can name a cycle after its end.
+/// Other `C` entries, such as `C LW`, can name a cycle after its end. A data area waits for no commit.
 fn is_in_cycle(entry: &Entry) -> bool {
     use EntryType as T;
     let controls_cycle = matches!(entry.kind, T::SC | T::SB | T::SQ | T::SU | T::CM | T::RB);
-    entry.cycle != 0 && (controls_cycle || entry.kind.code() != b'C')
+    entry.cycle != 0 && (controls_cycle || !matches!(entry.kind.code(), b'C' | b'E'))
 }

@@ -196,6 +196,15 @@ impl Plan {
         }
     }
 
+    /// Whether the new extracts may have been taken without code E: they skip numbers, and none has an entry of a data
+    /// area. Areas that are idle look the same, so an earlier entry of a mapped one clears the suspicion.
+    pub fn may_lack_data_areas(&self) -> bool {
+        let skips = |part: &Part| part.segment().entries <= part.last().sequence - part.first().sequence;
+        let extracted = self.parts.iter().flat_map(|part| part.segment().tables.keys());
+        let applied = self.history.ranges.iter().flat_map(|range| range.tables.iter());
+        self.new_parts().any(skips) && !extracted.chain(applied).any(ObjectName::is_data_area)
+    }
+
     /// The position that an operator's point stands for, or `None` if it lies before every entry.
     pub fn locate(&self, point: Point, merge: impl FnOnce() -> Merge) -> Result<Option<Position>> {
         let twice = |why: &str| Error::usage(format!("--until {point} occurs twice in these extracts: {why}"));
@@ -286,7 +295,7 @@ impl Plan {
                 }
                 return Err(Error::refused(format!(
                     "{}: entry {sequence} belongs to commit cycle {cycle}, but the extract has no commit entries, so \
-                     committed work cannot be told from the rest. Extract again with JRNCDE((R) (C) (F) (D) (J)), or \
+                     committed work cannot be told from the rest. Extract again with JRNCDE((R) (C) (F) (D) (J) (E)), or \
                      pass --no-commit-entries to apply every entry as it stands",
                     part.name()
                 )));

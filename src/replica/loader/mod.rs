@@ -12,7 +12,7 @@ pub use differences::{Difference, DifferenceKind, Differences};
 
 use super::catalog;
 use super::failure::Failure;
-use super::rows::{Binding, CascadeChecks, Write, write};
+use super::rows::{Binding, CascadeChecks, Write, read_area, write};
 use super::sql::{column_type, identifier, list, names, table_name};
 use super::subscription::{Records, Subscription, high_water};
 use super::tables;
@@ -98,6 +98,14 @@ impl Loader {
     /// Stores them, behind the fence, once the table has the copy's rows.
     pub async fn raise_marks(subscription: &Subscription, marks: &[HighWaterMark]) -> Result<(), Failure> {
         high_water::cover(subscription, marks).await
+    }
+
+    /// The bytes of a copy of a data area.
+    pub async fn area_bytes(&self, subscription: &Subscription) -> Result<Option<Vec<u8>>, Failure> {
+        if !self.copy.map.source.is_data_area() {
+            return Ok(None);
+        }
+        read_area(&subscription.client(), &self.copy.table).await
     }
 
     /// Applies held changes on top of the copy. It has some of them already, so repairs are expected, and no news.

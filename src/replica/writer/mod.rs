@@ -11,7 +11,8 @@ use measuring::Measured;
 use super::catalog::LockTable;
 use super::failure::{Blocked, Failure};
 use super::feed::Outbox;
-use super::rows::{Binding, Cascades, Write, write};
+use super::rows::{Binding, Cascades, Write, read_area, write};
+use super::sql::table_name;
 use super::subscription::{Finishing, Records, Stored, Subscription};
 use super::tables::{self, MissingIndex, Prepared, views};
 use crate::name::ObjectName;
@@ -186,6 +187,14 @@ impl Writer {
             ready.push(prepared);
         }
         Ok((ready, indexes))
+    }
+
+    /// The bytes that a data area has in the table of its `stored` map.
+    pub async fn area_bytes(&self, stored: &TableMap) -> Result<Option<Vec<u8>>, Failure> {
+        if !stored.source.is_data_area() || self.feeds_only() {
+            return Ok(None);
+        }
+        read_area(&self.subscription.client(), &table_name(&stored.target)).await
     }
 
     /// Writes a batch. One with a checkpoint commits, and then the counters of the whole transaction are returned.

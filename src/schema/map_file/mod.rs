@@ -1,6 +1,7 @@
 //! A map from its TOML, with every check that needs no other map.
 
 mod column_type;
+mod data_area;
 pub(super) mod limits;
 pub(super) mod names;
 mod objects;
@@ -21,6 +22,7 @@ use crate::name::{Name, ObjectName};
 
 const MAP_KEYS: &[&str] = &[
     "source",
+    "type",
     "target",
     "ccsid",
     "key",
@@ -85,9 +87,13 @@ fn read_map(text: &str, file: &str) -> Parsed<TableMap> {
     let map = Section::new(document.get_ref(), None, "a map", MAP_KEYS)?;
     let source = map.require("source", "\"PRODLIB/ORDERS\"")?;
     let source = ObjectName::typed(source.text()?).map_err(|cause| source.mistake(cause))?;
+    let source = data_area::typed(&map, source)?;
     let members = map.get("members").map_or(Ok(Members::Own), read_members)?;
     let mut record = Record::read(&map)?;
     let key = record.read_key(&map, members)?;
+    if source.is_data_area() {
+        record.add_area_bytes(&map)?;
+    }
     record.check_date_names(&map)?;
     let count = record.fields.len() + record.fields.iter().filter(|field| field.date.is_some()).count();
     if count > MAX_FIELDS {

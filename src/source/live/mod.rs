@@ -1,6 +1,7 @@
 //! A live IBM i, asked in SQL through a Mapepire server.
 
 mod access_control;
+mod area;
 mod chain;
 mod connection;
 mod entries;

@@ -82,16 +82,17 @@ impl Host {
         })
     }
 
-    /// A library's journaled files. One that is not among them is not journaled, or hidden from the user.
+    /// A library's journaled files and data areas. One that is not among them is not journaled, or hidden from the user.
     pub async fn journaled_files(&self, library: Name) -> Result<Vec<JournaledFile>> {
         let sql = format!(
-            "SELECT OBJECT_NAME, JOURNAL_LIBRARY, JOURNAL_NAME, JOURNAL_IMAGES FROM QSYS2.JOURNALED_OBJECTS \
-             WHERE OBJECT_LIBRARY = {} AND OBJECT_TYPE = '*FILE'",
+            "SELECT OBJECT_NAME, OBJECT_TYPE, JOURNAL_LIBRARY, JOURNAL_NAME, JOURNAL_IMAGES FROM QSYS2.JOURNALED_OBJECTS \
+             WHERE OBJECT_LIBRARY = {} AND OBJECT_TYPE IN ('*FILE', '*DTAARA')",
             string(library)
         );
         let file = |row: &Row| {
+            let name = ObjectName::new(library, row.required("OBJECT_NAME")?);
             Ok(JournaledFile {
-                file: ObjectName::new(library, row.required("OBJECT_NAME")?),
+                file: if row.text("OBJECT_TYPE")? == "*DTAARA" { name.data_area() } else { name },
                 journal: ObjectName::new(row.required("JOURNAL_LIBRARY")?, row.required("JOURNAL_NAME")?),
                 both_images: row.text("JOURNAL_IMAGES")? == "*BOTH",
             })

@@ -72,6 +72,7 @@ impl<'a> Record<'a> {
                     && data.get(..20).is_some_and(|digits| digits.iter().copied().all(is_digit))
             }
             EntryType::PR | EntryType::NR => start == self.gap_end && data.first().is_some_and(|&byte| byte > BLANK),
+            kind if kind.has_area_value() => kind.has_area_type_in(data),
             kind => matches!(kind.code(), b'D' | b'F') && self.table[0] > BLANK && data.starts_with(self.table),
         }
     }
@@ -119,7 +120,8 @@ impl Prefixed {
         for record in records {
             let length = prefix_at(record.bytes, field).filter(|&length| length <= room)?;
             let control = matches!(record.kind, EntryType::SC | EntryType::CM | EntryType::RB | EntryType::SB);
-            if record.has_image(start) && length == 0 || control && length > MAX_CONTROL_DATA {
+            let has_data = record.has_image(start) || record.kind.has_area_type_in(&record.bytes[start..]);
+            if has_data && length == 0 || control && length > MAX_CONTROL_DATA {
                 return None;
             }
             let other = record.claimed - length as isize;

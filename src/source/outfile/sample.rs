@@ -38,7 +38,9 @@ pub fn counted_data_covers(header: &Header, record: &[u8], offset: usize) -> boo
 
 /// Whether the entry is no use without its data.
 pub fn needs_data(kind: EntryType) -> bool {
-    kind.code() == b'R' || [EntryType::SQ, EntryType::SU, EntryType::PR, EntryType::CG].contains(&kind)
+    kind.code() == b'R'
+        || kind.has_area_value()
+        || [EntryType::SQ, EntryType::SU, EntryType::PR, EntryType::CG].contains(&kind)
 }
 
 struct Sample<'a> {

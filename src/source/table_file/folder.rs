@@ -8,12 +8,19 @@ use crate::name::ObjectName;
 use crate::schema::Maps;
 
 /// The file of each mapped table that has one: `FILE` or `LIB.FILE`, in any letter case and with any ending.
+/// `.DTAARA` after that names a data area, which needs it only beside a file of its name.
 pub fn files_of_tables(folder: &Path, maps: &Maps) -> Result<BTreeMap<ObjectName, PathBuf>> {
     let mut names = HashMap::<String, Vec<ObjectName>>::new();
     for table in maps.iter().map(|map| map.source) {
         let qualified = ['.', '_', '-'].map(|between| format!("{}{between}{}", table.library, table.name));
         for name in qualified.into_iter().chain([table.name.to_string()]) {
-            names.entry(name.replace('"', "").to_lowercase()).or_default().push(table);
+            let name = name.replace('"', "").to_lowercase();
+            if table.is_data_area() {
+                names.entry(format!("{name}.dtaara")).or_default().push(table);
+            }
+            if table.untyped().or_data_area(|name| maps.get(name).is_some()) == table {
+                names.entry(name).or_default().push(table);
+            }
         }
     }
     let listed = std::fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());

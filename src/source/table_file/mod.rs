@@ -1,5 +1,6 @@
 //! A copy of one table in a file: raw records, or CSV.
 
+mod area;
 mod csv;
 mod folder;
 mod raw;
@@ -12,7 +13,7 @@ pub use folder::files_of_tables;
 use self::csv::CsvTable;
 use self::raw::RawRecords;
 use super::pinned::PinnedFile;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::schema::{InvalidValue, TableMap};
 
 const SAMPLE_LENGTH: usize = 64 << 10;
@@ -25,6 +26,8 @@ pub struct TableFile {
 enum Rows {
     Csv(Box<CsvTable>),
     Raw(RawRecords),
+    /// A data area's bytes, until they are read.
+    Area(Arc<TableMap>, Option<Vec<u8>>),
 }
 
 impl TableFile {
@@ -32,6 +35,10 @@ impl TableFile {
     pub fn open(path: &Path, map: &Arc<TableMap>) -> Result<Self> {
         let name = path.display().to_string();
         let rows = PinnedFile::pin(path).and_then(|file| match is_csv(&name, &file, map)? {
+            is_csv if map.source.is_data_area() => {
+                let bytes = if is_csv { area::read_csv(&file, map) } else { area::read_raw(&file, map) };
+                Ok(Rows::Area(map.clone(), Some(bytes?)))
+            }
             true => Ok(Rows::Csv(Box::new(CsvTable::open(&file, map)?))),
             false => RawRecords::open(&file, map).map(Rows::Raw),
         });
@@ -43,6 +50,9 @@ impl TableFile {
         match &mut self.rows {
             Rows::Csv(table) => table.read(out, invalid_values),
             Rows::Raw(records) => records.read(out, invalid_values),
+            Rows::Area(map, bytes) => bytes.take().map_or(Ok(false), |bytes| {
+                map.decode_area(bytes, out, invalid_values).map(|()| true).map_err(Error::refused)
+            }),
         }
         .map_err(|error| error.at(&self.name))
     }
@@ -61,5 +71,9 @@ fn is_csv(name: &str, file: &PinnedFile, map: &Arc<TableMap>) -> Result<bool> {
     let plain = head.iter().filter(|&&byte| byte.is_ascii() && byte != b'@').count();
     let has_lines =
         (head.contains(&b'\n') || head.contains(&b'\r')) && head.iter().all(is_text) && plain > head.len() / 2;
-    Ok(has_lines || CsvTable::open(file, map).is_ok())
+    let has_header = || match map.source.is_data_area() {
+        true => area::find_header(file, map).is_ok_and(|header| header.is_some()),
+        false => CsvTable::open(file, map).is_ok(),
+    };
+    Ok(has_lines || has_header())
 }

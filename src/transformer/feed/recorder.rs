@@ -8,8 +8,10 @@ use super::side::{Side, Values};
 use crate::journal::{Effect, Entry, EntryType, Position};
 use crate::name::{Name, ObjectName};
 use crate::schema::Members;
+use crate::transformer::area::row_entry;
 use crate::transformer::batch::Action;
 use crate::transformer::table::{Output, Table};
+use crate::verdict::TableVerdict;
 
 /// A change whose action is still open, since only the writer sees repairs.
 pub struct FeedChange {
@@ -30,6 +32,8 @@ pub struct Recorder {
     /// Of the transaction's last change.
     number: u64,
     before_images: HashMap<(ObjectName, Name, u64), Side>,
+    /// The bytes that the data area of the latest entry had before it, if those are proven.
+    area_before: Option<Vec<u8>>,
 }
 
 #[derive(Serialize)]
@@ -73,6 +77,7 @@ impl Recorder {
             numbering: None,
             number: 0,
             before_images: HashMap::new(),
+            area_before: None,
         }
     }
 
@@ -87,7 +92,8 @@ impl Recorder {
     }
 
     /// Call before the table takes an entry. A clear would drop the rows folded so far, and their repairs with them.
-    pub(in crate::transformer) fn expect(&self, table: &mut Table, effect: Effect, output: &mut Output) {
+    pub(in crate::transformer) fn expect(&mut self, table: &mut Table, effect: Effect, output: &mut Output) {
+        self.area_before = table.area.bytes.clone().filter(|_| table.state.verdict() == TableVerdict::Proven);
         if effect == Effect::Clear
             && self.settings.has_table(table.name())
             && let Some(set) = table.fold.take()
@@ -111,7 +117,11 @@ impl Recorder {
             return;
         }
         let (record, side) = ((entry.table, entry.member, entry.rrn), || Side::of(table, entry));
+        let area_before = || self.area_before.clone().map(|bytes| Side::of(table, &row_entry(map, bytes)));
         let (operation, before) = match (effect, entry.kind) {
+            (Effect::AreaValue, EntryType::EA) => (Operation::Update, area_before()),
+            (Effect::AreaValue, EntryType::EE) => (Operation::Insert, None),
+            (Effect::AreaDeleted, _) => (Operation::Delete, area_before()),
             (Effect::Row, EntryType::UB | EntryType::BR) => return drop(self.before_images.insert(record, side())),
             (Effect::Row, EntryType::DL | EntryType::DR) => (Operation::Delete, Some(side())),
             (Effect::Row, EntryType::UP) => (Operation::Update, self.before_images.remove(&record)),
@@ -134,7 +144,10 @@ impl Recorder {
         if !self.settings.operations.contains(&filtered_as) {
             return;
         }
-        let mut after = matches!(operation, Operation::Insert | Operation::Update).then(side);
+        let mut after = matches!(operation, Operation::Insert | Operation::Update).then(|| match effect {
+            Effect::AreaValue => Side::of_area(table, self.area_before.as_deref(), entry),
+            _ => side(),
+        });
         if let (Some(after), Some(before)) = (&mut after, &before) {
             after.complete_key(before);
         }
@@ -152,7 +165,7 @@ impl Recorder {
             table: entry.table,
             target: map.target.to_string(),
             member: known(entry.member),
-            record: (effect != Effect::Clear).then(|| entry.rrn.to_string()),
+            record: (effect != Effect::Clear && !entry.table.is_data_area()).then(|| entry.rrn.to_string()),
             job: known(job.name).map(|_| job.to_string()),
             user: known(job.user),
             program: known(job.program),

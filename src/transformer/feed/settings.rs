@@ -36,7 +36,7 @@ pub enum Operation {
 
 impl FeedSettings {
     pub fn has_table(&self, table: ObjectName) -> bool {
-        self.tables.is_empty() || self.tables.contains(&table)
+        self.tables.is_empty() || self.tables.contains(&table) || self.tables.contains(&table.untyped())
     }
 }
 

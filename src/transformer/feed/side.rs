@@ -7,6 +7,7 @@ use serde::{Serialize, Serializer};
 use crate::journal::{Entry, Minimized};
 use crate::schema::row::{Cell, cells};
 use crate::schema::{Field, TableMap, ValueType};
+use crate::transformer::area::{fitting_value, patch, row_entry};
 use crate::transformer::rows::image;
 use crate::transformer::table::Table;
 use crate::verdict::{Remedy, Stale};
@@ -44,6 +45,15 @@ impl Side {
         let has_row = readable && map.decode_row(&image(entry), &mut row, &mut Vec::new()).is_ok();
         let raw = (entry.has_image() && (!has_row || is_held)).then(|| hex::encode_upper(&entry.data));
         Self { map: map.clone(), key: has_key.then_some(key), row: has_row.then_some(row), raw }
+    }
+
+    /// A data area after the entry. Without the bytes `before` it, a partial change is given only raw.
+    pub fn of_area(table: &Table, before: Option<&[u8]>, entry: &Entry) -> Self {
+        let map = table.map();
+        match fitting_value(map, entry).ok().and_then(|value| patch(map, before, &value)) {
+            Some(after) => Self::of(table, &row_entry(map, after)),
+            None => Self { map: map.clone(), key: None, row: None, raw: Some(hex::encode_upper(&entry.data)) },
+        }
     }
 
     /// Fills in the key fields that a minimized update leaves out, since they did not change.

@@ -43,7 +43,7 @@ fn map(keys: &str, more: &[&str]) -> Arc<TableMap> {
 /// A table that is proven, and has had no row yet.
 fn empty(keys: &str) -> TableSetup {
     let (map, state) = (map(keys, &[]), TableState::default());
-    let setup = TableSetup { stored: map.clone(), map, state, ordered: false, alter_ahead: false, stop: None };
+    let setup = TableSetup::new(&map, state);
     after(setup, Event::Cleared(at(0)))
 }
 

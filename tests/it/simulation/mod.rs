@@ -3,6 +3,7 @@
 //!
 //! `JRNSYNC_DEEP=N` runs N histories, and `JRNSYNC_SEED=N` gives the first one's seed.
 
+mod data_areas;
 pub mod delivery;
 pub mod history;
 mod life;

@@ -76,6 +76,16 @@ impl System {
         self.views.entry(view.to_owned()).or_default().push(fields(row));
     }
 
+    /// With its type, length, decimal positions and value as text.
+    pub fn add_data_area(&mut self, area: &str, described: [&str; 4], bytes: &[u8]) {
+        let (library, name) = area.split_once('/').unwrap();
+        let columns = ["DATA_AREA_TYPE", "LENGTH", "DECIMAL_POSITIONS", "DATA_AREA_VALUE"].into_iter().zip(described);
+        let mut row =
+            fields(&columns.chain([("DATA_AREA_LIBRARY", library), ("DATA_AREA_NAME", name)]).collect::<Vec<_>>());
+        row.insert("DATA_AREA_BINARY_VALUE".into(), Datum::Bytes(bytes.to_vec()));
+        self.views.entry("QSYS2.DATA_AREA_INFO".to_owned()).or_default().push(row);
+    }
+
     /// Strikes once, at the next request that contains the text.
     pub fn fault(&mut self, text: &str, fault: Fault) {
         self.faults.push((text.to_owned(), fault));
@@ -107,7 +117,7 @@ impl System {
         match name {
             "QSYS2.JOURNAL_RECEIVER_INFO" => Ok(self.frozen_list.clone().unwrap_or_else(|| self.receiver_list())),
             "QSYS2.JOURNAL_INFO" => Ok(self.journal_info()),
-            "QSYS2.SYSCOLUMNS2" | "QSYS2.SYSCONTROLS" | "QSYS2.SYSPARTITIONSTAT" => {
+            "QSYS2.DATA_AREA_INFO" | "QSYS2.SYSCOLUMNS2" | "QSYS2.SYSCONTROLS" | "QSYS2.SYSPARTITIONSTAT" => {
                 Ok(self.views.get(name).cloned().unwrap_or_default())
             }
             "SYSIBM.SYSDUMMY1" => {

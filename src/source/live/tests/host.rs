@@ -177,5 +177,5 @@ async fn the_settings_of_a_journal_and_its_files_are_read() {
     assert_fails(host.journal_settings("NO/SUCH".parse().unwrap()).await, ErrorKind::Halted, "NO/SUCH");
     let file = |name: &str, both_images| JournaledFile { file: name.parse().unwrap(), journal, both_images };
     let files = host.journaled_files("SHOP".parse().unwrap()).await.unwrap();
-    assert_eq!(files, [file("SHOP/STOCK", true), file("SHOP/LOG", false)]);
+    assert_eq!(files, [file("SHOP/STOCK", true), file("SHOP/LOG", false), file("SHOP/NEXT:DTAARA", false)]);
 }

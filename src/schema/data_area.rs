@@ -1,0 +1,159 @@
+//! A data area as a table of one row, whose columns lie over the area's bytes.
+//!
+//! The row keeps those bytes too. A change can cut through a column, and its value alone does not give them back.
+
+use super::column::Column;
+use super::decimal::Precision;
+use super::encoding::{Encoding, Slot};
+use super::image::{Image, InvalidValue};
+use super::table_map::TableMap;
+use super::value;
+use crate::name::Name;
+
+const BLANK: u8 = 0x40;
+
+/// An area's row of `QSYS2.DATA_AREA_INFO`, of which an export may leave columns out.
+pub struct AreaInfo<'a> {
+    pub area_type: Option<&'a str>,
+    pub length: Option<&'a str>,
+    pub decimals: Option<&'a str>,
+    pub value: Option<&'a str>,
+    pub hex: Option<&'a str>,
+}
+
+impl AreaInfo<'_> {
+    /// In the order of the fields.
+    pub const COLUMNS: [&'static str; 5] =
+        ["DATA_AREA_TYPE", "LENGTH", "DECIMAL_POSITIONS", "DATA_AREA_VALUE", "DATA_AREA_BINARY_VALUE"];
+}
+
+impl TableMap {
+    pub const AREA_BYTES: &str = "_bytes";
+    /// The `_rrn` of the one row.
+    pub const AREA_RRN: u64 = 1;
+
+    /// Zeroes the skipped columns, which must not reach the replica as bytes either.
+    pub fn hide_skipped(&self, area: &mut [u8]) {
+        for column in self.columns.iter().filter(|column| column.skip) {
+            area.get_mut(column.place.clone()).unwrap_or_default().fill(0);
+        }
+    }
+
+    /// Whether the bytes that were kept under the older map are all that this one reads.
+    pub fn reads_area_of(&self, older: &Self) -> bool {
+        let is_apart =
+            |new: &Column, old: &Column| new.place.end <= old.place.start || old.place.end <= new.place.start;
+        let was_kept = |new: &Column| older.columns.iter().all(|old| !old.skip || is_apart(new, old));
+        self.width() == older.width() && self.columns.iter().all(|column| column.skip || was_kept(column))
+    }
+
+    /// Whether it is the map of a `*DEC` area of so many bytes and decimal positions.
+    pub fn is_decimal_area(&self, width: usize, decimals: usize) -> bool {
+        let is_packed =
+            |column: &Column| matches!(column.encoding, Encoding::Packed(size) if usize::from(size.scale) == decimals);
+        self.width() == width && matches!(&self.columns[..], [only] if is_packed(only))
+    }
+
+    /// As [`Self::decode_row`], for a copy of a data area.
+    pub fn decode_area(
+        &self,
+        mut area: Vec<u8>,
+        out: &mut Vec<u8>,
+        invalid_values: &mut Vec<InvalidValue>,
+    ) -> Result<(), String> {
+        self.hide_skipped(&mut area);
+        let image = Image { data: &area, nulls: &[], member: Name::BLANK, rrn: Self::AREA_RRN };
+        self.decode_row(&image, out, invalid_values)
+            .map_err(|invalid| format!("{invalid}. Correct the column's type, or set its `invalid`, in {}", self.file))
+    }
+
+    /// The area's bytes, unless the map does not fit it.
+    pub fn area_from_info(&self, info: &AreaInfo) -> Result<Vec<u8>, String> {
+        let number = |text: Option<&str>| text.and_then(|text| text.trim().parse::<usize>().ok());
+        let (area_type, length, decimals) = (info.area_type.map(str::trim), number(info.length), number(info.decimals));
+        let is_packed = matches!(self.columns[..], [Column { encoding: Encoding::Packed(_), .. }]);
+        let is_decimal = area_type.map_or(is_packed, |area_type| area_type == "*DEC");
+        let misfit =
+            |needs: String| Err(format!("{} does not fit the data area, which {needs}. Correct the map", self.file));
+        match (length, decimals.unwrap_or(0)) {
+            (Some(digits), scale) if area_type == Some("*DEC") && !self.is_decimal_area(digits / 2 + 1, scale) => {
+                return misfit(format!("needs one column, of type packed({digits},{scale})"));
+            }
+            (Some(length), _) if !is_decimal && length != self.width() => {
+                return misfit(format!("has {length} bytes, and not {}", self.width()));
+            }
+            _ => {}
+        }
+        // IBM does not say what the binary value of a number is.
+        let prefers_text = (is_decimal || area_type == Some("*LGL")) && info.value.is_some();
+        if let Some(hex) = info.hex.map(str::trim).filter(|hex| !hex.is_empty() && !prefers_text) {
+            let bytes =
+                hex::decode(hex).map_err(|_| value::quoted(hex, "is not hex: export the binary value with HEX()"))?;
+            return match bytes.len() == self.width() {
+                true => Ok(bytes),
+                false => misfit(format!("has {} bytes, and not {}", bytes.len(), self.width())),
+            };
+        }
+        match (&self.columns[..], info.value) {
+            ([only], Some(value)) if is_decimal || !is_packed => only.encode(value),
+            _ => Err(
+                "the value as text does not give the bytes of the map's columns. Export HEX(DATA_AREA_BINARY_VALUE) \
+                      AS DATA_AREA_BINARY_VALUE too"
+                    .to_owned(),
+            ),
+        }
+    }
+}
+
+impl Column {
+    /// The bytes that a field of a CSV export stands for, with the signs that IBM i prefers.
+    pub fn encode(&self, text: &str) -> Result<Vec<u8>, String> {
+        let (mut value, mut decoded, width) = (Vec::new(), Vec::new(), self.place.len());
+        self.parse(text, &mut value)?;
+        let shown = self.encoding.value_type().render(&value);
+        let bytes = match self.encoding {
+            Encoding::Text(Slot { varying: false, .. }, page) => {
+                page.encode(&shown.replace('\u{2400}', "\0")).map(|mut bytes| {
+                    bytes.resize(width, BLANK);
+                    bytes
+                })
+            }
+            Encoding::Packed(size) => {
+                let (digits, sign) = digits(&shown, size, 2 * width - 1);
+                Some([digits, vec![sign]].concat().chunks(2).map(|pair| pair[0] << 4 | pair[1]).collect())
+            }
+            Encoding::Zoned(size) => {
+                let (digits, sign) = digits(&shown, size, width);
+                Some(
+                    digits
+                        .iter()
+                        .zip(1..)
+                        .map(|(digit, nth)| if nth == width { sign << 4 } else { 0xF0 } | digit)
+                        .collect(),
+                )
+            }
+            Encoding::Boolean => Some(value.iter().map(|bit| 0xF0 | bit).collect()),
+            _ => Some(value.clone()),
+        };
+        // This holds for binary strings and integers as they are, and rules out the other types.
+        let reads_back = |bytes: &Vec<u8>| {
+            bytes.len() == width && self.encoding.decode(bytes, &mut decoded).is_ok() && decoded == value
+        };
+        bytes.filter(reads_back).ok_or_else(|| {
+            value::quoted(
+                text,
+                "does not tell the data area's bytes. Export DATA_AREA_BINARY_VALUE of QSYS2.DATA_AREA_INFO",
+            )
+        })
+    }
+}
+
+/// A number's last `count` digits, and its sign as a half-byte.
+fn digits(number: &str, size: Precision, count: usize) -> (Vec<u8>, u8) {
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    let all = format!("{whole}{fraction:0<0$}", usize::from(size.scale));
+    let backwards = all.bytes().rev().filter(u8::is_ascii_digit).map(|digit| digit - b'0');
+    let mut digits: Vec<_> = backwards.chain(std::iter::repeat(0)).take(count).collect();
+    digits.reverse();
+    (digits, if number.starts_with('-') { 0xD } else { 0xF })
+}
