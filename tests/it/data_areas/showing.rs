@@ -25,6 +25,7 @@ fn inspect_shows_the_columns_that_an_entry_carries() {
 fn the_feed_has_whole_rows_where_they_are_known_and_the_entry_where_not() {
     let mut shop = Shop::new();
     shop.on_replica(&["feed", "on"]).run().exits(0);
+    shop.on_replica(&["feed", "add", "audit"]).run().exits(0);
     shop.patch(1, &ebcdic("P"));
     shop.journal.create_area(&control());
     shop.control = control();
@@ -32,7 +33,7 @@ fn the_feed_has_whole_rows_where_they_are_known_and_the_entry_where_not() {
     shop.journal.area_entry("E ED", &shop.control);
     shop.apply_new().exits(0);
 
-    let changes = shop.on_replica(&["changes"]).run().exits(0).stdout;
+    let changes = shop.on_replica(&["changes", "--subscriber", "audit"]).run().exits(0).stdout;
     let brief = |line| {
         let change: Value = serde_json::from_str(line).unwrap();
         assert_eq!(change["table"], "SHOP/CONTROL:DTAARA");

@@ -126,7 +126,7 @@ fn holds(condition: &str, row: &Fields) -> Result<bool, Failure> {
     let number = |expression| Ok(value(expression)?.as_str().map(|text| text.parse::<u64>().unwrap()));
     if let (left, Some(list)) = cut(condition, " IN ") {
         let left = value(left)?;
-        return Ok(split(&list[1..list.len() - 1], ",").into_iter().any(|item| left == item));
+        return Ok(split(&list[1..list.len() - 1], ",").into_iter().any(|item| left == unquote(item)));
     }
     match (cut(condition, " = "), cut(condition, " > ")) {
         ((left, Some(right)), _) => Ok(value(left)? == value(right)?),
