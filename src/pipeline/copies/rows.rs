@@ -73,6 +73,7 @@ impl<'a> Rows<'a> {
         let source = match origin {
             Origin::Live { host, journal } if map.source.is_data_area() => {
                 journal.require_active().await?;
+                journal.require_journaled(map.source).await?;
                 Source::LiveArea(Some((host.clone(), gatherer)))
             }
             Origin::Live { host, journal } => {

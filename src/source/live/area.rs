@@ -1,9 +1,27 @@
 //! Copying a data area, through `QSYS2.DATA_AREA_INFO`.
 
 use super::host::Host;
+use super::journal::LiveJournal;
+use crate::db2::cl;
 use crate::db2::quote::string;
 use crate::error::{Error, Result};
+use crate::name::ObjectName;
 use crate::schema::{AreaInfo, TableMap};
+
+impl LiveJournal {
+    /// Few data areas are journaled, and a copy of one that is not would be proven and never change.
+    pub async fn require_journaled(&self, area: ObjectName) -> Result<()> {
+        let (journal, journaled) = (self.name, self.host.journaled_files(area.library).await?);
+        if journaled.iter().any(|object| (object.file, object.journal) == (area, journal)) {
+            return Ok(());
+        }
+        let start = cl::start_journaling(area, journal);
+        Err(Error::halted(format!(
+            "it is not journaled to {journal}, or the user may not see it. Start that with {start}"
+        ))
+        .at(area))
+    }
+}
 
 impl Host {
     /// The area's bytes as they are now. Checks that the map fits it.

@@ -93,6 +93,9 @@ fn areas_are_copied_from_a_live_host_and_follow_its_journal() {
     host.system().add_data_area("SHOP/NEXTORD", ["*DEC", "9", "0", "1000"], &[]);
     let sync = Sync::start(from_host(&shop, &host, &["sync", "--interval", "50ms"]));
     sync.wait_until("sync is the writer", || shop.status()["writer_running"] == true);
+    list_as_journaled(&host, "CONTROL", "*DTAARA");
+    from_host(&shop, &host, &["load"]).run().exits(5).says("STRJRNOBJ OBJ(SHOP/NEXTORD)");
+    list_as_journaled(&host, "NEXTORD", "*DTAARA");
     from_host(&shop, &host, &["load"]).run().exits(0);
     from_host(&shop, &host, &["verify"]).run().exits(0);
     assert_eq!([shop.state("CONTROL"), shop.state("NEXTORD")], ["proven", "proven"]);
