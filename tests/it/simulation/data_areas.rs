@@ -258,7 +258,8 @@ impl<'a> Trial<'a> {
     /// Says whether the area is proven.
     fn judge(&self) -> Result<bool, String> {
         let status = self.site.status();
-        if status["position"]["sequence"] != self.journal.entries()[self.delivered - 1].sequence.to_string() {
+        let last = self.journal.entries()[self.delivered - 1].sequence.to_string();
+        if status["position"]["sequence"] != last {
             return Err(format!("the replica has not applied all that it was given: {status}"));
         }
         let mut tables = status["tables"].as_array().unwrap().iter();

@@ -174,3 +174,17 @@ async fn a_copy_that_is_broken_off_is_never_taken_for_the_table() {
         assert_fails(copied.await.unwrap(), ErrorKind::Unreachable, "SHOP/STOCK");
     }
 }
+
+#[tokio::test]
+async fn a_data_area_is_read_as_its_bytes() {
+    use crate::demo::writer::DataArea;
+    let server = StandIn::start();
+    let (rate, open) = (DataArea::decimal("SHOP/RATE", 6, 2, "-0.50"), DataArea::logical("SHOP/OPEN", true));
+    server.system().add_data_area("SHOP/RATE", ["*DEC", "6", "2", "-,50"], &[]);
+    server.system().add_data_area("SHOP/OPEN", ["*LGL", "1", "", "1"], &[]);
+    for area in [rate, open] {
+        assert_eq!(host(&server).read_data_area(&map(&area.table)).await.unwrap(), area.bytes);
+    }
+    let missing = DataArea::logical("SHOP/GONE", true);
+    assert_fails(host(&server).read_data_area(&map(&missing.table)).await, ErrorKind::Halted, "no such data area");
+}
