@@ -24,7 +24,9 @@ impl Record {
         if let Some((key, setting)) = ["key", "members"].into_iter().find_map(|key| Some((key, map.get(key)?))) {
             return Err(setting.mistake(format!("a data area is one row, and has no `{key}`: remove it")));
         }
-        if let Some(column) = self.columns.iter().find(|column| matches!(column.encoding, Encoding::Opaque { .. })) {
+        if let Some(column) =
+            self.columns.iter().find(|column| matches!(column.encoding, Encoding::Lob { .. } | Encoding::Opaque { .. }))
+        {
             return Err(map
                 .mistake(format!("column {}: a data area cannot hold its type: make it binary(LENGTH)", column.name)));
         }
