@@ -35,6 +35,10 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     ccsid: Option<u32>,
 
+    /// Replicate LOB and XML columns; the journal must then come from a CSV export or a live host, not an outfile
+    #[arg(long)]
+    lobs: bool,
+
     /// Bring existing maps up to date with their definitions; edits to them are kept, and what changes is listed
     #[arg(long)]
     force: bool,
@@ -44,7 +48,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let defaults = Defaults { library: args.library, ccsid: args.ccsid.unwrap_or(DEFAULT_CCSID) };
+    let defaults = Defaults { library: args.library, ccsid: args.ccsid.unwrap_or(DEFAULT_CCSID), lobs: args.lobs };
     let folder = Folder::read(&args.out);
     // A configuration file may name a host for other commands, so files that are typed come first.
     let findings = match args.files.is_empty() {

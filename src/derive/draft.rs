@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use super::Defaults;
 use super::access_path::{AccessPath, choose_key};
 use super::omission::{Kind, Omission};
 use super::plan::Plan;
@@ -46,18 +47,15 @@ pub struct Draft {
 
 impl Plan {
     /// `existing` is the map that the table has.
-    pub fn new(mut table: Table, source: ObjectName, default_ccsid: u32, existing: Option<&TableMap>) -> Result<Self> {
+    pub fn new(mut table: Table, source: ObjectName, defaults: Defaults, existing: Option<&TableMap>) -> Result<Self> {
         if table.fields.is_empty() {
             return Err(Error::refused(format!("{source} has no fields")));
         }
         let assumes_ccsid = table.fields.iter().any(|field| field.storage.is_text() && field.ccsid.is_none());
         for field in &mut table.fields {
-            table.remarks.extend(choose_ccsid(field, default_ccsid));
+            table.remarks.extend(choose_ccsid(field, defaults.ccsid));
             table.remarks.extend(choose_target(field));
-            field.skip = field.storage.is_outside_the_journal();
-            table.remarks.extend(field.skip.then(|| {
-                format!("{} is skipped, since the journal does not carry {} contents", field.name, field.storage)
-            }));
+            table.remarks.extend(choose_skip(field, defaults.lobs, existing));
             if let Err(cause) = default::settle(field) {
                 table.omissions.push(Omission::new(Kind::Default, format!("{}.{}", table.name, field.name), cause));
             }
@@ -69,7 +67,7 @@ impl Plan {
         let key = choose_key(&mut table, existing);
         in_keys.extend(key.iter().flat_map(AccessPath::names));
         skip_surplus(&mut table, &in_keys);
-        let ccsid = commonest_ccsid(&table).unwrap_or(default_ccsid);
+        let ccsid = commonest_ccsid(&table).unwrap_or(defaults.ccsid);
         Ok(Self { table, source, target, ccsid, key, assumes_ccsid })
     }
 
@@ -104,15 +102,36 @@ pub(super) fn without_place(error: &Error) -> String {
     message.split_once(": ").map_or(&*message, |(_, cause)| cause).to_owned()
 }
 
+/// A LOB that the existing map replicates stays so.
+fn choose_skip(field: &mut Field, lobs: bool, existing: Option<&TableMap>) -> Option<String> {
+    let mut replicated = existing.iter().flat_map(|map| &map.columns).filter(|column| column.lob().is_some());
+    let reason = match field.storage {
+        Storage::Lob(_)
+            if lobs || replicated.any(|column| column.name.eq_ignore_ascii_case(&field.name.to_string())) =>
+        {
+            return None;
+        }
+        Storage::Lob(kind) => {
+            format!(
+                "an outfile does not carry {kind} contents. A CSV export and a live host do: for those, give --lobs"
+            )
+        }
+        Storage::Opaque { name, .. } => format!("the journal does not carry {name} contents"),
+        _ => return None,
+    };
+    field.skip = true;
+    Some(format!("{} is skipped, since {reason}", field.name))
+}
+
 /// Gives a text field its CCSID. Double-byte text whose CCSID is unknown stays bytes, which loses nothing.
 fn choose_ccsid(field: &mut Field, default: u32) -> Option<String> {
     let half_of = |ccsid| DOUBLE_BYTE.iter().find(|(mixed, _)| *mixed == ccsid).map(|(_, half)| *half);
     field.ccsid = match (&field.storage, field.ccsid) {
-        (Storage::Char { .. } | Storage::Mixed { .. }, Some(own)) => Some(own),
-        (Storage::Graphic { .. }, Some(own)) => half_of(own).or(Some(own)),
-        (Storage::Char { .. }, None) => Some(default),
+        (Storage::Char { .. } | Storage::Mixed { .. } | Storage::Lob("clob"), Some(own)) => Some(own),
+        (Storage::Graphic { .. } | Storage::Lob("dbclob"), Some(own)) => half_of(own).or(Some(own)),
+        (Storage::Char { .. } | Storage::Lob("clob"), None) => Some(default),
         (Storage::Mixed { .. }, None) => Some(half_of(default).map_or(NO_CCSID, |_| default)),
-        (Storage::Graphic { .. }, None) => Some(half_of(default).unwrap_or(NO_CCSID)),
+        (Storage::Graphic { .. } | Storage::Lob("dbclob"), None) => Some(half_of(default).unwrap_or(NO_CCSID)),
         _ => None,
     };
     (field.ccsid == Some(NO_CCSID)).then(|| {
@@ -178,7 +197,8 @@ fn skip_surplus(table: &mut Table, in_keys: &HashSet<Name>) {
 /// Of the single-byte and mixed fields. Bytes and Unicode are always spelled out on their columns.
 fn commonest_ccsid(table: &Table) -> Option<u32> {
     let mut counts = BTreeMap::<_, usize>::new();
-    for field in table.fields.iter().filter(|field| !matches!(field.storage, Storage::Graphic { .. })) {
+    for field in table.fields.iter().filter(|field| !matches!(field.storage, Storage::Graphic { .. } | Storage::Lob(_)))
+    {
         if let Some(ccsid) = field.ccsid.filter(|ccsid| ![NO_CCSID, 1200, 1208, 13488].contains(ccsid)) {
             *counts.entry(ccsid).or_default() += 1;
         }

@@ -51,6 +51,8 @@ pub struct Defaults {
     pub library: Option<Name>,
     /// Of text fields that name none, and of a DSPFFD outfile.
     pub ccsid: u32,
+    /// Whether LOBs are replicated. No outfile can feed a map that does so.
+    pub lobs: bool,
 }
 
 /// Reads those of the named columns that a CSV file has. `None` if its header lacks any of the first two.
@@ -162,7 +164,7 @@ impl Findings {
         let mut planned = vec![];
         for library::Entry { source, mapped_as, table, .. } in library.entries {
             let origin = table.origin.clone();
-            let plan = Plan::new(table, source, defaults.ccsid, folder.map_of(source));
+            let plan = Plan::new(table, source, defaults, folder.map_of(source));
             match plan.and_then(|mut plan| Ok((mapped_as, plan.draft()?, plan))) {
                 Ok(one) => planned.push(one),
                 Err(error) => self.problems.push(error.at(origin)),

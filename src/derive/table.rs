@@ -217,7 +217,7 @@ impl Storage {
     }
 
     pub fn is_text(&self) -> bool {
-        matches!(self, Self::Char { .. } | Self::Mixed { .. } | Self::Graphic { .. })
+        matches!(self, Self::Char { .. } | Self::Mixed { .. } | Self::Graphic { .. } | Self::Lob("clob" | "dbclob"))
     }
 
     pub fn is_number(&self) -> bool {
@@ -269,10 +269,6 @@ impl Storage {
 
     pub fn is_datetime(&self) -> bool {
         matches!(self, Self::Date { .. } | Self::Time { .. } | Self::Timestamp { .. })
-    }
-
-    pub fn is_outside_the_journal(&self) -> bool {
-        matches!(self, Self::Lob(_) | Self::Opaque { .. })
     }
 }
 

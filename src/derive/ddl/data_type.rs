@@ -8,8 +8,8 @@ const UTF_16: u32 = 1200;
 
 /// The type that comes next, and the CCSID that its name implies.
 pub fn read(sql: &mut Cursor) -> Result<(Storage, Option<u32>)> {
-    if sql.eat_any(&["NCLOB", "NCHAR LARGE OBJECT", "NATIONAL CHARACTER LARGE OBJECT", "DBCLOB"]) {
-        return Ok((lob(sql, "dbclob")?, None));
+    if sql.eat_any(&["NCLOB", "NCHAR LARGE OBJECT", "NATIONAL CHARACTER LARGE OBJECT"]) {
+        return Ok((lob(sql, "dbclob")?, Some(UTF_16)));
     }
     if sql.eat_any(&["NVARCHAR", "NCHAR VARYING", "NATIONAL CHARACTER VARYING", "NATIONAL CHAR VARYING"]) {
         return Ok((Storage::Graphic { length: length(sql, None)?, varying: true }, Some(UTF_16)));
@@ -21,6 +21,8 @@ pub fn read(sql: &mut Cursor) -> Result<(Storage, Option<u32>)> {
         lob(sql, "clob")?
     } else if sql.eat_any(&["BLOB", "BINARY LARGE OBJECT"]) {
         lob(sql, "blob")?
+    } else if sql.eat("DBCLOB") {
+        lob(sql, "dbclob")?
     } else if sql.eat("XML") {
         Storage::Lob("xml")
     } else if sql.eat_any(&["VARCHAR", "CHARACTER VARYING", "CHAR VARYING"]) {

@@ -11,7 +11,7 @@ mod logical;
 
 use super::*;
 
-const DEFAULTS: Defaults = Defaults { library: None, ccsid: 37 };
+const DEFAULTS: Defaults = Defaults { library: None, ccsid: 37, lobs: false };
 
 fn in_lib() -> Defaults {
     Defaults { library: "LIB".parse().ok(), ..DEFAULTS }

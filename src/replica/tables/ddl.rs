@@ -30,11 +30,12 @@ pub fn create_table(map: &TableMap) -> String {
 }
 
 /// Adds the columns that the table lacks. A field's `default` is for the rows that are there, and no others.
-pub fn add_columns(map: &TableMap, definition: &TableDefinition) -> String {
+pub fn add_columns(old: &TableMap, map: &TableMap, definition: &TableDefinition) -> String {
     let table = table_name(&map.target);
     let add = |field: &Field| {
         let (name, column) = (identifier(&field.name), column_definition(field));
-        let default = field.default_of_older_rows().map_or_else(|| "NULL".to_owned(), literal);
+        let default = field.default_of_older_rows().filter(|_| !map.had_lob(old, field));
+        let default = default.map_or_else(|| "NULL".to_owned(), literal);
         format!(
             "ALTER TABLE {table} ADD {column} DEFAULT {default}; ALTER TABLE {table} ALTER {name} DROP DEFAULT; {}",
             comment(&table, field)
@@ -45,7 +46,7 @@ pub fn add_columns(map: &TableMap, definition: &TableDefinition) -> String {
 
 /// Gives the rows their `default` in those new columns that a DBA has added ahead of the ALTER.
 pub fn fill_added_columns(old: &TableMap, new: &TableMap, definition: &TableDefinition) -> String {
-    let is_new = |field: &&Field| old.fields.iter().all(|known| known.name != field.name);
+    let is_new = |field: &&Field| old.fields.iter().all(|known| known.name != field.name) && !new.had_lob(old, field);
     let assign = |field: &Field| {
         definition.column(&field.name)?;
         let default = field.default_of_older_rows().map(literal).or(field.default_null.then(|| "NULL".to_owned()))?;
@@ -81,7 +82,7 @@ pub fn reshape(old: &TableMap, new: &TableMap, definition: &TableDefinition) -> 
     if !sql.is_empty() {
         sql = indexes::drop_partial(old) + &sql;
     }
-    sql += &add_columns(new, definition);
+    sql += &add_columns(old, new, definition);
     let key = |map: &TableMap| map.key.iter().map(|&field| map.fields[field].name.clone()).collect::<BTreeSet<_>>();
     if key(old) != key(new) {
         let drop_key = format!(

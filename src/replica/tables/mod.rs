@@ -117,7 +117,7 @@ async fn alter(
             alters = ddl::reshape(old, map, found);
             outdated.extend(ddl::outdated_columns(old, map, found).into_iter().map(|(name, _)| name));
         } else {
-            (alters, updates) = (ddl::add_columns(map, found), ddl::fill_added_columns(old, map, found));
+            (alters, updates) = (ddl::add_columns(old, map, found), ddl::fill_added_columns(old, map, found));
         }
     }
     let old_dates = dates::outdated(old, map, found);

@@ -13,7 +13,7 @@ use self::descriptor::Descriptor;
 use super::column::Column;
 use super::encoding::Encoding;
 use super::image::{Image, InvalidValue};
-use super::table_map::TableMap;
+use super::table_map::{Field, TableMap};
 
 /// Of all the LOBs of one row, the skipped ones too, since one entry holds them all.
 pub const MAX_LOB_BYTES: usize = 16 << 20;
@@ -94,6 +94,13 @@ impl TableMap {
     /// The first column whose contents are replicated.
     pub fn first_lob(&self) -> Option<&Column> {
         self.columns.iter().find(|column| column.lob().is_some())
+    }
+
+    /// Whether a field is a LOB that the older map had too, skipped or not. Older rows then have contents of their own,
+    /// for which no default may stand in.
+    pub fn had_lob(&self, older: &Self, field: &Field) -> bool {
+        let lob = field.column.map(|column| &self.columns[column]).filter(|column| column.lob().is_some());
+        lob.is_some_and(|lob| older.columns.iter().any(|column| column.name.eq_ignore_ascii_case(&lob.name)))
     }
 
     /// Whether entry data is a record of the table, followed by what its LOBs account for. A longer record is not.

@@ -3,6 +3,7 @@
 mod applying;
 mod copies;
 mod live;
+mod mapping;
 mod model;
 mod showing;
 
