@@ -46,7 +46,7 @@ fn catalog_rows_give_keys_members_and_long_names() {
         "ID, integer, identity = true, generated = always",
         "WRITT00001, timestamp, target = written_when, default_current = true",
         "TITLE, vargraphic(10), ccsid = 1200, nullable = true, default_null = true, comment = Title line",
-        "BODY, clob, nullable = true, skip = true",
+        "BODY, clob, ccsid = 37, nullable = true, skip = true",
         "KIND, char(2), default = NB",
     ];
     assert_eq!(findings.outline("CUSTO00002"), sql_table);

@@ -64,7 +64,7 @@ fn the_record_has_the_widths_that_were_seen_on_a_host() {
 fn every_reported_separator_gives_the_values() {
     for table in separators().map(letters) {
         let map = map_of(&table);
-        for lobs in choices(&[None, Some(""), Some("é, and blanks  ")]) {
+        for lobs in choices(&[None, Some(""), Some("café, and blanks  ")]) {
             let record = letter(&table, lobs);
             assert!(map.ends_in_lob_contents(&data(&record)));
             assert_eq!(read(&map, &record, &data(&record)), Ok(expected(lobs)), "{table:?}");

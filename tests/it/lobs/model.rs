@@ -42,7 +42,7 @@ impl Source {
         ];
         let table = Table::new("SHOP/LETTERS", columns).separated_by(separator);
         let table = if random.bool() { table.key(&["ID"]) } else { table };
-        let letters = if length == 16 { "QQaé'" } else { "abé'" }.chars().collect();
+        let letters = if length == 16 { "QQaé'" } else { "abü'" }.chars().collect();
         Self { random, table, letters, journal: Journal::new(), rows: Rows::new(), history: vec![(0, Vec::new())] }
     }
 
