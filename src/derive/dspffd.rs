@@ -1,6 +1,8 @@
 //! Tables from the outfile of DSPFFD, as raw records or exported as CSV.
 
 use super::Findings;
+use super::declaration::{Declaration, Object};
+use super::omission::Kind;
 use super::rows::{Row, Rows, sorted};
 use super::table::{Field, Storage, Table, label};
 use crate::error::{Error, Result};
@@ -84,7 +86,11 @@ pub fn read(origin: &str, rows: &Rows, findings: &mut Findings) -> Result<()> {
     ));
     for (name, rows) in rows.by_table("WHLIB", "WHFILE")? {
         match rows[0].text("WHFTYP").map(str::to_ascii_uppercase).as_deref() {
-            Some("L") => findings.passed_over.push(format!("{origin}: {name} is a logical file")),
+            Some("L") => {
+                let object =
+                    Object::Omitted(Kind::LogicalFile, "DSPFFD lists only its fields: give its DDS too".into());
+                findings.declarations.push((None, Declaration { name: Some(name.name.to_string()), object }));
+            }
             Some("D") => findings.passed_over.push(format!("{origin}: {name} is a display or printer file")),
             _ => findings.add(table(origin, name, rows).map_err(|error| error.at(origin))),
         }

@@ -84,6 +84,8 @@ impl Findings {
             script: ddl::Script::default(),
             physical_files: vec![],
             references: dds::References::new(inputs.iter().map(|input| input.path.clone())),
+            catalog: None,
+            has_catalog_objects: false,
             code_page: CodePage::get(defaults.ccsid).filter(|page| page.is_ebcdic()).ok_or_else(|| {
                 Error::usage(format!(
                     "--ccsid {} is no EBCDIC CCSID of single-byte or mixed text: give the one that DSPFFD shows",
@@ -96,6 +98,12 @@ impl Findings {
             if let Err(error) = reader.read(input) {
                 reader.findings.problems.push(error.at(input.path.display()));
             }
+        }
+        if let Some(origin) = reader.catalog.filter(|_| !reader.has_catalog_objects) {
+            reader.findings.notes.push(format!(
+                "{origin}: this export has no logical files, indexes, checks, foreign keys or triggers: export the \
+                 further catalog queries too"
+            ));
         }
         let with_logical: HashSet<_> = reader.findings.logical_files.physical_files().map(str::to_owned).collect();
         for table in reader.physical_files {
@@ -215,6 +223,9 @@ struct Reader<'a> {
     script: ddl::Script,
     physical_files: Vec<Table>,
     references: dds::References,
+    /// An export of the catalog's fields.
+    catalog: Option<String>,
+    has_catalog_objects: bool,
     code_page: CodePage,
     read_csv: ReadCsv<'a>,
 }
@@ -232,10 +243,12 @@ impl Reader<'_> {
             self.read_dds(&input.path, &text, &source)?;
         } else if let Some(rows) = (self.read_csv)(&input.path, &catalog::COLUMNS)? {
             catalog::read(&origin, &rows, &mut self.findings)?;
+            self.catalog = Some(origin);
         } else if let Some(rows) = (self.read_csv)(&input.path, &dspffd::columns())? {
             dspffd::read(&origin, &rows, &mut self.findings)?;
         } else if let Some((query, rows)) = self.catalog_objects(&input.path, is_sql, &text)? {
             query.declare(&rows, &mut self.findings)?;
+            self.has_catalog_objects = true;
         } else if is_sql || (input::has_extension(&input.path, &["sql", "table"]) && !text.contains('\u{FFFD}')) {
             self.script.read(&origin, &text, &mut self.findings);
         } else if input.in_folder && !input::has_extension(&input.path, &["pf", "sql", "table"]) {

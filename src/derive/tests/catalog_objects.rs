@@ -67,6 +67,12 @@ fn every_export_adds_its_facts() {
 }
 
 #[test]
+fn an_export_of_fields_alone_says_what_it_lacks() {
+    assert!(exported(CATALOG, &[]).remarks().contains("export the further catalog queries"));
+    assert!(!exported(CATALOG, &EXPORTS).remarks().contains("export the further catalog queries"));
+}
+
+#[test]
 fn a_unique_logical_file_gives_a_key_only_with_all_its_rows_and_to_a_table_of_one_member() {
     let keyless = CATALOG.replace("KEYED UNIQUE,2", "ARRIVAL,2");
     let findings = exported(&keyless, &EXPORTS[..1]);

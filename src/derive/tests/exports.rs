@@ -108,7 +108,7 @@ fn a_dspffd_outfile_gives_maps_without_keys_at_any_record_length() {
         let findings = derive_with(DEFAULTS, &[("fields", bytes)]);
         assert_eq!(findings.outline("STOCK"), expected);
         assert!(findings.remarks().contains("DSPFFD lists no keys"));
-        assert!(findings.passed_over[0].ends_with("LIB/STOCKL is a logical file"));
+        assert_eq!(findings.omitted(), ["LogicalFile STOCKL"]);
     }
 }
 
