@@ -19,6 +19,7 @@ use crate::demo::writer::Format;
 use crate::demo::{Server, ServerOptions};
 use crate::error::{Error, Result};
 use crate::name::ObjectName;
+use crate::pipeline::promote::{Intent, promote};
 use crate::pipeline::{CatchUp, Settings};
 use crate::replica::Target;
 use crate::schema::Maps;
@@ -33,10 +34,11 @@ const SHOWN: [(&str, &[&str]); 3] = [
     ("shop.order_lines", &["order_no", "line", "item", "quantity", "price"]),
     ("shop.stock", &["item", "on_hand"]),
 ];
+const INSERT: &str = "INSERT INTO shop.orders (customer) VALUES ('Corner Shop')";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Leave the extracts and maps in this new folder, and the server running, to try other commands on
+    /// Leave the extracts and maps in this new folder, and the server running and not promoted, to try other commands on
     #[arg(long, value_name = "DIR")]
     keep: Option<PathBuf>,
 
@@ -65,14 +67,15 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         (None, None) => {
             let server = Server::launch(&ServerOptions::default())?;
             let folder = tempfile::tempdir().map_err(cannot_write(&std::env::temp_dir()))?;
-            show(&server, folder.path()).await?;
+            let target = show(&server, folder.path()).await?;
+            fail_over(&server, target).await?;
             say!("\nThe server and the files are removed now. To keep them and try more, add --keep DIR.");
         }
     }
     Ok(ExitCode::SUCCESS)
 }
 
-async fn show(server: &Server, folder: &Path) -> Result<()> {
+async fn show(server: &Server, folder: &Path) -> Result<Target> {
     let story = Story::starting_at(wall_clock());
     write_maps(&folder.join(MAPS))?;
     for (name, entries) in [(FIRST, &story.first), (SECOND, &story.second)] {
@@ -93,12 +96,7 @@ async fn show(server: &Server, folder: &Path) -> Result<()> {
     catch_up.run(|_| ()).with_subscriber(NoSubscriber::new()).await?.halt.map_or(Ok(()), Err)?;
 
     say!("\n2. A throwaway PostgreSQL after `jrnsync catch-up`: all of order 1, and no trace of orders 2 and 3");
-    for (name, columns) in SHOWN {
-        let mut table = Table::new(columns);
-        let rows = server.sql(DATABASE, DATABASE, &format!("SELECT {} FROM {name} ORDER BY 1", columns.join(", ")))?;
-        rows.lines().for_each(|row| table.row(row.split('|')));
-        say!("\n{name}\n  {}", table.to_string().replace('\n', "\n  "));
-    }
+    SHOWN.into_iter().try_for_each(|table| show_rows(server, table))?;
 
     say!("\n3. `jrnsync status`: order 3 is stored in the replica, and waits for its commit in a later extract\n");
     let status = status::read(&target, SUBSCRIPTION).await?;
@@ -111,21 +109,47 @@ async fn show(server: &Server, folder: &Path) -> Result<()> {
         zone: TimeZone::system(),
     }
     .print();
+    Ok(target)
+}
+
+async fn fail_over(server: &Server, target: Target) -> Result<()> {
+    say!(
+        "\n4. The IBM i is lost. `jrnsync promote --yes` names order 3 as lost, and puts the source's rules in force\n"
+    );
+    let report = promote(&Settings::new(target, SUBSCRIPTION), Intent::Promote, None).await?;
+    super::promote::print(SUBSCRIPTION, &report, &TimeZone::system());
+    super::promote::conclusion(&report, Intent::Promote)?;
+
+    say!("\n5. An application enters an order. It gets its defaults, and a number that neither order 2 nor 3 had");
+    say!("\n  {INSERT}");
+    server.sql(DATABASE, DATABASE, INSERT)?;
+    show_rows(server, SHOWN[0])
+}
+
+fn show_rows(server: &Server, (name, columns): (&str, &[&str])) -> Result<()> {
+    let mut table = Table::new(columns);
+    let rows = server.sql(DATABASE, DATABASE, &format!("SELECT {} FROM {name} ORDER BY 1", columns.join(", ")))?;
+    rows.lines().for_each(|row| table.row(row.split('|')));
+    say!("\n{name}\n  {}", table.to_string().replace('\n', "\n  "));
     Ok(())
 }
 
 fn suggest(server: &Server, folder: &Path) {
     let (jrnsync, url) = (own_name(), server.url(DATABASE, DATABASE));
+    let psql = quoted(&server.programs().join("psql"));
     let [first, second, maps] = [FIRST, SECOND, MAPS].map(|name| quoted(&folder.join(name)));
     say!("\n4. The server is still running. It has no password: every user of this machine can connect, as anyone.");
     say!("\nApply the extract that commits order 3, and look at the orders:");
     say!("  {jrnsync} catch-up {second} --maps {maps} --target {url}");
-    say!("  {} {url} -c 'TABLE shop.orders'", quoted(&server.programs().join("psql")));
+    say!("  {psql} {url} -c 'TABLE shop.orders'");
     say!("\nApply the first extract again, which changes nothing:");
     say!("  {jrnsync} catch-up {first} --maps {maps} --target {url}");
     say!("  {jrnsync} status --target {url}");
     say!("\nSee who changed which row, and what the rollback undid:");
     say!("  {jrnsync} inspect {first} --maps {maps} --table SHOP/STOCK");
+    say!("\nFail over, and enter an order as an application would. It gets its number and its defaults:");
+    say!("  {jrnsync} promote --yes --target {url}");
+    say!("  {psql} {url} -c \"{INSERT} RETURNING *\"");
     say!("\nStop the server and remove its data:");
     let process_file = quoted(&server.data_folder().join("postmaster.pid"));
     say!("  kill -s QUIT $(head -n 1 {process_file}) && rm -rf {}", quoted(server.folder()));

@@ -66,7 +66,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn conclusion(report: &Report, intent: Intent) -> Result<&'static str> {
+pub(super) fn conclusion(report: &Report, intent: Intent) -> Result<&'static str> {
     let trouble = match (report.status.stored.promoted_at, intent) {
         (Some(_), _) if report.has_blocked_rule() => {
             "the replica is promoted, but not every generator and rule is in place. Remove the cause, and run promote --yes again"
@@ -90,7 +90,7 @@ fn conclusion(report: &Report, intent: Intent) -> Result<&'static str> {
     Err(Error::halted(trouble))
 }
 
-fn print(subscription: &str, report: &Report, zone: &TimeZone) {
+pub(super) fn print(subscription: &str, report: &Report, zone: &TimeZone) {
     let Status { stored, verdict, .. } = &report.status;
     let promoted = stored.promoted_at.map_or_else(|| "not promoted".to_owned(), |at| format!("promoted at {at:.0}"));
     say!("Subscription  {} ({promoted})", printable(subscription));

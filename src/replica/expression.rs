@@ -10,9 +10,18 @@ pub fn condition(map: &TableMap, row: &str, condition: &Expression) -> String {
     render(condition, &map.target.schema, &|_, field| format!("{row}{}", identifier(&map.fields[field].name)))
 }
 
+/// The same for a database that may lack the functions. It is long, and matches no index.
+pub fn condition_without_functions(map: &TableMap, condition: &Expression) -> String {
+    spell(condition, None, &|_, field| identifier(&map.fields[field].name))
+}
+
 /// `column` spells a field, given the place of its table. `schema` has what [`create_functions`] made.
 pub fn render(expression: &Expression, schema: &str, column: &dyn Fn(usize, usize) -> String) -> String {
-    let sql = |inner: &Expression| render(inner, schema, column);
+    spell(expression, Some(schema), column)
+}
+
+fn spell(expression: &Expression, schema: Option<&str>, column: &dyn Fn(usize, usize) -> String) -> String {
+    let sql = |inner: &Expression| spell(inner, schema, column);
     let all = |operands: &[Expression], separator| list(operands.iter().map(sql), separator);
     match expression {
         Expression::Field { table, field } => column(*table, *field),
@@ -38,7 +47,10 @@ pub fn render(expression: &Expression, schema: &str, column: &dyn Fn(usize, usiz
         Expression::Digits { number, digits, scale } => {
             format!("lpad(trunc(abs({}::numeric) * 1e{scale})::text, {digits}, '0')", sql(number))
         }
-        Expression::SortKey(text, Some(page)) => format!("({}({}) COLLATE \"C\")", sort_key(schema, *page), sql(text)),
+        Expression::SortKey(text, Some(page)) => match schema {
+            Some(schema) => format!("({}({}) COLLATE \"C\")", sort_key(schema, *page), sql(text)),
+            None => format!("({} COLLATE \"C\")", ranked(&sql(text), *page)),
+        },
         Expression::SortKey(text, None) => format!("({} COLLATE \"C\")", sql(text)),
     }
 }
@@ -61,12 +73,15 @@ fn sort_key(schema: &str, page: CodePage) -> String {
 }
 
 /// Replaces each character by one that ranks as its byte does. Escapes keep control characters out of a dump.
-fn create_sort_key(schema: &str, page: CodePage) -> String {
+fn ranked(text: &str, page: CodePage) -> String {
     let escaped = |letter: u32| format!("\\u{letter:04X}");
     let from = list(page.characters().map(|letter| escaped(letter.into())), "");
     let to = list((0x100..).zip(page.characters()).map(|(rank, _)| escaped(rank)), "");
-    let (function, body) =
-        (format!("{}(text)", sort_key(schema, page)), format!("SELECT translate($1, E'{from}', E'{to}')"));
+    format!("translate({text}, E'{from}', E'{to}')")
+}
+
+fn create_sort_key(schema: &str, page: CodePage) -> String {
+    let (function, body) = (format!("{}(text)", sort_key(schema, page)), format!("SELECT {}", ranked("$1", page)));
     let block = format!(
         "BEGIN IF to_regprocedure({}) IS NULL THEN
            CREATE FUNCTION {function} RETURNS text LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE AS {}; END IF; END",

@@ -76,6 +76,15 @@ impl Column {
         Ok(())
     }
 
+    /// Whether the replica keeps the padding of both columns alike, so that values that are equal at the source stay so.
+    pub fn pads_like(&self, other: &Self) -> bool {
+        match (self.encoding, other.encoding) {
+            (Encoding::Text(own, _), Encoding::Text(other, _)) => own.varying == other.varying,
+            (Encoding::Bytes(own), Encoding::Bytes(other)) => own == other || (own.varying && other.varying),
+            _ => true,
+        }
+    }
+
     /// Whether an empty field of a CSV export can be a value.
     pub fn can_be_empty(&self) -> bool {
         matches!(self.encoding, Encoding::Text(..) | Encoding::Bytes(Slot { varying: true, .. }) | Encoding::Lob { .. })

@@ -30,7 +30,7 @@ mod view;
 pub use capacity::Capacity;
 pub use code_page::CodePage;
 pub use column::Generated;
-pub use constraints::Index;
+pub use constraints::{Check, ForeignKey, Index, ReferentialRule};
 pub use data_area::AreaInfo;
 pub use expression::Expression;
 pub use image::{Image, InvalidValue};

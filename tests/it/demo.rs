@@ -22,6 +22,8 @@ fn the_demo_shows_only_the_committed_order_whatever_the_variables_say_and_leaves
         "BOLT 460 HINGE 500 LOCK 500",
         "Open cycles 1",
         "Faults none",
+        "Generators shop.orders.order_no",
+        "ENTERED 10.00 4 Corner Shop ENTERED 0.00",
     ] {
         assert!(words.contains(shown), "{shown:?} is missing{outcome}");
     }
@@ -42,7 +44,14 @@ fn the_commands_that_a_kept_demo_suggests_commit_the_open_order_and_stop_the_ser
     let outputs: Vec<_> = commands.map(run).collect();
     assert!(outputs.iter().all(|output| output.status.success()), "{outputs:#?}");
     let said: String = outputs.iter().map(|output| String::from_utf8_lossy(&output.stdout)).collect();
-    for words in ["1 committed", "Leave at the gate", "(2 rows)", "nothing new", "Open cycles   0"] {
+    for words in [
+        "1 committed",
+        "Leave at the gate",
+        "(2 rows)",
+        "nothing new",
+        "Open cycles   0",
+        "4 | Corner Shop | ENTERED |  0.00",
+    ] {
         assert!(said.contains(words), "{words:?} is missing from {said}");
     }
     let address = suggestions.split(['@', '/']).find(|word| word.starts_with("127.0.0.1:")).unwrap();

@@ -29,8 +29,8 @@ fn state(table: &Table, field: &Field, column: &Column, highest: i128, asks_tabl
         "int4" => (true, i32::MAX.into()),
         other => (other == "int8", i64::MAX),
     };
-    let own_name = object_name(&[&table.name.table, &field.name, "seq"]);
-    let own = table_name(&TargetTable { table: own_name, schema: table.name.schema.clone() });
+    let own_name = object_name(&[&table.name().table, &field.name, "seq"]);
+    let own = table_name(&TargetTable { table: own_name, schema: table.name().schema.clone() });
     // Unlike an identity, a plain sequence needs a grant to the roles that insert.
     let grant = match table.found.inserters.as_slice() {
         [] => String::new(),

@@ -2,15 +2,19 @@
 //!
 //! Nothing here may read or rewrite a whole table, so that a failover takes as long for large tables as for small ones.
 
-#![allow(dead_code, reason = "the constraints follow")]
-
+mod checks;
+mod defaults;
 mod enforcing;
+mod foreign_keys;
 mod generators;
 mod old_rows;
 mod rule;
 mod table;
+mod unique;
 
+use foreign_keys::Parents;
 pub use old_rows::CheckLimits;
+use rule::Names;
 pub use rule::{Kind, OldRows, Rule, State};
 use table::Table;
 use tokio_postgres::types::Type;
@@ -36,9 +40,14 @@ impl Promoter {
     pub async fn rules(&self, stored: &Stored, was_promoted: bool) -> Result<Vec<Rule>, Failure> {
         let tables = Table::all(&self.subscription.client(), stored).await?;
         let marks = high_water::read(&self.subscription).await?;
-        let mut rules = Vec::new();
+        let (parents, mut rules) = (Parents::find(&self.subscription, &tables).await?, Vec::new());
         for table in &tables {
             rules.extend(generators::rules(table, &marks, was_promoted));
+            rules.extend(defaults::rules(table));
+            let names = &mut Names::default();
+            rules.extend(checks::rules(table, names));
+            rules.extend(unique::rules(table, self.subscription.name(), names));
+            rules.extend(foreign_keys::rules(table, &parents, names));
         }
         Ok(rules)
     }

@@ -1,5 +1,7 @@
 //! One thing that promotion adds to a table.
 
+use std::collections::HashSet;
+
 use sha2::{Digest, Sha256};
 
 use crate::schema::{MAX_NAME_BYTES, TargetTable};
@@ -82,6 +84,23 @@ impl Rule {
                 Self { old_rows: Some(OldRows::Unchecked), validation: Some(validation), breach: Some(breach), ..self }
             }
         }
+    }
+}
+
+/// The names of one table's constraints, which must differ though the map's need not.
+#[derive(Default)]
+pub(super) struct Names(HashSet<String>);
+
+impl Names {
+    /// The name that the map has `given`, in lower case, or else one of the `words`.
+    pub fn claim(&mut self, given: Option<&str>, words: &[&str]) -> String {
+        let wanted = given.filter(|name| !name.is_empty()).map_or_else(|| words.join("_"), str::to_lowercase);
+        let mut name = object_name(&[&wanted]);
+        if self.0.contains(&name) {
+            name = object_name(&[&wanted, &self.0.len().to_string()]);
+        }
+        self.0.insert(name.clone());
+        name
     }
 }
 

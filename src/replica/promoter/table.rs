@@ -6,17 +6,17 @@ use serde::Deserialize;
 use tokio_postgres::Client;
 use tokio_postgres::types::Type;
 
-use super::rule::{Breach, Kind, Rule, State};
+use super::rule::{Breach, Kind, OldRows, Rule, State};
 use crate::replica::catalog;
 use crate::replica::failure::Failure;
-use crate::replica::sql::{names, table_name};
+use crate::replica::sql::{identifier, names, table_name};
 use crate::replica::subscription::Stored;
 use crate::schema::{Field, TableMap, TargetTable};
 
 pub(super) struct Table {
-    /// The map that the table follows. One that waits for its ALTER is not stored yet.
+    /// The map that the table follows. One that waits for its ALTER is not stored yet. Its `target` is where the table
+    /// is now.
     pub map: TableMap,
-    pub name: TargetTable,
     /// The default if there is no such table.
     pub found: Found,
 }
@@ -26,6 +26,9 @@ pub(super) struct Found {
     pub oid: u32,
     kind: char,
     is_owned: bool,
+    pub may_refer: bool,
+    pub may_add_function: bool,
+    pub server_version: u32,
     /// Roles are as SQL names them.
     pub owner: String,
     pub inserters: Vec<String>,
@@ -67,6 +70,8 @@ const FOUND: &str = "
 SELECT (
   SELECT json_build_object(
     'oid', c.oid::int8, 'kind', relkind, 'is_owned', pg_has_role(relowner, 'USAGE'), 'owner', relowner::regrole,
+    'may_refer', has_any_column_privilege(c.oid, 'REFERENCES'), 'may_add_function', has_schema_privilege('jrnsync', 'CREATE'),
+    'server_version', current_setting('server_version_num')::int,
     'inserters', ARRAY(
       SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
       FROM (SELECT relacl UNION ALL SELECT attacl FROM pg_attribute WHERE attrelid = c.oid) lists (list), aclexplode(list)
@@ -119,17 +124,18 @@ impl Table {
         let rows = client.query_typed(FOUND, &[(&schemas, Type::TEXT_ARRAY), (&tables, Type::TEXT_ARRAY)]).await?;
         let tables = names.into_iter().zip(maps).zip(rows).map(|((name, map), row)| {
             let found = row.try_get::<_, Option<&str>>(0)?.map(serde_json::from_str).transpose()?;
-            Ok(Self {
-                map: TableMap::parse(map, "a map that the replica stored")?,
-                name,
-                found: found.unwrap_or_default(),
-            })
+            let map = TableMap { target: name, ..TableMap::parse(map, "a map that the replica stored")? };
+            Ok(Self { map, found: found.unwrap_or_default() })
         });
         tables.collect()
     }
 
+    pub fn name(&self) -> &TargetTable {
+        &self.map.target
+    }
+
     pub fn sql_name(&self) -> String {
-        table_name(&self.name)
+        table_name(self.name())
     }
 
     /// The error is the state of any rule that needs the column.
@@ -139,11 +145,22 @@ impl Table {
         self.found.columns.get(&field.name).ok_or_else(missing)
     }
 
-    pub fn check_is_table(&self) -> Result<(), State> {
+    /// `fields` are positions in the map's.
+    pub fn columns(&self, fields: &[usize]) -> Result<Vec<&Column>, State> {
+        self.check_is_table()?;
+        fields.iter().map(|&field| self.column(&self.map.fields[field])).collect()
+    }
+
+    /// Whether these are the fields' columns, in any order.
+    pub fn is_on(&self, fields: &[usize], columns: &[String]) -> bool {
+        fields.len() == columns.len() && fields.iter().all(|&field| columns.contains(&self.map.fields[field].name))
+    }
+
+    fn check_is_table(&self) -> Result<(), State> {
         match self.found.kind {
             'r' | 'p' => Ok(()),
-            '\0' => Err(State::Blocked(format!("the table {} does not exist", self.name))),
-            _ => Err(State::LeftOut(format!("{} is a view or the like, and not a table", self.name))),
+            '\0' => Err(State::Blocked(format!("the table {} does not exist", self.name()))),
+            _ => Err(State::LeftOut(format!("{} is a view or the like, and not a table", self.name()))),
         }
     }
 
@@ -159,8 +176,31 @@ impl Table {
             }
             state => state,
         };
-        let (table, name) = (self.name.clone(), name.to_owned());
+        let (table, name) = (self.name().clone(), name.to_owned());
         Rule { table, kind, name, definition, state, old_rows: None, validation: None, breach: None }
+    }
+
+    /// `kind` is the catalog's letter for it, and `first` are statements that it needs.
+    pub fn add_constraint(&self, name: &str, kind: char, definition: &str, first: &str) -> State {
+        let (table, constraint) = (self.sql_name(), identifier(name));
+        match self.found.constraints.get(name) {
+            Some(own) if own.kind == kind => State::InForce,
+            Some(_) => State::Blocked(format!("the table has another constraint called {name}: rename that")),
+            None => State::Pending(format!(
+                "{first} ALTER TABLE {table} ADD CONSTRAINT {constraint} {definition} NOT VALID;"
+            )),
+        }
+    }
+
+    /// Completes the rule of a constraint, unless the DBA has validated that.
+    pub fn validating(&self, rule: Rule, constraint: &str, breach: Breach) -> Rule {
+        match (&rule.state, self.found.constraints.get(constraint)) {
+            (State::InForce, Some(own)) if own.is_validated => Rule { old_rows: Some(OldRows::Pass), ..rule },
+            _ => rule.broken_by(
+                breach,
+                format!("ALTER TABLE {} VALIDATE CONSTRAINT {}", self.sql_name(), identifier(constraint)),
+            ),
+        }
     }
 
     pub fn breach(&self, from: String, condition: String) -> Breach {

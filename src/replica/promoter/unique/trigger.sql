@@ -1,0 +1,37 @@
+-- Stands in for a unique index. It runs at the end of a statement, which may therefore swap keys.
+-- The table's plain index finds twins that are committed. Those that are not meet in jrnsync.unique_keys.
+DECLARE
+    old_key bytea := CASE WHEN TG_OP <> 'INSERT' THEN {old_digest} END;
+    new_key bytea := CASE WHEN TG_OP <> 'DELETE' THEN {new_digest} END;
+    holders bigint;
+BEGIN
+    IF old_key = new_key THEN
+        RETURN NULL;
+    END IF;
+    IF old_key IS NOT NULL THEN
+        {count_old}
+        IF holders = 0 THEN
+            -- Whoever wants the key waits for this transaction, also if its row was older than the promotion.
+            INSERT INTO jrnsync.unique_keys VALUES ({rule}, old_key) ON CONFLICT DO NOTHING;
+            DELETE FROM jrnsync.unique_keys WHERE (rule, digest) = ({rule}, old_key);
+        END IF;
+    END IF;
+    IF new_key IS NOT NULL THEN
+        IF current_setting('transaction_isolation') LIKE 'read %' THEN
+            INSERT INTO jrnsync.unique_keys VALUES ({rule}, new_key)
+            ON CONFLICT (rule, digest) DO UPDATE SET rule = excluded.rule;
+        ELSE
+            -- A twin that is newer than the snapshot shows only here, where it makes the insert fail.
+            DELETE FROM jrnsync.unique_keys WHERE (rule, digest) = ({rule}, new_key);
+            INSERT INTO jrnsync.unique_keys VALUES ({rule}, new_key);
+        END IF;
+        {count_new}
+        IF holders > 1 THEN
+            RAISE unique_violation USING
+                MESSAGE = format('duplicate key value violates unique constraint "%s"', {name}),
+                DETAIL = format('Key (%s)=%s already exists.', {columns}, ROW({values})),
+                CONSTRAINT = {name}, SCHEMA = TG_TABLE_SCHEMA, TABLE = TG_TABLE_NAME;
+        END IF;
+    END IF;
+    RETURN NULL;
+END
