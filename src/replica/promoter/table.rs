@@ -124,7 +124,8 @@ impl Table {
         let rows = client.query_typed(FOUND, &[(&schemas, Type::TEXT_ARRAY), (&tables, Type::TEXT_ARRAY)]).await?;
         let tables = names.into_iter().zip(maps).zip(rows).map(|((name, map), row)| {
             let found = row.try_get::<_, Option<&str>>(0)?.map(serde_json::from_str).transpose()?;
-            let map = TableMap { target: name, ..TableMap::parse(map, "a map that the replica stored")? };
+            let mut map = TableMap::parse(map, "a map that the replica stored")?;
+            map.target = name;
             Ok(Self { map, found: found.unwrap_or_default() })
         });
         tables.collect()

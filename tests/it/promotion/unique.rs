@@ -105,7 +105,9 @@ fn a_bulk_insert_looks_at_few_rows_for_each_and_a_statement_may_swap_keys() {
     shop.replica.sql("INSERT INTO shop.parts (firm, code, size) SELECT 'AC ', n, 1 FROM generate_series(1, 15000) n");
     assert!(shop.rows_read() - read < 15_000 * 10, "{}", shop.rows_read() - read);
     let swap = "UPDATE shop.parts SET code = 3 - code::int WHERE code IN ('1', '2')";
-    assert_eq!(shop.outcome(swap), OK);
+    for level in ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"] {
+        assert_eq!(shop.outcome(&format!("BEGIN ISOLATION LEVEL {level}; {swap}; COMMIT")), OK, "{level}");
+    }
     assert_eq!(shop.outcome("UPDATE shop.parts SET code = 'SAME' WHERE code IN ('1', '2')"), DUPLICATE);
     assert_eq!(shop.outcome(&format!("TRUNCATE shop.parts; {}", insert("1").replace("ACME", "AC"))), OK);
 }

@@ -4,6 +4,7 @@ DECLARE
     old_key bytea := CASE WHEN TG_OP <> 'INSERT' THEN {old_digest} END;
     new_key bytea := CASE WHEN TG_OP <> 'DELETE' THEN {new_digest} END;
     holders bigint;
+    is_taken boolean := false;
 BEGIN
     IF old_key = new_key THEN
         RETURN NULL;
@@ -21,12 +22,22 @@ BEGIN
             INSERT INTO jrnsync.unique_keys VALUES ({rule}, new_key)
             ON CONFLICT (rule, digest) DO UPDATE SET rule = excluded.rule;
         ELSE
-            -- A twin that is newer than the snapshot shows only here, where it makes the insert fail.
-            DELETE FROM jrnsync.unique_keys WHERE (rule, digest) = ({rule}, new_key);
-            INSERT INTO jrnsync.unique_keys VALUES ({rule}, new_key);
+            BEGIN
+                INSERT INTO jrnsync.unique_keys VALUES ({rule}, new_key);
+            EXCEPTION WHEN unique_violation THEN
+                -- A row that the snapshot cannot update is of a newer twin. Any other may be left from a swap or TRUNCATE.
+                BEGIN
+                    UPDATE jrnsync.unique_keys SET rule = rule WHERE (rule, digest) = ({rule}, new_key);
+                    is_taken := NOT FOUND;
+                EXCEPTION WHEN serialization_failure THEN
+                    is_taken := true;
+                END;
+            END;
         END IF;
-        {count_new}
-        IF holders > 1 THEN
+        IF NOT is_taken THEN
+            {count_new}
+        END IF;
+        IF is_taken OR holders > 1 THEN
             RAISE unique_violation USING
                 MESSAGE = format('duplicate key value violates unique constraint "%s"', {name}),
                 DETAIL = format('Key (%s)=%s already exists.', {columns}, ROW({values})),
