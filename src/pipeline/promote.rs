@@ -86,6 +86,8 @@ async fn run(
     report.rules = promoter.rules(&report.status.stored, was_promoted).await?;
     if promotes {
         promoter.put_in_force(&mut report.rules).await?;
+    } else if was_promoted {
+        report.rules.iter_mut().for_each(Rule::mark_overdue);
     }
     let limits = match (check_for, intent) {
         (Some(time), _) => CheckLimits { time, bytes: u64::MAX },

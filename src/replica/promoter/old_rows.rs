@@ -23,18 +23,22 @@ const SETTINGS: &str =
     "SET LOCAL lock_timeout = 5; SET LOCAL enable_seqscan = on; SET LOCAL cpu_index_tuple_cost TO DEFAULT;";
 
 pub(super) async fn check(client: &Client, rules: &mut [Rule], limits: CheckLimits) -> Result<(), Failure> {
-    if limits.time.is_zero() {
-        return Ok(());
-    }
     let started = Instant::now();
     let tables: BTreeSet<u32> = rules.iter().flat_map(|rule| &rule.breach).flat_map(|of| of.reads.clone()).collect();
-    let sizes = try_join_all(tables.iter().map(|&table| size(client, table))).await?;
-    let sizes: BTreeMap<_, _> = tables.into_iter().zip(sizes).collect();
+    if tables.is_empty() || limits.time.is_zero() {
+        return Ok(());
+    }
+    let sizes = sizes(client, &Vec::from_iter(tables)).await?;
     // One reading serves all rules about the same rows, and the smallest tables come first.
     let mut readings = BTreeMap::<_, Vec<_>>::new();
     for Rule { breach, old_rows, .. } in rules {
         let Some(breach) = &*breach else { continue };
-        match breach.reads.iter().map(|table| sizes[table]).collect::<Option<Vec<_>>>().map(|all| all.into_iter().max())
+        match breach
+            .reads
+            .iter()
+            .map(|table| sizes.get(table).copied())
+            .collect::<Option<Vec<_>>>()
+            .map(|all| all.into_iter().max())
         {
             Some(Some(0)) => *old_rows = Some(OldRows::Pass),
             Some(Some(bytes)) if bytes <= limits.bytes => {
@@ -71,12 +75,21 @@ fn counting(breaches: &[&Breach]) -> String {
     format!("SELECT to_json(ARRAY[{}]) FROM {from} WHERE {any}", list(breaches.iter().map(count), ", "))
 }
 
-async fn size(client: &Client, table: u32) -> Result<Option<u64>, Failure> {
-    let query = format!(
-        "SELECT sum(pg_relation_size(part))
-         FROM (SELECT {table}::oid::regclass UNION SELECT relid FROM pg_partition_tree({table}::oid)) parts (part)"
-    );
-    Ok(ask(client, &query).await?.and_then(|bytes| bytes.parse().ok()))
+/// The bytes of each table that is not locked.
+async fn sizes(client: &Client, tables: &[u32]) -> Result<BTreeMap<u32, u64>, Failure> {
+    let ask_for = async |tables: &[u32]| {
+        let query = format!(
+            "SELECT json_object_agg(whole, (SELECT sum(pg_relation_size(part))
+               FROM (SELECT whole::regclass UNION SELECT relid FROM pg_partition_tree(whole)) parts (part)))
+             FROM unnest(ARRAY{tables:?}::oid[]) whole"
+        );
+        let sizes = ask(client, &query).await?;
+        Ok::<Option<BTreeMap<u32, u64>>, Failure>(sizes.and_then(|sizes| serde_json::from_str(&sizes).ok()))
+    };
+    match ask_for(tables).await? {
+        Some(all) => Ok(all),
+        None => Ok(try_join_all(tables.chunks(1).map(ask_for)).await?.into_iter().flatten().flatten().collect()),
+    }
 }
 
 /// The query's one value, unless the server refuses it.

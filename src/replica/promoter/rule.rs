@@ -76,6 +76,13 @@ impl Rule {
         }
     }
 
+    /// For a replica that is promoted, and so should have it. A generator is always pending, since it may move forward.
+    pub fn mark_overdue(&mut self) {
+        if matches!(self.state, State::Pending(_)) && self.kind != Kind::Generator {
+            self.state = State::Blocked("it waits for another run of promote --yes".to_owned());
+        }
+    }
+
     /// Adds the means to check the old rows, unless the rule is left out.
     pub(super) fn broken_by(self, breach: Breach, validation: String) -> Self {
         match self.state {
