@@ -99,7 +99,8 @@ fn what_cannot_be_put_in_force_is_named_and_the_next_run_finishes_it() {
     holder.query("BEGIN; LOCK shop.busy");
 
     shop.run("promote").exits(5).says("default shop.foreign.qty and 1 other rule: only the table's owner");
-    let report = shop.run("promote --yes").exits(5).says("the replica is promoted, but");
+    let report =
+        shop.run("promote --yes").exits(5).says("the replica is promoted, but").says("not checked in shop.busy:");
     report
         .says("default shop.busy.qty and 1 other rule: another session")
         .says("has a default of its own, 'OWN'::text");
@@ -107,6 +108,7 @@ fn what_cannot_be_put_in_force_is_named_and_the_next_run_finishes_it() {
 
     holder.query("COMMIT");
     as_superuser(&format!("ALTER TABLE shop.foreign OWNER TO {}", shop.replica.name));
+    shop.run("promote").exits(5).says("it waits for another run");
     shop.run("promote --yes").exits(0);
     for table in ["shop.foreign", "shop.busy", "away.moved"] {
         assert_eq!(shop.replica.sql(&format!("INSERT INTO {table} (id) VALUES (1) RETURNING qty")), "1");
