@@ -143,8 +143,8 @@ impl Session {
         let at = plan.history().position().map(|position| MappedAt { position, open_cycles: reader.open_ids().into() });
         let prepared = self.prepare(job.maps, at).await?;
         let locks = LockCount::new(&prepared, lock_table);
-        let changing = prepared.iter().filter(|table| !table.stored.same_layout(&table.map)).count();
         let mut area_bytes = self.watchdog.watch(self.read_areas(plan, &prepared)).await?;
+        let changing = prepared.iter().filter(|table| table.stored.text != table.map.text).count();
         let tables = &self.writer.subscription.tables;
         let setups = prepared.into_iter().map(|prepared| {
             let table = prepared.map.source;

@@ -5,11 +5,20 @@
 pub struct NumericDate(&'static str);
 
 impl NumericDate {
-    pub(super) const FORMS: [&str; 9] =
+    const FORMS: [&str; 9] =
         ["cyymmdd", "yyyymmdd", "yymmdd", "mmddyy", "ddmmyy", "mmddyyyy", "ddmmyyyy", "cyyddd", "yyyyddd"];
 
     pub(super) fn choices() -> [(&'static str, Self); 9] {
         Self::FORMS.map(|form| (form, Self(form)))
+    }
+
+    /// That of the column which shows the date.
+    pub fn comment(self) -> String {
+        format!("The date that the number holds as {}", self.0)
+    }
+
+    pub fn from_comment(comment: &str) -> Option<Self> {
+        Self::FORMS.map(Self).into_iter().find(|form| form.comment() == comment)
     }
 
     pub fn digits(self) -> usize {

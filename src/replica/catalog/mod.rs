@@ -13,7 +13,7 @@ use tokio_postgres::Client;
 use tokio_postgres::types::Type;
 
 use crate::replica::failure::Failure;
-use crate::schema::{TableMap, TargetTable};
+use crate::schema::{NumericDate, TableMap, TargetTable};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 pub struct TableDefinition {
@@ -29,6 +29,7 @@ pub struct TableDefinition {
     pub locks: usize,
     /// Row security applies to the role.
     pub hides_rows: bool,
+    pub is_owner: bool,
     pub is_unlogged: bool,
     /// It has a foreign key at either end, a trigger or a rule.
     pub reacts: bool,
@@ -55,6 +56,15 @@ pub struct ColumnDefinition {
     pub is_fixed: bool,
     /// It is generated from an expression, and no statement can set it.
     pub is_computed: bool,
+    /// Only of such a column.
+    comment: Option<String>,
+}
+
+impl ColumnDefinition {
+    /// The form of the date that it shows, if jrnsync made it for that.
+    pub fn date(&self) -> Option<NumericDate> {
+        NumericDate::from_comment(self.comment.as_deref()?)
+    }
 }
 
 /// A unique index or an exclusion constraint.
@@ -73,6 +83,7 @@ SELECT (
     'is_table', c.relkind IN ('r', 'p'),
     'storage', json_build_object('oid', c.oid::int8, 'filenode', (
       SELECT coalesce(min(pg_relation_filenode(leaf)), 0)::int8 FROM unnest(tree.oids) leaf)),
+    'is_owner', pg_has_role(c.relowner, 'USAGE'),
     'hides_rows', row_security_active(c.oid), 'is_unlogged', c.relpersistence = 'u',
     'indexes', ARRAY(
       SELECT to_json(ARRAY(
@@ -90,7 +101,8 @@ SELECT (
         'name', a.attname, 'number', a.attnum, 'base', CASE b.typtype WHEN 'e' THEN 'enum' ELSE b.typname END,
         'cast', format_type(b.oid, -1), 'modifier', t.modifier,
         'declared', format_type(a.atttypid, a.atttypmod), 'is_fixed', a.attidentity = 'a',
-        'is_computed', a.attgenerated <> '')), '[]')
+        'is_computed', a.attgenerated <> '',
+        'comment', CASE WHEN a.attgenerated <> '' THEN col_description(c.oid, a.attnum) END)), '[]')
       FROM pg_attribute a CROSS JOIN LATERAL (
         WITH RECURSIVE under (type, modifier) AS (
           SELECT a.atttypid, a.atttypmod

@@ -15,7 +15,7 @@ use super::failure::Failure;
 use super::rows::{Binding, CascadeChecks, Write, read_area, write};
 use super::sql::{column_type, identifier, list, names, table_name};
 use super::subscription::{Records, Subscription, high_water};
-use super::tables;
+use super::tables::{self, views};
 use crate::schema::{Field, TableMap, TargetTable};
 use crate::transformer::{Batch, HighWaterMark};
 
@@ -56,6 +56,7 @@ impl Loader {
         }
         let copy = adopt(subscription, map).await?;
         fill(subscription, &copy, chunks).await?;
+        views::follow_table(subscription, map).await?;
         Ok(Self { copy })
     }
 
@@ -132,6 +133,7 @@ impl Loader {
     /// Makes the table follow the staged copy's map, and writes the rows in which the two differ.
     pub async fn merge(&self, subscription: &mut Subscription) -> Result<(), Failure> {
         adopt(subscription, &self.copy.map).await?;
+        views::follow_table(subscription, &self.copy.map).await?;
         self.compare(subscription, true).await?.repair().await
     }
 }

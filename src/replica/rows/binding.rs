@@ -75,13 +75,16 @@ impl Binding {
         for Mismatch { cause, change } in fixed_keys(map, definition) {
             tracing::warn!("{} {cause}: ALTER TABLE {table} {change}", map.target);
         }
-        for name in map.fields.iter().filter(|field| field.date.is_some()).map(Field::date_name) {
-            if definition.column(&name).is_some_and(|column| !column.is_computed) {
-                let name = identifier(&name);
-                tracing::warn!(
-                    "{} has a column {name} of its own, which gets no `date`: ALTER TABLE {table} DROP {name}",
-                    map.target
-                );
+        for field in map.fields.iter().filter(|field| field.date.is_some()) {
+            let (target, name) = (&map.target, identifier(&field.date_name()));
+            match definition.column(&field.date_name()).map(ColumnDefinition::date) {
+                Some(None) => {
+                    tracing::warn!("{target} has a column {name} that its `date` did not make: drop or rename it")
+                }
+                found if found != Some(field.date) && !definition.is_owner => {
+                    tracing::warn!("{target} cannot get its date {name}, since the role does not own the table")
+                }
+                _ => {}
             }
         }
         if definition.is_unlogged {

@@ -17,8 +17,11 @@ CREATE TABLE jrnsync.views (
     relation regclass,
     tables regclass[],
     query text,
+    grants jsonb,
     PRIMARY KEY (subscription, source_table, name)
 );
+CREATE INDEX ON jrnsync.views USING gin (sources) WITH (fastupdate = off);
+COMMENT ON COLUMN jrnsync.views.grants IS 'Those of a view that had to make way for an ALTER, until it is made again';
 COMMENT ON TABLE jrnsync.views IS 'The views of each map. One that could not be created has no relation';
 
 CREATE TABLE jrnsync.high_water_marks (

@@ -37,6 +37,10 @@ impl Registry {
         stored_map(&self.tables, map)
     }
 
+    pub(in crate::replica) fn map_text(&self, table: ObjectName) -> Option<&str> {
+        self.tables.get(&table)?.map.as_deref()
+    }
+
     pub(in crate::replica) fn replica_table(&self, table: ObjectName) -> Option<&ReplicaTable> {
         self.tables.get(&table)?.replica_table.as_ref()
     }

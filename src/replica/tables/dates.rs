@@ -1,8 +1,8 @@
 //! The dates that stand beside numbers. PostgreSQL generates them, so they also follow what applications write after a
 //! promotion.
 
-use crate::replica::catalog::TableDefinition;
-use crate::replica::sql::{identifier, list, table_name};
+use crate::replica::catalog::{ColumnDefinition, TableDefinition};
+use crate::replica::sql::{identifier, list, literal, table_name};
 use crate::schema::{Field, NumericDate, TableMap};
 
 pub fn column_definition(field: &Field) -> Option<String> {
@@ -10,29 +10,49 @@ pub fn column_definition(field: &Field) -> Option<String> {
     Some(format!("{} date GENERATED ALWAYS AS ({date}) STORED", identifier(&field.date_name())))
 }
 
-/// Whether the table has a number, and lacks its date.
-pub fn are_missing(map: &TableMap, definition: &TableDefinition) -> bool {
-    let has = |name: &str| definition.column(name).is_some();
-    definition.is_table
-        && map.fields.iter().any(|field| field.date.is_some() && has(&field.name) && !has(&field.date_name()))
+/// The comment tells a later run that jrnsync made the column, and for which form.
+pub fn comment(table: &str, field: &Field) -> String {
+    let sql =
+        |text: String| format!("COMMENT ON COLUMN {table}.{} IS {};", identifier(&field.date_name()), literal(&text));
+    field.date.map(NumericDate::comment).map(sql).unwrap_or_default()
 }
 
-/// The dates of `old` that `new` does not have in the same form and on the same type. They go before their numbers change.
-pub fn outdated(old: &TableMap, new: &TableMap, definition: &TableDefinition) -> Vec<String> {
-    let stays = |field: &Field| {
-        let same = new.fields.iter().find(|same| same.name == field.name);
-        same.is_some_and(|same| (same.date, same.value_type) == (field.date, field.value_type))
+/// Whether the table has all that the map's dates need, and other dates than the map's.
+pub fn differ(map: &TableMap, definition: &TableDefinition) -> bool {
+    definition.is_table
+        && (definition.columns.iter().any(|column| is_outdated(map, definition, column, &[]))
+            || missing(map, definition).any(|field| definition.column(&field.name).is_some()))
+}
+
+/// Takes out of `definition` the dates that the map does not have, and those of the numbers that are to change.
+pub fn drop_outdated(map: &TableMap, definition: &mut TableDefinition, changing: &[&str]) -> String {
+    let columns = std::mem::take(&mut definition.columns).into_iter();
+    let (gone, kept): (Vec<_>, _) = columns.partition(|column| is_outdated(map, definition, column, changing));
+    definition.columns = kept;
+    let drop = |column: &ColumnDefinition| {
+        format!("ALTER TABLE {} DROP {};", table_name(&map.target), identifier(&column.name))
     };
-    let names = old.fields.iter().filter(|field| field.date.is_some() && !stays(field)).map(Field::date_name);
-    names.filter(|name| definition.column(name).is_some_and(|column| column.is_computed)).collect()
+    list(gone.iter().map(drop), "")
 }
 
 /// One statement, since each rewrites the table.
-pub fn add(map: &TableMap, definition: &TableDefinition, dropped: &[String]) -> String {
-    let is_missing = |name: String| definition.column(&name).is_none() || dropped.contains(&name);
-    let missing = map.fields.iter().filter(|field| field.date.is_some() && is_missing(field.date_name()));
-    let clauses = list(missing.filter_map(column_definition).map(|column| format!("ADD {column}")), ", ");
-    if clauses.is_empty() { clauses } else { format!("ALTER TABLE {} {clauses};", table_name(&map.target)) }
+pub fn add(map: &TableMap, definition: &TableDefinition) -> String {
+    let table = table_name(&map.target);
+    let clauses =
+        list(missing(map, definition).filter_map(column_definition).map(|column| format!("ADD {column}")), ", ");
+    let comments = list(missing(map, definition).map(|field| comment(&table, field)), "");
+    if clauses.is_empty() { clauses } else { format!("ALTER TABLE {table} {clauses}; {comments}") }
+}
+
+fn missing<'a>(map: &'a TableMap, definition: &'a TableDefinition) -> impl Iterator<Item = &'a Field> {
+    let dated = map.fields.iter().filter(|field| field.date.is_some() && definition.is_owner);
+    dated.filter(|field| definition.column(&field.date_name()).is_none())
+}
+
+fn is_outdated(map: &TableMap, definition: &TableDefinition, column: &ColumnDefinition, changing: &[&str]) -> bool {
+    let wants = |field: &Field| field.date == column.date() && field.date_name() == column.name;
+    let stays = || map.fields.iter().any(|field| wants(field) && !changing.contains(&field.name.as_str()));
+    definition.is_owner && column.date().is_some() && !stays()
 }
 
 /// NULL for a number that is no date. Each WHEN guards those after it, since `make_date` would raise an error.

@@ -26,7 +26,7 @@ pub fn create_table(map: &TableMap) -> String {
     if let Some(comment) = &map.comment {
         sql += &format!("COMMENT ON TABLE {table} IS {};", literal(comment));
     }
-    sql + &list(map.fields.iter().map(|field| comment(&table, field)), "")
+    sql + &list(map.fields.iter().map(|field| comment(&table, field) + &dates::comment(&table, field)), "")
 }
 
 /// Adds the columns that the table lacks. A field's `default` is for the rows that are there, and no others.
@@ -80,7 +80,7 @@ pub fn reshape(old: &TableMap, new: &TableMap, definition: &TableDefinition) -> 
     };
     let mut sql = list(outdated_columns(old, new, definition).into_iter().map(change), "");
     if !sql.is_empty() {
-        sql = indexes::drop_partial(old) + &sql;
+        sql = indexes::drop_named(new, definition) + &sql;
     }
     sql += &add_columns(old, new, definition);
     let key = |map: &TableMap| map.key.iter().map(|&field| map.fields[field].name.clone()).collect::<BTreeSet<_>>();

@@ -84,11 +84,14 @@ pub(super) fn create_all(map: &TableMap) -> String {
     list(statements.filter(|statement| seen.insert(statement.clone())), "")
 }
 
-/// A condition may make no sense once its column has another type.
-pub(super) fn drop_partial(map: &TableMap) -> String {
-    let drop =
-        |index| format!("DROP INDEX IF EXISTS {}.{};", identifier(&map.target.schema), identifier(&name(map, index)));
-    list(map.indexes.iter().filter(|index| index.condition.is_some()).map(drop), "")
+/// Drops those that [`name`] has named, for whichever map. A condition may make no sense once its column has another type.
+pub(super) fn drop_named(map: &TableMap, definition: &TableDefinition) -> String {
+    let is_own = |name: &&String| {
+        let digest = name.strip_prefix(stem(map)).and_then(|rest| rest.strip_prefix('_')?.strip_suffix("_idx"));
+        digest.is_some_and(|digest| digest.len() == 8 && digest.bytes().all(|byte| byte.is_ascii_hexdigit()))
+    };
+    let drop = |name: &String| format!("DROP INDEX {}.{};", identifier(&map.target.schema), identifier(name));
+    list(definition.index_names.iter().filter(is_own).map(drop), "")
 }
 
 fn create_plain(map: &TableMap, fields: &[usize]) -> String {
@@ -117,7 +120,10 @@ fn body(map: &TableMap, index: &Index) -> String {
 
 /// PostgreSQL does not give a condition back as it was written, so a digest in the name tells which index this is.
 fn name(map: &TableMap, index: &Index) -> String {
+    format!("{}_{:08x}_idx", stem(map), lock_key(&map.target.table, &body(map, index)) as u32)
+}
+
+fn stem(map: &TableMap) -> &str {
     let table = &map.target.table;
-    let digest = format!("_{:08x}_idx", lock_key(table, &body(map, index)) as u32);
-    table[..table.floor_char_boundary(MAX_NAME_BYTES - digest.len())].to_owned() + &digest
+    &table[..table.floor_char_boundary(MAX_NAME_BYTES - "_01234567_idx".len())]
 }

@@ -18,7 +18,7 @@ use tokio_postgres::error::SqlState;
 use super::catalog::{self, LockTable, ReplicaTable, Storage, TableDefinition};
 use super::failure::{Blocked, Failure, describe};
 use super::rows::Binding;
-use super::sql::{identifier, list, lock_key, table_name};
+use super::sql::{list, lock_key, table_name};
 use super::subscription::Subscription;
 use crate::error::Error;
 use crate::schema::TableMap;
@@ -58,9 +58,9 @@ pub async fn prepare(
     for (&map, (stored, definition)) in maps.iter().zip(found) {
         let mut definition = definition.ok_or_else(|| Failure::vanished(&stored.target))?;
         remember(subscription, &stored, &definition);
-        // Only a user's own table, or one that lost the column, can lack the dates of the map that it follows.
+        // A table that jrnsync did not make for this map may have other dates, or none.
         if stored.text == map.text
-            && dates::are_missing(map, &definition)
+            && dates::differ(map, &definition)
             && !subscription.tables.state(map.source).is_being_copied()
         {
             definition = adopt(subscription, map, None).await?.definition;
@@ -73,7 +73,7 @@ pub async fn prepare(
 }
 
 /// Makes the table follow `map`. Only an empty table of jrnsync's own making loses or changes columns. `blocked` is
-/// how the last try failed.
+/// how the last try failed. With a new layout, [`views::follow_table`] must come before the commit.
 pub async fn adopt(
     subscription: &mut Subscription,
     map: &Arc<TableMap>,
@@ -81,7 +81,6 @@ pub async fn adopt(
 ) -> Result<Binding, Failure> {
     subscription.begin().await?;
     let (client, old) = (subscription.client(), subscription.tables.stored_map(map)?);
-    let mut dropped_views = Vec::new();
     match catalog::definition(&client, &map.target).await? {
         None => create(subscription, std::slice::from_ref(map)).await?,
         Some(found)
@@ -89,7 +88,7 @@ pub async fn adopt(
         {
             subscription.tables.record(map.source, &Event::Doubt(Doubt::TableReplaced))
         }
-        Some(found) => dropped_views = alter(subscription, &old, map, &found, blocked).await?,
+        Some(found) => alter(subscription, &old, map, found, blocked).await?,
     }
     let mut binding = bind(subscription, map).await?;
     for index in MissingIndex::all(&old, map, &binding.definition, subscription.tables.state(map.source).is_created()) {
@@ -97,43 +96,41 @@ pub async fn adopt(
         binding = bind(subscription, map).await?;
     }
     remember(subscription, map, &binding.definition);
-    views::follow_table(subscription, map, &dropped_views).await?;
     Ok(binding)
 }
 
-/// Gives the table the columns of `map`, and returns the views that had to go for that.
+/// Gives the table the columns of `map`.
 async fn alter(
     subscription: &Subscription,
     old: &TableMap,
     map: &TableMap,
-    found: &TableDefinition,
+    mut found: TableDefinition,
     blocked: Option<&Blocked>,
-) -> Result<Vec<views::Dropped>, Failure> {
+) -> Result<(), Failure> {
     let (client, table) = (subscription.client(), table_name(&map.target));
-    let (mut alters, mut updates, mut outdated) = (String::new(), String::new(), Vec::new());
-    if !old.same_layout(map) {
-        let is_created = subscription.tables.state(map.source).is_created();
-        if is_created && client.execute_typed(&format!("SELECT FROM {table} LIMIT 1"), &[]).await? == 0 {
-            alters = ddl::reshape(old, map, found);
-            outdated.extend(ddl::outdated_columns(old, map, found).into_iter().map(|(name, _)| name));
-        } else {
-            (alters, updates) = (ddl::add_columns(old, map, found), ddl::fill_added_columns(old, map, found));
-        }
+    let reshapes = !old.same_layout(map)
+        && subscription.tables.state(map.source).is_created()
+        && client.execute_typed(&format!("SELECT FROM {table} LIMIT 1"), &[]).await? == 0;
+    let outdated = if reshapes { ddl::outdated_columns(old, map, &found) } else { Vec::new() };
+    let outdated: Vec<_> = outdated.into_iter().map(|(name, _)| name).collect();
+    let (mut alters, mut updates) = (dates::drop_outdated(map, &mut found, &outdated), String::new());
+    if reshapes {
+        alters += &ddl::reshape(old, map, &found);
+    } else if !old.same_layout(map) {
+        alters += &ddl::add_columns(old, map, &found);
+        updates = ddl::fill_added_columns(old, map, &found);
     }
-    let old_dates = dates::outdated(old, map, found);
-    let drops = list(old_dates.iter().map(|name| format!("ALTER TABLE {table} DROP {};", identifier(name))), "");
-    let alters = drops + &alters + &dates::add(map, found, &old_dates);
-    let mut dropped = Vec::new();
+    alters += &dates::add(map, &found);
     if !alters.is_empty() {
         blockers::lock(&client, map, &views::locks(subscription, map).await?, blocked).await?;
-        dropped = views::drop_dependent(subscription, map, &outdated).await?;
+        views::drop_dependent(subscription, map, &outdated).await?;
     }
     // PostgreSQL alters no table whose rows wait for a deferred check.
     if !(alters.is_empty() && updates.is_empty()) {
         let sql = format!("SET CONSTRAINTS ALL IMMEDIATE; {alters} {updates} SET CONSTRAINTS ALL DEFERRED");
         client.batch_execute(&sql).await.map_err(|error| alter_failure(map, error))?;
     }
-    Ok(dropped)
+    Ok(())
 }
 
 pub async fn bind(subscription: &Subscription, map: &Arc<TableMap>) -> Result<Binding, Failure> {

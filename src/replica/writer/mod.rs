@@ -14,7 +14,8 @@ use super::feed::Outbox;
 use super::rows::{Binding, Cascades, Write, read_area, write};
 use super::sql::table_name;
 use super::subscription::{Finishing, Records, Stored, Subscription};
-use super::tables::{self, MissingIndex, Prepared, views};
+use super::tables::views::{self, Views};
+use super::tables::{self, MissingIndex, Prepared};
 use crate::name::ObjectName;
 use crate::reader::AppliedRange;
 use crate::schema::TableMap;
@@ -37,7 +38,7 @@ pub struct Writer {
     lock_table: Option<LockTable>,
     /// Each is tried once a connection.
     tried_indexes: HashSet<MissingIndex>,
-    tried_views: HashSet<views::Change>,
+    views: Views,
     /// Why each table could not be altered when that was last tried.
     blocked: HashMap<ObjectName, Blocked>,
     measured: Measured,
@@ -46,7 +47,7 @@ pub struct Writer {
 impl Writer {
     pub fn new(subscription: Subscription) -> Self {
         let (ranges, bindings, drifted, outbox, receivers, cascades, counters) = Default::default();
-        let (lock_table, tried_indexes, tried_views, blocked, measured) = Default::default();
+        let (lock_table, tried_indexes, views, blocked, measured) = Default::default();
         Self {
             subscription,
             ranges,
@@ -58,7 +59,7 @@ impl Writer {
             counters,
             lock_table,
             tried_indexes,
-            tried_views,
+            views,
             blocked,
             measured,
         }
@@ -114,11 +115,8 @@ impl Writer {
         indexes.retain(|index| self.tried_indexes.insert(index.clone()));
         let followed =
             ready.iter().map(|table| if table.stored.same_layout(&table.map) { &table.map } else { &table.stored });
-        let mut views = match self.feeds_only() {
-            true => Vec::new(),
-            false => views::changes(&self.subscription, &followed.collect::<Vec<_>>()).await?,
-        };
-        views.retain(|view| !self.tried_views.contains(view));
+        let followed: Vec<_> = followed.filter(|_| !self.feeds_only()).collect();
+        let views = self.views.changes(&self.subscription, &followed).await?;
         if indexes.is_empty() && views.is_empty() {
             return Ok(ready);
         }
@@ -129,11 +127,7 @@ impl Writer {
         for index in &indexes {
             index.create(&self.subscription.client()).await?;
         }
-        for view in views {
-            if !view.commit(&self.subscription.client()).await? {
-                self.tried_views.insert(view);
-            }
-        }
+        self.views.commit(&self.subscription, views).await?;
         Ok(if indexes.is_empty() { ready } else { self.bind(maps).await?.0 })
     }
 
@@ -306,6 +300,9 @@ impl Writer {
             self.blocked.insert(map.source, Blocked::clone(blocked));
         }
         let binding = adopted?;
+        if !old.same_layout(map) {
+            views::follow_table(&self.subscription, map).await?;
+        }
         measuring::after_adoption(&self.subscription, &old, &binding).await?;
         self.bindings.insert(map.source, binding);
         Ok(())

@@ -103,6 +103,13 @@ impl Typed {
         self.name.as_ref().map_or_else(|| kind.to_owned(), |name| format!("{name:?}, which is {kind},"))
     }
 
+    fn is_constant(&self) -> bool {
+        match &self.expression {
+            Expression::Prefix(_, number) => matches!(**number, Expression::Number(_)),
+            other => matches!(other, Expression::Number(_)),
+        }
+    }
+
     fn page(&self) -> Option<CodePage> {
         if let Kind::Text(text) = self.kind { text.page } else { None }
     }
@@ -232,9 +239,13 @@ pub(super) fn function(name: &str, arguments: Vec<Typed>) -> Checked {
 pub(super) fn comparable(operands: Vec<Typed>, by_order: bool) -> Checked<Vec<Expression>> {
     let mut kinds = operands.iter().map(|operand| &operand.kind);
     let leading = kinds.find(|kind| !matches!(kind, Kind::Quoted(_) | Kind::Hex(_))).cloned();
+    let has_float = operands.iter().any(|operand| matches!(operand.kind, Kind::Number { is_float: true, .. }));
     let operands = operands.into_iter();
     match leading {
         Some(Kind::Number { .. }) => (operands.map(|operand| match operand.kind {
+            Kind::Number { precision: None, is_float: false } if has_float && !operand.is_constant() => {
+                Err(format!("{} may be too large to compare with a floating-point number", operand.words()))
+            }
             Kind::Number { .. } => Ok(operand.expression),
             _ => Err(format!("{} is compared with a number", operand.words())),
         }))

@@ -52,6 +52,7 @@ fn what_cannot_be_exact_is_refused_by_name() {
         ("DECIMAL(T#) = 1", "what DIGITS gave"),
         ("B = X'C1'", "another type or length"),
         ("F * 2 > 1", "floating-point"),
+        ("F > N * N", "too large to compare"),
         ("D = 'soon'", "not a date"),
         ("N", "no condition"),
         ("N = 1; DROP TABLE t", "has no meaning"),

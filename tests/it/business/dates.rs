@@ -102,3 +102,34 @@ fn a_date_follows_its_number_through_a_load_that_widens_it() {
     }
     assert_eq!(site.select("due_date FROM shop.dues"), ["2026-03-15"]);
 }
+
+#[test]
+fn a_date_follows_a_map_that_is_new_to_its_table_and_makes_way_for_a_column_of_its_name() {
+    let site = Site::new(&[&dues(due("yymmdd"))]);
+    let (maps, target) = (site.folder.join("maps"), site.replica.url());
+    let load = |rows: &str| {
+        let copy = site.folder.write("dues.csv", rows);
+        jrnsync(["load", &copy, "--table", "SHOP/DUES", "--maps", &maps, "--target", &target]).run().exits(0);
+        site.select("due_date FROM shop.dues")
+    };
+    assert_eq!(load("ID,DUE\n1,10203\n"), ["2001-02-03"]);
+    site.map(&dues(Column::packed("DUE", 7, 0)).adding(Column::integer("DUE_DATE")));
+    assert_eq!(load("ID,DUE,DUE_DATE\n1,10203,5\n"), ["5"]);
+    site.map(&dues(due("yymmdd")));
+    assert_eq!(load("ID,DUE\n1,10203\n"), ["2001-02-03"]);
+    jrnsync(["forget", "SHOP/DUES", "--target", &target]).run().exits(0);
+    site.map(&dues(due("mmddyy")));
+    assert_eq!(load("ID,DUE\n1,10203\n"), ["2003-01-02"]);
+}
+
+#[test]
+fn a_date_that_the_role_cannot_add_is_named_and_stops_nothing() {
+    let table = dues(due("cyymmdd"));
+    let (site, mut journal) = (Site::new(&[&table]), Journal::new());
+    let own = "CREATE SCHEMA shop; CREATE TABLE shop.dues (id int PRIMARY KEY, due int);
+               GRANT ALL ON SCHEMA shop TO PUBLIC; GRANT ALL ON shop.dues TO PUBLIC";
+    site.replica.server.sql(jrnsync::demo::Server::SUPERUSER, &site.replica.name, own).unwrap();
+    journal.insert(NO_CYCLE, &table, row![1, 1260314]);
+    site.apply(&journal.take()).exits(0).says("does not own");
+    assert_eq!(site.select("* FROM shop.dues"), ["1|1260314"]);
+}

@@ -3,7 +3,7 @@
 use jrnsync::demo::writer::{Column, Journal, NO_CYCLE, Table, Value, ebcdic};
 use jrnsync::row;
 
-use crate::support::{Outcome, Site, jrnsync};
+use crate::support::{Connection, Outcome, Site, jrnsync};
 
 fn customers_with(name: Column, settings: &str) -> Table {
     let columns = [Column::integer("ID"), name, Column::varchar("CITY", 4).nullable(), Column::zoned("SINCE", 6, 0)];
@@ -186,4 +186,46 @@ fn indexes_descend_and_select_and_a_unique_one_never_rejects_the_journal() {
         .sql(&site.replica.sql("SELECT 'DROP INDEX shop.' || indexname FROM pg_indexes WHERE indexdef ~ 'cus.*WHERE'"));
     run_again(&site, &mut journal);
     assert_eq!(indexes().len(), 4);
+}
+
+#[test]
+fn a_join_follows_two_maps_that_change_in_one_run() {
+    let (site, mut journal) = started(&customers(""));
+    site.map(&orders(""));
+    journal.insert(NO_CYCLE, &orders(""), row![7, 1]);
+    run_again(&site, &mut journal);
+    let join = "views = [{ name = 'J', joins = [{ table = 'SHOP/ORD', on = 'CUS = ID' }], columns = ['NO', 'MORE'] }]";
+    site.map(&customers(join));
+    site.map(&orders("views = [{ name = 'O' }]").adding(Column::integer("MORE").with("default = 3")));
+    journal.alter(NO_CYCLE, &orders(""));
+    run_again(&site, &mut journal);
+    assert_eq!(site.select("* FROM shop.j, shop.o"), ["7|3|7|1|3"]);
+}
+
+#[test]
+fn a_view_that_is_in_use_holds_nothing_up_and_follows_later() {
+    let (site, mut journal) = started(&customers("views = [{ name = 'A' }]"));
+    let reader = Connection::open(&site.replica.url());
+    reader.query("BEGIN; TABLE shop.a");
+    site.map(&customers(""));
+    run_again(&site, &mut journal).says("is in use");
+    reader.query("COMMIT");
+    run_again(&site, &mut journal);
+    assert_eq!(site.select("to_regclass('shop.a') IS NULL"), ["t"]);
+}
+
+#[test]
+fn grants_wait_for_a_view_that_a_load_cannot_make_again_and_no_former_index_is_in_its_way() {
+    let index = |test| format!("indexes = [{{ columns = ['ID'], where = \"NAME = '{test}'\" }}]");
+    let join = |test| format!("views = [{{ name = 'J', joins = [{{ table = 'SHOP/CUS', on = \"NAME = {test}\" }}] }}]");
+    let (site, mut journal) = started(&customers(&index("A")));
+    site.map(&customers(&index("B")));
+    site.map(&orders(&join("'A'")));
+    run_again(&site, &mut journal);
+    site.replica.sql("GRANT SELECT ON shop.j TO PUBLIC");
+    site.map(&customers_with(Column::integer("NAME"), ""));
+    site.map(&orders(&join("5")));
+    load(&site, "SHOP/CUS", "ID,NAME,CITY,SINCE\n1,5,,0\n").exits(0);
+    run_again(&site, &mut journal);
+    assert_eq!(site.select("has_table_privilege('public', 'shop.j', 'SELECT')"), ["t"]);
 }
