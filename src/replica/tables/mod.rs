@@ -116,6 +116,8 @@ async fn alter(
     let (mut alters, mut updates) = (dates::drop_outdated(map, &mut found, &outdated), String::new());
     if reshapes {
         alters += &ddl::reshape(old, map, &found);
+        // A date may take the name of a column that goes.
+        found.columns.retain(|column| !outdated.contains(&column.name.as_str()));
     } else if !old.same_layout(map) {
         alters += &ddl::add_columns(old, map, &found);
         updates = ddl::fill_added_columns(old, map, &found);
