@@ -1,14 +1,16 @@
 //! A table's keyed access paths: which of them is its key, and which are worth an index.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::omission::{Kind, Omission};
-use super::table::Table;
+use super::table::{Storage, Table};
 use crate::name::Name;
 use crate::schema::{Members, TableMap};
 
 /// What PostgreSQL allows in an index, less room for `_member`.
 const MAX_KEY_FIELDS: usize = 31;
+/// PostgreSQL rejects a row whose index entry has more than 2,704 bytes, headers and `_member` included.
+const MAX_KEY_BYTES: u32 = 2_650;
 
 #[derive(Clone, Debug)]
 pub struct AccessPath {
@@ -111,6 +113,7 @@ pub fn choose_key(table: &mut Table, existing: Option<&TableMap>) -> Option<Acce
     let present_key: Vec<_> = existing.iter().flat_map(|map| key_names(map)).collect();
     let is_present_key = |path: &AccessPath| path.names().eq(present_key.iter().copied());
     let has_members = table.several_members || existing.is_some_and(|map| map.members != Members::Own);
+    leave_out_wide_paths(table, |path| path.is_unique() && (path.owner == Owner::PrimaryKey || is_present_key(path)));
     for path in &mut table.paths {
         let doubt = if path.fields.len() > MAX_KEY_FIELDS {
             Some(format!("PostgreSQL cannot index more than {MAX_KEY_FIELDS} of its fields"))
@@ -148,6 +151,26 @@ pub fn choose_key(table: &mut Table, existing: Option<&TableMap>) -> Option<Acce
     }
     let key = key?;
     Some(AccessPath { name: key.name.clone(), ..AccessPath::ascending(key.owner, key.names(), Uniqueness::Unique) })
+}
+
+/// No derived index may reject a row that the source took. A character takes up to three bytes in UTF-8.
+fn leave_out_wide_paths(table: &mut Table, must_stay: impl Fn(&AccessPath) -> bool) {
+    let bytes = |storage: &Storage| match *storage {
+        Storage::Char { length, .. } | Storage::Mixed { length, .. } | Storage::Graphic { length, .. } => {
+            length.saturating_mul(3)
+        }
+        Storage::Binary { length, .. } => length,
+        _ => 36,
+    };
+    let widths: HashMap<_, _> = table.fields.iter().map(|field| (field.name, bytes(&field.storage))).collect();
+    let is_wide = |path: &mut AccessPath| {
+        let fields = path.names().take(MAX_KEY_FIELDS).filter_map(|name| widths.get(&name));
+        fields.map(|&width| u64::from(width) + 8).sum::<u64>() > MAX_KEY_BYTES.into() && !must_stay(path)
+    };
+    for path in table.paths.extract_if(.., is_wide) {
+        let name = path.name.unwrap_or_else(|| table.name.to_string());
+        table.omissions.push(Omission::new(Kind::Index, name, "its values can be longer than PostgreSQL can index"));
+    }
 }
 
 pub fn key_names(map: &TableMap) -> impl Iterator<Item = Name> {

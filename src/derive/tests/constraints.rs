@@ -109,6 +109,13 @@ fn a_foreign_key_to_a_table_that_gets_no_map_is_named() {
 }
 
 #[test]
+fn an_index_that_could_reject_a_long_value_is_left_out() {
+    let findings =
+        with_table("alter table t add v varchar(900); create index wide on t (v); create index slim on t (b)");
+    assert_eq!((findings.omitted(), findings.drafts[0].map.indexes.len()), (vec!["Index WIDE".to_owned()], 1));
+}
+
+#[test]
 fn what_is_dropped_is_gone_without_a_word() {
     for statements in [
         "alter table t add constraint x check (a > 0); alter table t drop check x",
