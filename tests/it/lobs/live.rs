@@ -51,6 +51,10 @@ fn polls_that_overlap_keep_the_whole_entry_and_a_lob_past_the_limit_makes_its_ta
     journal.insert(NO_CYCLE, &table, row![6, vec![7; LIMIT + (1 << 20)]]);
     host.system().append(&journal.take());
     let sync = follow(&site, &host);
+    // An unoptimized build takes long over each poll, so each has a deadline of its own.
+    for id in ["2", "4"] {
+        wait_for(&sync, &site, &format!("id FROM shop.letters WHERE id = {id}"), &[id]);
+    }
     wait_for(&sync, &site, "count(*), min(length(body)) FROM shop.letters", &["5|4200000"]);
     sync.wait_until("the table is stale", || state(&site) == "stale");
     on_replica(&site, &["status"]).run().says("entry 1006").says("column BODY").says("the limit is 16 MiB");
