@@ -10,6 +10,7 @@ use super::map_summary;
 use super::output::printable;
 use crate::db2::quote;
 use crate::derive::{CATALOG_COLUMNS, CATALOG_QUERY, Defaults, Findings, Folder, Outcome, QUERIES, Rows, Saved};
+use crate::derive::{DATA_AREA_COLUMNS, data_area_query};
 use crate::error::{Error, ErrorKind, Result};
 use crate::name::Name;
 use crate::source::live::Host;
@@ -129,6 +130,15 @@ async fn read_catalog(host: Option<Host>, defaults: Defaults, folder: &Folder) -
     let mut findings =
         Findings::from_catalog(&format!("the catalog of {library}"), &fields, &objects, defaults, folder)?;
     findings.drafts.iter_mut().for_each(|draft| draft.may_lack_key = may_lack_key);
+    let data_areas = async {
+        let rows = read(&data_area_query(), &DATA_AREA_COLUMNS).await?;
+        let objects = if rows.is_empty() { Vec::new() } else { host.journaled_files(library).await? };
+        let journaled = objects.iter().filter(|object| object.file.is_data_area()).map(|object| object.file.name);
+        findings.add_data_areas(&rows, &journaled.collect(), defaults, folder)
+    };
+    if let Err(error) = data_areas.await {
+        warn!("no data area gets a map: {}", printable(&error.to_string()));
+    }
     Ok(findings)
 }
 

@@ -69,7 +69,11 @@ pub fn show(outcomes: &[Outcome]) {
             map.source.to_string(),
             map.columns.len().to_string(),
             map.width().to_string(),
-            if key.is_empty() { "record number".to_owned() } else { key.join(" ") },
+            match key[..] {
+                [] if map.source.is_data_area() => "one row".to_owned(),
+                [] => "record number".to_owned(),
+                _ => key.join(" "),
+            },
             path.display().to_string(),
             result(*saved).to_owned(),
         ]);

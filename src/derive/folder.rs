@@ -216,7 +216,8 @@ fn read_map(path: &Path) -> Option<TableMap> {
 
 fn file_name(source: ObjectName) -> String {
     let [library, name] = [source.library, source.name].map(|name| name.to_string().to_lowercase());
-    format!("{}.{}", utf8_percent_encode(&library, NOT_IN_FILE_NAMES), utf8_percent_encode(&name, NOT_IN_FILE_NAMES))
+    let [library, name] = [&library, &name].map(|name| utf8_percent_encode(name, NOT_IN_FILE_NAMES));
+    format!("{library}.{name}{}", if source.is_data_area() { ".dtaara" } else { "" })
 }
 
 fn refuse_clashes<'a>(maps: impl Iterator<Item = (&'a PathBuf, &'a TableMap)>) -> Result<()> {

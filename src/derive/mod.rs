@@ -5,6 +5,7 @@
 mod access_path;
 mod between_maps;
 mod catalog;
+mod data_area;
 mod ddl;
 mod dds;
 mod declaration;
@@ -30,6 +31,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 pub use self::catalog::{CATALOG_QUERY, COLUMNS as CATALOG_COLUMNS, QUERIES, Query};
+pub use self::data_area::{COLUMNS as DATA_AREA_COLUMNS, query as data_area_query};
 use self::declaration::{Declaration, Qualified};
 pub use self::draft::Draft;
 pub use self::folder::{Folder, Outcome, Saved};
@@ -64,6 +66,7 @@ pub struct Findings {
     /// Each with the table that it names, for which the script that holds it has no definition.
     declarations: Vec<(Option<Qualified>, Declaration)>,
     logical_files: dds::LogicalFiles,
+    data_areas: Vec<data_area::DataArea>,
     pub drafts: Vec<Draft>,
     /// Those that concern no draft.
     pub omissions: Vec<Omission>,
@@ -184,7 +187,10 @@ impl Findings {
                 Err(error) => self.problems.push(error),
             }
         }
-        self.drafts.sort_by_key(|draft| draft.source);
+        if self.draft_data_areas(defaults, folder) {
+            let note = "data areas are seldom journaled: start that with STRJRNOBJ, or remove their maps. `doctor --host` tells";
+            self.notes.push(note.to_owned());
+        }
         Ok(self)
     }
 
@@ -239,13 +245,17 @@ impl Reader<'_> {
         }
         let text = input::text(&bytes);
         let is_sql = ddl::recognize(&text);
-        if !is_sql && let Some(source) = dds::Source::recognize(&text) {
+        if !is_sql && data_area::cl::recognize(&input.path, &text) {
+            data_area::cl::read(&origin, &text, &mut self.findings);
+        } else if !is_sql && let Some(source) = dds::Source::recognize(&text) {
             self.read_dds(&input.path, &text, &source)?;
         } else if let Some(rows) = (self.read_csv)(&input.path, &catalog::COLUMNS)? {
             catalog::read(&origin, &rows, &mut self.findings)?;
             self.catalog = Some(origin);
         } else if let Some(rows) = (self.read_csv)(&input.path, &dspffd::columns())? {
             dspffd::read(&origin, &rows, &mut self.findings)?;
+        } else if !is_sql && let Some(rows) = (self.read_csv)(&input.path, &data_area::COLUMNS)? {
+            self.findings.read_data_areas(&origin, &rows)?;
         } else if let Some((query, rows)) = self.catalog_objects(&input.path, is_sql, &text)? {
             query.declare(&rows, &mut self.findings)?;
             self.has_catalog_objects = true;

@@ -151,11 +151,11 @@ fn yes(flag: bool) -> Option<String> {
     flag.then(|| "true".to_owned())
 }
 
-fn quoted(text: &str) -> String {
+pub fn quoted(text: &str) -> String {
     toml::Value::from(text).to_string()
 }
 
-fn as_comment(remark: &str) -> String {
+pub fn as_comment(remark: &str) -> String {
     let mut lines = vec![String::from("# Note:")];
     for word in remark.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty()) {
         match lines.last_mut() {

@@ -234,6 +234,19 @@ fn a_live_host_gives_the_same_objects_as_its_exports() {
 }
 
 #[test]
+fn a_live_host_gives_maps_of_the_data_areas_that_it_journals() {
+    let (folder, host) = (Folder::new(), host_with(FIELDS));
+    host.system().add_data_area("LIB/NEXT", ["*DEC", "9", "2", "0"], &[]);
+    host.system().add_data_area("LIB/SCRATCH", ["*CHAR", "10", "", ""], &[]);
+    let object = [("OBJECT_LIBRARY", "LIB"), ("OBJECT_NAME", "NEXT"), ("OBJECT_TYPE", "*DTAARA")];
+    let journal = [("JOURNAL_LIBRARY", "LIB"), ("JOURNAL_NAME", "JRN"), ("JOURNAL_IMAGES", "*AFTER")];
+    host.system().add_to_view("QSYS2.JOURNALED_OBJECTS", &[object, journal].concat());
+    host.used_by(map(&folder)).run().exits(0).says("SCRATCH gets no map, since it is not journaled");
+    assert!(fs::read_to_string(folder.join("maps/lib.next.dtaara.toml")).unwrap().contains("packed(9,2)"));
+    assert!(!fs::exists(folder.join("maps/lib.scratch.dtaara.toml")).unwrap());
+}
+
+#[test]
 fn a_query_that_fails_costs_only_its_facts_and_changes_no_key() {
     let (folder, host) = (Folder::new(), host_with(&FIELDS.replace("KEYED UNIQUE,2", "ARRIVAL,2")));
     let rates = || fs::read_to_string(folder.join("maps/lib.rates.toml")).unwrap();

@@ -2,6 +2,7 @@
 
 mod applying;
 mod copies;
+mod mapping;
 mod showing;
 
 use std::ops::Deref;

@@ -82,6 +82,7 @@ impl System {
         let columns = ["DATA_AREA_TYPE", "LENGTH", "DECIMAL_POSITIONS", "DATA_AREA_VALUE"].into_iter().zip(described);
         let mut row =
             fields(&columns.chain([("DATA_AREA_LIBRARY", library), ("DATA_AREA_NAME", name)]).collect::<Vec<_>>());
+        row.extend(fields(&[("TEXT_DESCRIPTION", ""), ("SQL_SEQUENCE", "NO")]));
         row.insert("DATA_AREA_BINARY_VALUE".into(), Datum::Bytes(bytes.to_vec()));
         self.views.entry("QSYS2.DATA_AREA_INFO".to_owned()).or_default().push(row);
     }
