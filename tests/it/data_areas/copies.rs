@@ -1,4 +1,4 @@
-//! `load`, `verify` and `doctor`, with files and a live host.
+//! `load`, `verify`, `promote` and `doctor`, with files and a live host.
 
 use super::*;
 use crate::stand_in::{JOURNAL, PASSWORD, StandIn, USER};
@@ -120,4 +120,11 @@ fn doctor_asks_the_host_about_the_area_and_not_about_a_file() {
         .says("STRJRNOBJ OBJ(SHOP/NEXTORD) OBJTYPE(*DTAARA)")
         .says("packed(9,2)")
         .never_says("CONTROL");
+}
+
+#[test]
+fn a_promoted_counter_counts_on() {
+    let shop = Shop::proven();
+    shop.on_replica(&["promote", "--yes"]).run().exits(0).never_says("_rrn");
+    assert_eq!(shop.replica.rows("UPDATE shop.nextord SET value = value + 1 RETURNING value"), ["1001"]);
 }
