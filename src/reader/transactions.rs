@@ -13,6 +13,9 @@ use crate::name::{Name, ObjectName};
 const MAX_OPEN_CYCLES: usize = 100_000;
 /// A job has at most one `UB` without its `UP`, so only an extract that was filtered by entry type comes near this.
 const MAX_WAITING_BYTES: usize = 16 << 20;
+/// Longer than any record. What follows is the contents of LOBs, which a before-image can do without: it gives its key.
+const RECORD_ROOM: usize = 40_000;
+const MAX_WAITING_LOB_BYTES: usize = 24 << 20;
 
 pub struct Reader {
     cycles: HashMap<u64, Cycle>,
@@ -223,12 +226,12 @@ impl Reader {
             cycle.stored_chunks = Some(cycle.log.sealed_chunks());
         }
         let mut waiting = Vec::new();
-        self.waiting.values().for_each(|before| before.pack(&mut waiting));
+        self.waiting.values().for_each(|before| without_lobs(before).pack(&mut waiting));
         Ok(ReaderState { waiting, swaps: self.swaps.clone(), last_gap: self.last_gap })
     }
 
     fn outside_cycle<'a>(&mut self, entry: &'a Entry) -> Result<Outcome<'a>> {
-        let weight = |before: &Entry| size_of::<Entry>() + before.data.len() + before.nulls.len();
+        let weight = |before: &Entry| size_of::<Entry>() + before.data.len().min(RECORD_ROOM) + before.nulls.len();
         let record = (entry.table, entry.member, entry.rrn);
         let before =
             if entry.kind.code() == b'R' && !self.waiting.is_empty() { self.waiting.remove(&record) } else { None };
@@ -237,7 +240,9 @@ impl Reader {
             return Ok(Outcome::Committed(Transaction(Work::Single { before, entry })));
         }
         self.waiting_bytes += weight(entry);
-        self.waiting.insert(record, entry.clone());
+        let all_data = || self.waiting.values().chain([entry]).map(|before| before.data.len()).sum::<usize>();
+        let has_room = entry.data.len() <= RECORD_ROOM || all_data() <= MAX_WAITING_LOB_BYTES;
+        self.waiting.insert(record, if has_room { entry.clone() } else { without_lobs(entry) });
         if self.waiting_bytes > MAX_WAITING_BYTES {
             return Err(Error::halted(format!(
                 "{} before-images have no after-image. Extract again without ENTTYP, so that UP entries are included",
@@ -324,4 +329,9 @@ impl Transaction<'_> {
             }
         }
     }
+}
+
+fn without_lobs(before: &Entry) -> Entry {
+    let data = before.data[..before.data.len().min(RECORD_ROOM)].to_vec();
+    Entry { padded: before.padded || data.len() < before.data.len(), data, nulls: before.nulls.clone(), ..*before }
 }

@@ -94,8 +94,13 @@ impl TableMap {
                 false => misfit(format!("has {} bytes, and not {}", bytes.len(), self.width())),
             };
         }
+        // The text of a `*CHAR` area is its characters, in which a zoned number has no point.
+        let is_spelled = |column: &Column| match column.encoding {
+            Encoding::Zoned(size) => size.scale == 0,
+            other => is_decimal || matches!(other, Encoding::Text(..) | Encoding::Boolean),
+        };
         match (&self.columns[..], info.value) {
-            ([only], Some(value)) if is_decimal || !is_packed => only.encode(value),
+            ([only], Some(value)) if is_spelled(only) => only.encode(value),
             _ => Err(
                 "the value as text does not give the bytes of the map's columns. Export HEX(DATA_AREA_BINARY_VALUE) \
                       AS DATA_AREA_BINARY_VALUE too"

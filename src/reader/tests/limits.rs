@@ -43,13 +43,23 @@ fn a_reader_holds_100000_open_cycles() {
 #[test]
 fn before_images_may_wait_up_to_16_megabytes() {
     let mut reader = reader_after("");
-    let (data, nulls) = (vec![0; (1 << 20) - 8000 - size_of::<Entry>()], vec![b'0'; 8000]);
+    let (data, nulls) = (vec![0; (1 << 15) - 8000 - size_of::<Entry>()], vec![b'0'; 8000]);
     let before = |rrn| Entry { kind: EntryType::UB, rrn, data: data.clone(), nulls: nulls.clone(), ..row(rrn) };
-    (1..=16).for_each(|rrn| assert_eq!(read(&mut reader, &before(rrn)), None));
-    assert_eq!(read(&mut reader, &Entry { kind: EntryType::UP, rrn: 3, ..row(17) }).unwrap(), "3 17");
-    assert_eq!(read(&mut reader, &before(18)), None);
-    let empty = Entry { kind: EntryType::UB, ..row(19) };
-    assert_fails(reader.read(at(0, 19), &empty), ErrorKind::Halted, "17 before-images have no after-image");
+    (1..=512).for_each(|rrn| assert_eq!(read(&mut reader, &before(rrn)), None));
+    assert_eq!(read(&mut reader, &Entry { kind: EntryType::UP, rrn: 3, ..row(513) }).unwrap(), "3 513");
+    assert_eq!(read(&mut reader, &before(514)), None);
+    let empty = Entry { kind: EntryType::UB, ..row(515) };
+    assert_fails(reader.read(at(0, 515), &empty), ErrorKind::Halted, "513 before-images have no after-image");
+}
+
+#[test]
+fn the_lobs_of_waiting_before_images_halt_nothing_and_are_not_stored() {
+    let mut reader = reader_after("");
+    let before = |rrn| Entry { kind: EntryType::UB, rrn, data: vec![1; 17 << 20], ..row(rrn) };
+    (1..=3).for_each(|rrn| assert_eq!(read(&mut reader, &before(rrn)), None));
+    let state = reader.checkpoint(|_| Ok::<_, crate::error::Error>(())).unwrap();
+    assert!(serde_json::to_string(&state).unwrap().len() < 1 << 20);
+    assert_eq!(read(&mut reader, &Entry { kind: EntryType::UP, rrn: 3, ..row(4) }).unwrap(), "3 4");
 }
 
 #[test]

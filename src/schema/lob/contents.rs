@@ -80,10 +80,9 @@ impl Form {
 pub fn split<'a>(lobs: &[Lob], data: &'a [u8], may_be_cut: bool) -> Result<Vec<&'a [u8]>, Mismatch> {
     let length = data.len() as u64;
     let mut fitting = Form::all().filter(|form| form.length(lobs) == length && form.begins(lobs, data));
-    let mut longer =
-        Form::all().filter(|form| form.run == RUN && form.length(lobs) > length && form.begins(lobs, data));
+    let mut longer = Form::all().filter(|form| form.length(lobs) > length && form.begins(lobs, data));
     let Some(form) = fitting.next() else {
-        return Err(if longer.next().is_some() { Mismatch::Short } else { Mismatch::Other });
+        return Err(if longer.any(|form| form.run == RUN) { Mismatch::Short } else { Mismatch::Other });
     };
     let values: Vec<_> = form.values(lobs, data).collect();
     let differs = |other: Form| {
@@ -91,7 +90,12 @@ pub fn split<'a>(lobs: &[Lob], data: &'a [u8], may_be_cut: bool) -> Result<Vec<&
     };
     // An entry that lacks its last byte would pass for one with a run of 15, and its value would gain a Q.
     let may_be_cut = may_be_cut || form.run != RUN;
-    let is_cut = may_be_cut && longer.any(|other| other.null_has_contents == form.null_has_contents && differs(other));
+    let is_cut = may_be_cut
+        && longer.any(|other| {
+            (other.run == RUN || other.run > form.run)
+                && other.null_has_contents == form.null_has_contents
+                && differs(other)
+        });
     if is_cut || fitting.any(differs) { Err(Mismatch::Ambiguous) } else { Ok(values) }
 }
 
@@ -121,4 +125,12 @@ fn is_run(bytes: &[u8]) -> bool {
 fn part(data: &[u8], start: u64, end: u64) -> &[u8] {
     let [start, end] = [start, end].map(|place| place.min(data.len() as u64) as usize);
     &data[start..end]
+}
+
+#[test]
+fn an_entry_that_has_lost_as_many_bytes_as_its_run_has_is_not_one_without_a_run() {
+    for run in [SHORTEST_RUN, RUN] {
+        let data = [vec![0xD8; run as usize], vec![0xC1; 100 - run as usize]].concat();
+        assert_eq!(split(&[Lob { bytes: 100, is_null: false }], &data, true), Err(Mismatch::Ambiguous));
+    }
 }

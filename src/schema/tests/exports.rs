@@ -76,3 +76,19 @@ fn text_that_would_be_rounded_cut_or_guessed_is_refused_with_its_cause() {
         assert!(error.starts_with(&format!("{text:?} ")) && error.contains(cause), "{declaration}: {error}");
     }
 }
+
+#[test]
+fn the_text_of_a_character_area_is_not_read_as_a_number_with_a_point() {
+    let info = crate::schema::AreaInfo {
+        area_type: Some("*CHAR"),
+        length: None,
+        decimals: None,
+        value: Some("0012"),
+        hex: None,
+    };
+    let bytes = |kind| {
+        let map = format!("source = 'L/A'\ntype = 'data-area'\ncolumns = [{{ name = 'N', type = '{kind}' }}]");
+        crate::schema::TableMap::parse(&map, "").unwrap().area_from_info(&info).ok()
+    };
+    assert_eq!(["zoned(4,0)", "zoned(4,2)", "integer"].map(bytes), [Some(vec![0xF0, 0xF0, 0xF1, 0xF2]), None, None]);
+}

@@ -86,7 +86,15 @@ impl<'a> Cells<'a> {
         let [area_type, length, decimals, value, hex] = AreaInfo::COLUMNS.map(|column| self.get(column));
         // The bytes of a packed field are seldom UTF-8, and are not needed as text if they are there in hex.
         let value = if matches!(hex, Ok(Some(_))) { value.unwrap_or_default() } else { value? };
-        Ok(AreaInfo { area_type: area_type?, length: length?, decimals: decimals?, value, hex: hex? })
+        let info = AreaInfo { area_type: area_type?, length: length?, decimals: decimals?, value, hex: hex? };
+        let is_empty = |cell: Option<&str>| cell.is_some_and(|text| text.trim().is_empty());
+        if is_empty(info.area_type)
+            || is_empty(info.length)
+            || (info.area_type.is_none() && is_empty(info.hex) && is_empty(info.value))
+        {
+            return Err(Error::refused("its cells are empty. Export again, as a user with *USE authority to the area"));
+        }
+        Ok(info)
     }
 
     fn columns(&self, map: &TableMap) -> Result<Vec<u8>> {

@@ -32,6 +32,7 @@ fn a_copy_that_does_not_tell_the_bytes_is_refused() {
         ("BRANCH,NEXTNO,RATE\nA,1,1\nB,2,2\n".to_owned(), "second row"),
         ("BRANCH,NEXTNO\nA,1\n".to_owned(), "lacks RATE"),
         ("BRANCH,NEXTNO,RATE\n€,1,1\n".to_owned(), "does not tell the data area's bytes"),
+        (format!("{INFO}\nSHOP,CONTROL,,,,,\n"), "*USE"),
         ("DATA_AREA_VALUE\nLYON....1250\n".to_owned(), "DATA_AREA_BINARY_VALUE"),
         (format!("{INFO}\nSHOP,CONTROL,*CHAR,13,,,\n"), "has 13 bytes"),
         (format!("{INFO}\nSHOP,CONTROL,*DEC,23,2,1,\n"), "packed(23,2)"),
