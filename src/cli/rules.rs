@@ -125,7 +125,10 @@ fn cause(rule: &Rule) -> Option<&str> {
 }
 
 pub fn generators_json(rules: &[Rule]) -> Vec<Value> {
-    let generator = |rule: &Rule| json!({ "table": rule.table.to_string(), "column": rule.name, "obstacle": rule.obstacle(), "counts": rule.definition });
+    let generator = |rule: &Rule| {
+        let (table, counts) = (rule.table.to_string(), cause(rule).is_none().then_some(&rule.definition));
+        json!({ "table": table, "column": rule.name, "obstacle": rule.obstacle(), "cause": cause(rule), "counts": counts })
+    };
     rules.iter().filter(|rule| rule.kind == Kind::Generator).map(generator).collect()
 }
 

@@ -94,7 +94,9 @@ async fn run(
         (None, Intent::Rehearse) => CHECK_IN_REHEARSAL,
         (None, _) => CHECK_IN_FAILOVER,
     };
-    promoter.check_old_rows(&mut report.rules, limits).await?;
+    if let Err(failure) = promoter.check_old_rows(&mut report.rules, limits).await {
+        tracing::warn!("not all old rows were checked: {}", failure.into_error(promoter.subscription.name()));
+    }
     Ok(report)
 }
 

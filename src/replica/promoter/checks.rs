@@ -3,7 +3,7 @@
 use super::rule::{Kind, Names, Rule, State, digest};
 use super::table::Table;
 use crate::replica::expression;
-use crate::replica::sql::identifier;
+use crate::replica::sql::{identifier, literal};
 use crate::schema::{Check, Field};
 
 pub(super) fn rules(table: &Table, names: &mut Names) -> Vec<Rule> {
@@ -36,7 +36,18 @@ fn check(table: &Table, check: &Check, names: &mut Names) -> Rule {
     let state = table.columns(&check.condition.fields()).map(|_| {
         let functions = expression::create_functions(&table.name().schema, [&check.condition]);
         let condition = expression::condition(&table.map, "", &check.condition);
-        table.add_constraint(&name, 'c', &format!("CHECK ({condition})"), &functions)
+        // PostgreSQL does not give a condition back as it was written, so the comment tells this check from a namesake.
+        let is_own = table.found.constraints.get(&name).is_some_and(|own| own.comment.as_ref() == Some(&check.text));
+        match table.add_constraint(&name, 'c', &format!("CHECK ({condition})"), &functions) {
+            State::InForce if !is_own => State::LeftOut("the table has a check of its own by that name".to_owned()),
+            State::Pending(add) => State::Pending(format!(
+                "{add} COMMENT ON CONSTRAINT {} ON {} IS {};",
+                identifier(&name),
+                table.sql_name(),
+                literal(&check.text)
+            )),
+            state => state,
+        }
     });
     let rule = table.rule(Kind::Check, &name, format!("CHECK ({})", check.text), state);
     let condition = expression::condition_without_functions(&table.map, &check.condition);

@@ -16,7 +16,8 @@ pub(super) fn rules(table: &Table, marks: &StoredMarks, was_promoted: bool) -> V
             let is_covered = is_covered && !(was_promoted && column.sequence.is_none());
             state(table, field, column, highest, column.leads_index || !is_covered)
         });
-        table.rule(Kind::Generator, &field.name, format!("past {highest}"), state)
+        let is_in_place = table.column(field).is_ok_and(|column| column.sequence.is_some());
+        Rule { is_in_place, ..table.rule(Kind::Generator, &field.name, format!("past {highest}"), state) }
     };
     table.map.identities().map(rule).collect()
 }

@@ -19,6 +19,8 @@ pub struct Rule {
     /// The statement that makes it hold for the old rows too. It reads them all.
     pub validation: Option<String>,
     pub(super) breach: Option<Breach>,
+    /// It binds already: its statements would only move a generator forward, or remove a stand-in.
+    pub(super) is_in_place: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -76,9 +78,9 @@ impl Rule {
         }
     }
 
-    /// For a replica that is promoted, and so should have it. A generator is always pending, since it may move forward.
+    /// For a replica that is promoted, and so should have it.
     pub fn mark_overdue(&mut self) {
-        if matches!(self.state, State::Pending(_)) && self.kind != Kind::Generator {
+        if matches!(self.state, State::Pending(_)) && !self.is_in_place {
             self.state = State::Blocked("it waits for another run of promote --yes".to_owned());
         }
     }

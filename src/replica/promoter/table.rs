@@ -28,9 +28,12 @@ pub(super) struct Found {
     is_owned: bool,
     pub may_refer: bool,
     pub may_add_function: bool,
+    /// The role is not the owner, and can make the owner that of a function in `jrnsync`.
+    pub may_hand_over: bool,
     pub server_version: u32,
     /// Roles are as SQL names them.
     pub owner: String,
+    /// Into the table, or into a view of it.
     pub inserters: Vec<String>,
     columns: BTreeMap<String, Column>,
     pub constraints: BTreeMap<String, Constraint>,
@@ -55,6 +58,7 @@ pub(super) struct Column {
 pub(super) struct Constraint {
     pub kind: char,
     pub is_validated: bool,
+    pub comment: Option<String>,
     pub columns: Vec<String>,
     pub parent: u32,
 }
@@ -71,10 +75,16 @@ SELECT (
   SELECT json_build_object(
     'oid', c.oid::int8, 'kind', relkind, 'is_owned', pg_has_role(relowner, 'USAGE'), 'owner', relowner::regrole,
     'may_refer', has_any_column_privilege(c.oid, 'REFERENCES'), 'may_add_function', has_schema_privilege('jrnsync', 'CREATE'),
+    'may_hand_over', pg_get_userbyid(relowner) <> current_user
+      AND (current_setting('is_superuser')::bool OR has_schema_privilege(relowner, 'jrnsync', 'CREATE')),
     'server_version', current_setting('server_version_num')::int,
     'inserters', ARRAY(
       SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
-      FROM (SELECT relacl UNION ALL SELECT attacl FROM pg_attribute WHERE attrelid = c.oid) lists (list), aclexplode(list)
+      FROM (SELECT relacl UNION ALL SELECT attacl FROM pg_attribute WHERE attrelid = c.oid
+            UNION ALL
+            SELECT (SELECT (SELECT relacl FROM pg_class WHERE oid = ev_class) FROM pg_rewrite WHERE oid = objid) FROM pg_depend
+            WHERE (refclassid, refobjid, classid) = ('pg_class'::regclass, c.oid, 'pg_rewrite'::regclass)
+           ) lists (list), aclexplode(list)
       WHERE privilege_type = 'INSERT' AND grantee <> relowner),
     'columns', (
       SELECT coalesce(json_object_agg(attname, json_build_object(
@@ -91,7 +101,8 @@ SELECT (
       FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
     'constraints', (
       SELECT coalesce(json_object_agg(conname, json_build_object(
-        'kind', contype, 'is_validated', convalidated, 'parent', confrelid::int8,
+        'kind', contype, 'is_validated', convalidated, 'comment', obj_description(oid, 'pg_constraint'),
+        'parent', confrelid::int8,
         'columns', ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = conrelid AND attnum = ANY (conkey)))), '{}')
       FROM pg_constraint WHERE conrelid = c.oid),
     'unique_indexes', (
@@ -102,7 +113,7 @@ SELECT (
       FROM pg_index WHERE indrelid = c.oid AND indisunique AND indisvalid),
     'triggers', (
       SELECT coalesce(json_object_agg(tgname, (SELECT prosrc FROM pg_proc WHERE oid = tgfoid)), '{}')
-      FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal))
+      FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal AND tgenabled IN ('O', 'A')))
   FROM pg_namespace n JOIN pg_class c ON c.relnamespace = n.oid,
     LATERAL (SELECT ARRAY(
       SELECT indkey[0] FROM pg_index WHERE indrelid = c.oid AND indisvalid AND indpred IS NULL
@@ -178,7 +189,17 @@ impl Table {
             state => state,
         };
         let (table, name) = (self.name().clone(), name.to_owned());
-        Rule { table, kind, name, definition, state, old_rows: None, validation: None, breach: None }
+        Rule {
+            table,
+            kind,
+            name,
+            definition,
+            state,
+            old_rows: None,
+            validation: None,
+            breach: None,
+            is_in_place: false,
+        }
     }
 
     /// `kind` is the catalog's letter for it, and `first` are statements that it needs.

@@ -130,6 +130,7 @@ fn a_generator_that_had_to_wait_counts_past_what_applications_wrote_meanwhile() 
     shop.run("promote --yes").exits(5).says("shop.orders.id cannot get one: another session keeps the table locked");
     assert_eq!(shop.replica.sql("INSERT INTO shop.moves DEFAULT VALUES RETURNING _rrn"), "1");
     application.query("COMMIT");
+    shop.run("promote").exits(5).says("shop.orders.id cannot get one");
     assert_eq!(next_number(&shop), "71");
 }
 

@@ -150,3 +150,30 @@ fn old_duplicates_are_reported_and_stay_writable_and_a_real_index_takes_over() {
     assert!(triggers().is_empty() && shop.select("1 FROM jrnsync.unique_keys").is_empty());
     assert_eq!(shop.outcome(&twin), DUPLICATE);
 }
+
+#[test]
+fn no_padding_hides_a_twin_and_triggers_that_were_disabled_are_put_back() {
+    let shop = promoted("columns = ['CODE']");
+    assert!(shop.outcome(&insert(&format!("{:80}", "OLD"))).contains("too many trailing blanks"));
+    shop.replica.sql("ALTER TABLE shop.parts DISABLE TRIGGER USER");
+    shop.run("promote").exits(5);
+    shop.run("promote --yes").exits(0);
+    assert_eq!(shop.outcome(&insert("OLD")), DUPLICATE);
+}
+
+#[test]
+fn a_superuser_s_promotion_lends_the_triggers_no_rights_and_namesakes_count_for_nothing() {
+    let settings =
+        "indexes = [{ columns = ['CODE'], unique = true }]\nchecks = [{ name = 'POS', condition = 'ID > 0' }]";
+    let table = Table::new("SHOP/D", [Column::integer("ID"), Column::char("CODE", 4)]).key(&["ID"]).with(settings);
+    let mut shop = Shop::of(&[&table]);
+    shop.replica.sql(
+        "CREATE SCHEMA shop; CREATE TABLE shop.d (id int PRIMARY KEY CONSTRAINT pos CHECK (id < 9), code text UNIQUE)",
+    );
+    shop.add(&table, row![1, "A"]);
+    shop.apply_new().exits(0);
+    let url = shop.replica.server.url(jrnsync::demo::Server::SUPERUSER, &shop.replica.name);
+    jrnsync(["promote", "--yes", "--target", &url]).run().exits(0).says("a check of its own");
+    assert_eq!(shop.select("pg_get_userbyid(proowner) = user FROM pg_proc WHERE prosecdef"), ["t"]);
+    assert_eq!(shop.outcome("INSERT INTO shop.d VALUES (2, 'A ')"), DUPLICATE);
+}

@@ -127,6 +127,12 @@ impl<'a> Key<'a> {
         format!("SELECT count(*) FROM {sources}LATERAL ({} LIMIT 2) twins", self.select("", tests.into_iter()))
     }
 
+    /// The test for more trailing blanks than the search for a twin allows for.
+    pub fn is_overpadded(&self, row: &str) -> String {
+        let test = |part: &Part| Some(format!("length({0}) - length(rtrim({0})) > {1}", part.of(row), part.blanks?));
+        list(self.parts.iter().filter_map(test).chain(["false".to_owned()]), " OR ")
+    }
+
     /// The test that an update touches the key, or what selects its row.
     pub fn may_change(&self) -> String {
         let selecting = self.index.condition.iter().flat_map(|condition| condition.fields());

@@ -30,15 +30,21 @@ fn rule(table: &Table, index: &Index, subscription: &str, taken: &mut Names) -> 
         Ok(key) => key,
         Err(state) => return table.rule(Kind::Unique, &name, definition, Err(state)),
     };
-    // A view in the table's schema may have the logical file's own name.
-    let real_index =
-        if index.name.is_some() { object_name(&[&table.name().table, &name, "key"]) } else { name.clone() };
+    // Neither a view nor an index that PostgreSQL has named is called so.
+    let real_index = match index.name {
+        Some(_) => object_name(&[&table.name().table, &name, "uidx"]),
+        None => object_name(&[&name, "uidx"]),
+    };
     let trigger = Trigger { function: object_name(&[&table.map.source.to_string(), &name, subscription]), name, key };
     if table.found.unique_indexes.contains_key(&real_index) || trigger.key.is_implied() {
-        return table.rule(Kind::Unique, &trigger.name, definition, Ok(trigger.removal()));
+        return Rule {
+            is_in_place: true,
+            ..table.rule(Kind::Unique, &trigger.name, definition, Ok(trigger.removal()))
+        };
     }
     let validation = format!(
-        "CREATE UNIQUE INDEX CONCURRENTLY {} ON {} {}{selected}",
+        "CREATE UNIQUE INDEX {}{} ON {} {}{selected}",
+        if table.is_partitioned() { "" } else { "CONCURRENTLY " },
         identifier(&real_index),
         table.sql_name(),
         trigger.key.indexed()
@@ -72,6 +78,7 @@ impl Trigger<'_> {
             name = literal(&self.name),
             old_digest = key.digest("OLD."),
             new_digest = key.digest("NEW."),
+            is_overpadded = key.is_overpadded("NEW."),
             count_old = key.count_into("holders", "OLD."),
             count_new = key.count_into("holders", "NEW."),
             columns = literal(&key.listed("").replace('"', "")),
@@ -98,6 +105,14 @@ impl Trigger<'_> {
             self.key.digest("NEW."),
             self.key.count("NEW.")
         );
+        // The function runs code that the table's owner can replace, so it must have no more rights than that role.
+        let hand_over = match (table.found.may_hand_over, &table.found.owner) {
+            (true, owner) => format!(
+                "GRANT USAGE ON SCHEMA jrnsync TO {owner}; GRANT SELECT, INSERT, UPDATE, DELETE ON jrnsync.unique_keys TO {owner};
+                 ALTER FUNCTION {function} OWNER TO {owner};"
+            ),
+            (false, _) => String::new(),
+        };
         // Its owner's rights let it see every row, whoever writes. The planner must not trust a table to stay small.
         State::Pending(format!(
             "{} DROP FUNCTION IF EXISTS {function} CASCADE;
@@ -106,7 +121,7 @@ impl Trigger<'_> {
              REVOKE ALL ON FUNCTION {function} FROM PUBLIC;
              CREATE TRIGGER {rows} AFTER INSERT OR DELETE ON {name} FOR EACH ROW EXECUTE FUNCTION {function};
              CREATE TRIGGER {updates} AFTER UPDATE ON {name} FOR EACH ROW WHEN ({}) EXECUTE FUNCTION {function};
-             {trial}",
+             {hand_over} {trial}",
             expression::create_functions(&table.name().schema, &self.key.index.condition),
             literal(&body),
             self.key.may_change()

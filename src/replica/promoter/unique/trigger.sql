@@ -6,6 +6,9 @@ DECLARE
     holders bigint;
     is_taken boolean := false;
 BEGIN
+    IF new_key IS NOT NULL AND ({is_overpadded}) THEN
+        RAISE string_data_right_truncation USING MESSAGE = format('a value of the key "%s" has too many trailing blanks', {name});
+    END IF;
     IF old_key = new_key THEN
         RETURN NULL;
     END IF;
