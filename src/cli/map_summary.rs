@@ -90,6 +90,12 @@ pub fn show(outcomes: &[Outcome]) {
         say!("{table}");
         details.iter().for_each(|line| say!("{line}"));
     }
+    if let Some(maps) = named(outcomes.iter().filter(|outcome| outcome.doubts_key)) {
+        warn!(
+            "the maps of {maps} keep a `key` that their definitions do not make unique. Rows with one key merge: unless \
+             you know that it is unique, take it out and `load` the table"
+        );
+    }
     let is_behind = |outcome: &&Outcome| outcome.saved == Saved::Unchanged && !outcome.changes.is_empty();
     if let Some(maps) = named(outcomes.iter().filter(is_behind)) {
         say!("\n--force would add defaults, next values or notes to the maps of {maps}");

@@ -44,6 +44,7 @@ pub enum Owner {
     PrimaryKey,
     Constraint,
     PhysicalFile,
+    /// Like a logical file, it need not cover every member.
     Index,
     /// It covers the members that it was created over, which no source tells.
     LogicalFile,
@@ -55,10 +56,6 @@ impl Owner {
     /// Whether the path is part of the table's own definition.
     pub fn is_table(self) -> bool {
         matches!(self, Self::PrimaryKey | Self::Constraint | Self::PhysicalFile)
-    }
-
-    fn is_logical_file(self) -> bool {
-        matches!(self, Self::LogicalFile | Self::UncertainLogicalFile)
     }
 }
 
@@ -104,10 +101,14 @@ impl AccessPath {
 pub fn choose_key(table: &mut Table, existing: Option<&TableMap>) -> Option<AccessPath> {
     let nullable: HashSet<_> = table.fields.iter().filter(|field| field.nullable).map(|field| field.name).collect();
     let nullable_field = |path: &AccessPath| path.names().find(|name| nullable.contains(name));
+    let columns = existing.iter().flat_map(|map| &map.columns);
+    let skipped: HashSet<_> = columns.filter(|one| one.skip).filter_map(|one| Name::typed(&one.name).ok()).collect();
+    let is_skipped = |path: &AccessPath| path.names().any(|name| skipped.contains(&name));
     let own_key = table.paths.iter().find(|path| path.owner.is_table() || path.is_unique());
     let why_not = own_key.filter(|path| path.owner.is_table()).map(|path| match nullable_field(path) {
         _ if !path.is_unique() => "is not declared unique".to_owned(),
         Some(name) => format!("has the nullable field {name}"),
+        None if is_skipped(path) => "has a field that the map skips".to_owned(),
         None => "has more fields than PostgreSQL can index".to_owned(),
     });
     let present_key: Vec<_> = existing.iter().flat_map(|map| key_names(map)).collect();
@@ -117,7 +118,7 @@ pub fn choose_key(table: &mut Table, existing: Option<&TableMap>) -> Option<Acce
     for path in &mut table.paths {
         let doubt = if path.fields.len() > MAX_KEY_FIELDS {
             Some(format!("PostgreSQL cannot index more than {MAX_KEY_FIELDS} of its fields"))
-        } else if has_members && path.owner.is_logical_file() && (table.several_members || !is_present_key(path)) {
+        } else if has_members && !path.owner.is_table() && (table.several_members || !is_present_key(path)) {
             Some("the table has several members, and it may not cover them all".to_owned())
         } else {
             None
@@ -137,7 +138,7 @@ pub fn choose_key(table: &mut Table, existing: Option<&TableMap>) -> Option<Acce
     }
     let identifies = |path: &&AccessPath| {
         let is_whole = path.condition.is_none() && path.owner != Owner::UncertainLogicalFile;
-        path.is_unique() && is_whole && nullable_field(path).is_none()
+        path.is_unique() && is_whole && nullable_field(path).is_none() && !is_skipped(path)
     };
     // Another key needs a load, so the present one stays while it holds.
     let key = table.paths.iter().filter(identifies).min_by_key(|path| {
@@ -150,6 +151,12 @@ pub fn choose_key(table: &mut Table, existing: Option<&TableMap>) -> Option<Acce
             .push(format!("the key {why_not}, so it is only an index, and rows are identified by record number"));
     }
     let key = key?;
+    if let Some(name) = key.name.as_ref().filter(|_| has_members && !key.owner.is_table()) {
+        table.remarks.push(format!(
+            "the map has `members`, and its key is that of {name}, which may not cover them all. In a member that it \
+             does not cover, rows with one key merge: if there is one, take `key` out of the map and `load` the table"
+        ));
+    }
     Some(AccessPath { name: key.name.clone(), ..AccessPath::ascending(key.owner, key.names(), Uniqueness::Unique) })
 }
 
@@ -174,8 +181,19 @@ fn leave_out_wide_paths(table: &mut Table, must_stay: impl Fn(&AccessPath) -> bo
 }
 
 pub fn key_names(map: &TableMap) -> impl Iterator<Item = Name> {
-    let columns = map.key.iter().filter_map(|&field| map.fields[field].column);
+    names_of(map, &map.key)
+}
+
+fn names_of(map: &TableMap, fields: &[usize]) -> impl Iterator<Item = Name> {
+    let columns = fields.iter().filter_map(|&field| map.fields[field].column);
     columns.filter_map(|column| Name::typed(&map.columns[column].name).ok())
+}
+
+/// The columns of the map's key, and of each unique index of all rows.
+pub fn unique_keys(map: &TableMap) -> impl Iterator<Item = HashSet<Name>> {
+    let indexes = map.indexes.iter().filter(|index| index.unique && index.condition.is_none());
+    let all = indexes.map(|index| &index.fields).chain([&map.key]);
+    all.map(|fields| names_of(map, fields).collect::<HashSet<_>>()).filter(|names| !names.is_empty())
 }
 
 /// The paths that neither the key nor another path makes needless. Of two alike, the first stays.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::access_path::key_names;
+use super::access_path::{key_names, unique_keys};
 use super::draft::without_place;
 use super::{Draft, edits, input};
 use crate::error::{Error, Result};
@@ -39,6 +39,8 @@ pub struct Outcome {
     pub edits: Vec<String>,
     /// Rows are identified by other columns than before, or would be.
     pub changes_key: bool,
+    /// The map keeps a key that nothing in the definition makes unique.
+    pub doubts_key: bool,
     /// Why the edits cannot be carried over.
     pub conflict: Option<Error>,
     /// Where the file is saved, if edits of it may be lost.
@@ -116,6 +118,7 @@ impl Folder {
             changes: vec![],
             edits: vec![],
             changes_key: false,
+            doubts_key: false,
             conflict: None,
             aside: None,
         };
@@ -160,7 +163,11 @@ impl Folder {
                              the `key`";
                 (outcome.saved, outcome.conflict) = (Saved::Kept, Some(Error::usage(cause)));
             }
-            Ok(map) => (outcome.changes_key, outcome.map) = (changes_key(&map), map),
+            Ok(map) => {
+                let key: HashSet<_> = key_names(&map).collect();
+                outcome.doubts_key = !key.is_empty() && !unique_keys(&draft.map).any(|names| names.is_subset(&key));
+                (outcome.changes_key, outcome.map) = (changes_key(&map), map);
+            }
             Err(error) => {
                 let cause = format!("its edits do not suit the new definition ({}): correct it", without_place(&error));
                 (outcome.saved, outcome.conflict) = (Saved::Kept, Some(Error::usage(cause)));

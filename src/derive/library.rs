@@ -2,13 +2,16 @@
 
 use std::collections::HashMap;
 
-use super::access_path::{AccessPath, KeyField, Owner};
+use super::access_path::{AccessPath, KeyField, Owner, key_names};
 use super::ddl::as_system_name;
 use super::declaration::{Declaration, Object, Qualified, ViewColumn};
+use super::folder::Folder;
 use super::omission::{Kind, Omission};
 use super::sql;
 use super::table::{Check, Field, ForeignKey, Table, View};
 use crate::name::{Name, ObjectName};
+
+pub const SEVERAL_MEMBERS: &str = "the table has several members, and it may not show them all";
 
 #[derive(Default)]
 pub struct Library {
@@ -63,9 +66,11 @@ impl Library {
 
     /// A name without a schema means the only table so called, or else the one in the library `near`.
     pub fn find(&self, wanted: &Qualified, near: Option<Name>) -> Result<usize, String> {
-        let fits = |entry: &Entry| match wanted.schema.as_deref().map(as_system_name) {
-            None => true,
-            Some(library) => library == entry.table.library || library == Some(entry.source.library),
+        let library = wanted.schema.as_deref().and_then(as_system_name);
+        let fits = |Entry { source, table, .. }: &Entry| {
+            wanted.schema.is_none()
+                || wanted.schema == table.schema
+                || library.is_some_and(|library| table.library == Some(library) || library == source.library)
         };
         let named = self.places.get(&wanted.name).into_iter().flatten().copied();
         let mut found: Vec<_> = named.filter(|&at| fits(&self.entries[at])).collect();
@@ -83,7 +88,7 @@ impl Library {
 
     /// Gives each table what its script declares, and what `others` declare on it. Returns the omissions that concern no
     /// table.
-    pub fn declare_all(&mut self, others: Vec<(Option<Qualified>, Declaration)>) -> Vec<Omission> {
+    pub fn declare_all(&mut self, others: Vec<(Option<Qualified>, Declaration)>, folder: &Folder) -> Vec<Omission> {
         let (mut placed, mut elsewhere) = (vec![], vec![]);
         for (at, entry) in self.entries.iter_mut().enumerate() {
             placed.extend(entry.table.declarations.drain(..).map(|declaration| (at, declaration)));
@@ -102,19 +107,19 @@ impl Library {
             }
         }
         placed.sort_by_key(|(_, declaration)| declaration.object.kind() == Kind::ForeignKey);
-        placed.into_iter().for_each(|(at, declaration)| self.declare(at, declaration));
+        placed.into_iter().for_each(|(at, declaration)| self.declare(at, declaration, folder));
         elsewhere
     }
 
     /// Gives the table what is declared on it, or a note of why not.
-    fn declare(&mut self, at: usize, Declaration { name, object }: Declaration) {
-        if let Err((kind, cause)) = self.attach(at, &name, object) {
+    fn declare(&mut self, at: usize, Declaration { name, object }: Declaration, folder: &Folder) {
+        if let Err((kind, cause)) = self.attach(at, &name, object, folder) {
             let table = &mut self.entries[at].table;
             table.omissions.push(Omission::new(kind, name.unwrap_or_else(|| table.name.to_string()), cause));
         }
     }
 
-    fn attach(&mut self, at: usize, name: &Option<String>, object: Object) -> Result<(), Omitted> {
+    fn attach(&mut self, at: usize, name: &Option<String>, object: Object, folder: &Folder) -> Result<(), Omitted> {
         let (entry, name, kind) = (&self.entries[at], name.clone(), object.kind());
         let omitted = |cause| (kind, cause);
         let column = |name: &str| entry.field(name).ok().map(|field| field.name);
@@ -138,14 +143,13 @@ impl Library {
                 self.entries[at].table.checks.push(Check { name, condition });
             }
             Object::ForeignKey { columns, parent, parent_key, rules } => {
-                let parent = &self.entries[self.find(&parent, Some(entry.source.library)).map_err(omitted)?];
-                let parent_key = if parent_key.is_empty() { primary_key(parent) } else { parent.names(&parent_key) };
-                let (columns, parent_key) = (entry.names(&columns).map_err(omitted)?, parent_key.map_err(omitted)?);
-                let key = ForeignKey { name, columns, parent: parent.mapped_as, parent_key, rules };
+                let (parent, parent_key) = self.parent(entry, &parent, &parent_key, folder).map_err(omitted)?;
+                let key =
+                    ForeignKey { name, columns: entry.names(&columns).map_err(omitted)?, parent, parent_key, rules };
                 self.entries[at].table.foreign_keys.push(key);
             }
             Object::View { .. } if entry.table.several_members => {
-                return Err(omitted("the table has several members, and it may not show them all".to_owned()));
+                return Err(omitted(SEVERAL_MEMBERS.to_owned()));
             }
             Object::View { columns, comment } => {
                 let mut columns =
@@ -164,6 +168,34 @@ impl Library {
             Object::Omitted(kind, cause) => return Err((kind, cause)),
         }
         Ok(())
+    }
+
+    /// What a foreign key of `child` refers to. A table that is not in this run may have a map from an earlier one.
+    fn parent(
+        &self,
+        child: &Entry,
+        parent: &Qualified,
+        key: &[String],
+        folder: &Folder,
+    ) -> Result<(ObjectName, Vec<Name>), String> {
+        let missing = match self.find(parent, Some(child.source.library)).map(|at| &self.entries[at]) {
+            Ok(parent) if key.is_empty() => return Ok((parent.mapped_as, primary_key(parent)?)),
+            Ok(parent) => return Ok((parent.mapped_as, parent.names(key)?)),
+            Err(missing) => missing,
+        };
+        let other_schema = parent.schema.as_deref().filter(|_| parent.schema != child.table.schema);
+        let library = other_schema.map_or(Some(child.source.library), as_system_name);
+        let source = library.zip(as_system_name(&parent.name)).map(|(library, name)| ObjectName::new(library, name));
+        let map = source.and_then(|source| folder.map_of(source)).ok_or(missing)?;
+        let column = |name: &String| {
+            let is_there = |own: &Name| map.columns.iter().any(|column| Name::typed(&column.name) == Ok(*own));
+            as_system_name(name)
+                .filter(is_there)
+                .ok_or_else(|| format!("the map of {} has no column {name}", map.source))
+        };
+        let key =
+            if key.is_empty() { key_names(map).collect() } else { key.iter().map(column).collect::<Result<_, _>>()? };
+        Ok((map.source, key))
     }
 }
 

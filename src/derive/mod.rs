@@ -19,6 +19,7 @@ mod library;
 mod map_text;
 mod omission;
 mod plan;
+mod precedence;
 mod render;
 mod rows;
 mod sift;
@@ -27,7 +28,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 pub use self::catalog::{CATALOG_QUERY, COLUMNS as CATALOG_COLUMNS, QUERIES, Query};
@@ -67,6 +68,10 @@ pub struct Findings {
     declarations: Vec<(Option<Qualified>, Declaration)>,
     logical_files: dds::LogicalFiles,
     data_areas: Vec<data_area::DataArea>,
+    /// The SQL name of each index that has a system name too, by the latter.
+    index_names: HashMap<String, String>,
+    /// The catalog's list of keyed files is among the inputs.
+    has_access_paths: bool,
     pub drafts: Vec<Draft>,
     /// Those that concern no draft.
     pub omissions: Vec<Omission>,
@@ -84,7 +89,7 @@ impl Findings {
         let inputs = input::list(paths)?;
         let mut reader = Reader {
             findings: Self::default(),
-            script: ddl::Script::default(),
+            script: ddl::Script::new(defaults.library),
             physical_files: vec![],
             references: dds::References::new(inputs.iter().map(|input| input.path.clone())),
             catalog: None,
@@ -165,13 +170,7 @@ impl Findings {
 
     fn drafted(mut self, defaults: Defaults, folder: &Folder) -> Result<Self> {
         let mut library = self.place_tables(defaults, folder)?;
-        self.omissions = self.logical_files.attach(&mut library);
-        // DDS tells more of a logical file than the catalog does.
-        self.declarations.retain(|(_, Declaration { name, object })| {
-            matches!(object.kind(), Kind::Check | Kind::ForeignKey)
-                || !name.as_ref().is_some_and(|name| self.logical_files.has(name))
-        });
-        self.omissions.extend(library.declare_all(std::mem::take(&mut self.declarations)));
+        precedence::attach(&mut self, &mut library, folder);
         let mut planned = vec![];
         for library::Entry { source, mapped_as, table, .. } in library.entries {
             let origin = table.origin.clone();
@@ -181,7 +180,7 @@ impl Findings {
                 Err(error) => self.problems.push(error.at(origin)),
             }
         }
-        for draft in between_maps::settle(planned) {
+        for draft in between_maps::settle(planned, folder) {
             match draft {
                 Ok(draft) => self.drafts.push(draft),
                 Err(error) => self.problems.push(error),
@@ -261,6 +260,10 @@ impl Reader<'_> {
             self.has_catalog_objects = true;
         } else if is_sql || (input::has_extension(&input.path, &["sql", "table"]) && !text.contains('\u{FFFD}')) {
             self.script.read(&origin, &text, &mut self.findings);
+        } else if input.in_folder && input::has_extension(&input.path, &["lf", "lf38"]) {
+            let name = dds::table_name(&input.path).map_or_else(|_| origin.clone(), String::from);
+            let cause = format!("{origin} is not recognised as DDS: check the columns of its lines, and its encoding");
+            self.findings.omissions.push(Omission::new(Kind::LogicalFile, name, cause));
         } else if input.in_folder && !input::has_extension(&input.path, &["pf", "sql", "table"]) {
             self.findings.passed_over.push(format!("{origin} is no table definition"));
         } else if text.trim().is_empty() {

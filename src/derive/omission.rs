@@ -21,6 +21,8 @@ pub enum Kind {
     SqlView,
     Trigger,
     Routine,
+    Mask,
+    Alias,
     NoTable,
 }
 
@@ -50,6 +52,8 @@ impl Kind {
             Self::SqlView => "SQL views",
             Self::Trigger => "triggers",
             Self::Routine => "sequences and routines",
+            Self::Mask => "masks and permissions",
+            Self::Alias => "aliases",
             Self::NoTable => "objects whose table has no map here",
         }
     }
@@ -66,7 +70,8 @@ impl Kind {
             Self::Sign => "sign in",
             Self::SqlView => "view",
             Self::Trigger => "trigger",
-            Self::Routine | Self::NoTable => "object",
+            Self::Alias => "alias",
+            Self::Routine | Self::Mask | Self::NoTable => "object",
         }
     }
 }

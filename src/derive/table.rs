@@ -18,6 +18,8 @@ pub struct Table {
     /// Where the definition is, for messages.
     pub origin: String,
     pub library: Option<Name>,
+    /// As its DDL names it, which can be too long for a library.
+    pub schema: Option<String>,
     pub name: Name,
     pub long_name: Option<String>,
     pub comment: Option<String>,

@@ -10,6 +10,9 @@ use crate::derive::rows::{Row, Rows, sorted};
 use crate::derive::table::label;
 use crate::error::Result;
 
+/// The column that names a keyed file.
+const ACCESS_PATH: &str = "SYSTEM_INDEX_NAME";
+
 pub struct Query {
     /// What is missing without it.
     pub facts: &'static str,
@@ -28,7 +31,7 @@ pub static QUERIES: [Query; 7] = [
         facts: "keys and indexes of logical files",
         sql: include_str!("access_paths.sql"),
         gives_keys: true,
-        object: ["SYSTEM_INDEX_NAME", "SYSTEM_INDEX_SCHEMA"],
+        object: [ACCESS_PATH, "SYSTEM_INDEX_SCHEMA"],
         kind: Kind::Index,
         read: access_path,
     },
@@ -93,6 +96,7 @@ impl Query {
     pub(in crate::derive) fn declare(&self, rows: &Rows, findings: &mut Findings) -> Result<()> {
         rows.require(&self.columns())?;
         let [name, other] = self.object;
+        findings.has_access_paths |= name == ACCESS_PATH;
         for ([schema, table, name, _], rows) in rows.grouped(["SYSTEM_TABLE_SCHEMA", "SYSTEM_TABLE_NAME", name, other])
         {
             let object = (self.read)(&rows).unwrap_or_else(|error| Some(Object::Omitted(self.kind, error.to_string())));
@@ -187,9 +191,7 @@ fn index(rows: &[Row]) -> Result<Option<Object>> {
     };
     let is_sparse = !rows[0].is("INDEX_HAS_SEARCH_CONDITION", "N");
     let condition = is_sparse.then(|| condition(&rows[0], "SEARCH_CONDITION")).transpose()?;
-    // Over a file with several members, an index is like a logical file: it need not cover them all.
-    let (owner, columns) = (Owner::LogicalFile, key_fields(&rows, "COLUMN_NAME")?);
-    Ok(Some(Object::Index { owner, columns, condition, uniqueness }))
+    Ok(Some(Object::Index { owner: Owner::Index, columns: key_fields(&rows, "COLUMN_NAME")?, condition, uniqueness }))
 }
 
 fn constraint(rows: &[Row]) -> Result<Option<Object>> {

@@ -59,7 +59,7 @@ pub fn read(sql: &mut Cursor, declarations: &mut Vec<(usize, Declaration)>) -> R
         timestamp_implied |= sql.sees(&["FOR EACH ROW"]);
         is_bit_data |= sql.sees(&["FOR BIT DATA"]);
         let line = sql.line();
-        declarations.extend(other_steps(*sql, &column.sql_name).map(|declaration| (line, declaration)));
+        declarations.extend(other_counting(*sql, &column.sql_name).map(|declaration| (line, declaration)));
         if !clause(sql, &mut column.field)? {
             let Some(constraint) = constraint::read(sql, Some(&column.sql_name))? else { break };
             declarations.push((line, constraint));
@@ -93,12 +93,22 @@ pub fn whole_number(sql: &mut Cursor) -> Option<i64> {
     if let Ok(Some(Literal::Number(number))) = default(sql) { number.parse().ok() } else { None }
 }
 
-/// Names an identity that comes next, if it does not count by 1 as the replica's will.
-fn other_steps(mut sql: Cursor, column: &str) -> Option<Declaration> {
+/// Names an identity that comes next, if it does not count as the replica's will: by 1, to the end of its type.
+fn other_counting(mut sql: Cursor, column: &str) -> Option<Declaration> {
     let options = sql.eat("AS IDENTITY").then(|| sql.group().ok())??;
-    let step = identity_option(options, "INCREMENT BY").filter(|&step| step != 1)?;
-    let object = Object::Omitted(Kind::Default, format!("{column} counts by {step}, and in the replica by 1"));
-    Some(Declaration { name: None, object })
+    let step = identity_option(options, "INCREMENT BY").filter(|&step| step != 1);
+    let most = identity_option(options, "MAXVALUE")
+        .filter(|most| ![i16::MAX.into(), i32::MAX.into(), i64::MAX].contains(most));
+    let cycle = options.iter().position(|(_, token)| token.is("CYCLE"));
+    let cycles = cycle.is_some_and(|at| options[..at].last().is_none_or(|(_, before)| !before.is("NO")));
+    let ways = [
+        step.map(|step| format!(" by {step}")),
+        most.map(|most| format!(" up to {most}")),
+        cycles.then(|| " in a cycle".to_owned()),
+    ];
+    let ways = Some(ways.into_iter().flatten().collect::<String>()).filter(|ways| !ways.is_empty())?;
+    let cause = format!("{column} counts{ways}, and in the replica by 1 to the end of its type");
+    Some(Declaration { name: None, object: Object::Omitted(Kind::Default, cause) })
 }
 
 /// The name after FOR COLUMN or FOR SYSTEM NAME.

@@ -55,6 +55,8 @@ pub struct Definition {
     /// Constraints, indexes and the like, each with its line.
     declarations: Vec<(usize, Declaration)>,
     partitioned: bool,
+    /// The names of columns that were dropped, until the script has dropped their indexes too.
+    pub dropped_names: Vec<String>,
 }
 
 impl Definition {
@@ -124,26 +126,44 @@ impl Definition {
             let place = if sql.eat("BEFORE") { self.place(sql)? } else { self.columns.len() };
             self.insert(place, column, &start)?;
         }
-        self.limit(&start)
+        self.limit(start.line())
     }
 
-    pub fn declare(&mut self, declaration: Declaration, sql: &Cursor) -> Result<()> {
-        self.declarations.push((sql.line(), declaration));
-        self.limit(sql)
+    pub fn declare(&mut self, declarations: Vec<Declaration>, line: usize) -> Result<()> {
+        self.declarations.extend(declarations.into_iter().map(|declaration| (line, declaration)));
+        self.limit(line)
     }
 
-    fn limit(&self, sql: &Cursor) -> Result<()> {
+    fn limit(&self, line: usize) -> Result<()> {
         if self.declarations.len() > MAX_DECLARATIONS {
-            return Err(sql.fault(format!("the table has over {MAX_DECLARATIONS} constraints and indexes")));
+            return Err(Error::refused(format!(
+                "line {line}: the table has over {MAX_DECLARATIONS} constraints and indexes"
+            )));
         }
         Ok(())
     }
 
-    /// What an ALTER TABLE adds to a table that no script creates. `None` if it does more than add constraints.
-    pub fn constraints_added(sql: &mut Cursor) -> Option<Vec<Declaration>> {
-        let mut table = Self::default();
-        table.alter(sql).ok().filter(|()| table.columns.is_empty() && !table.declarations.is_empty())?;
-        Some(table.declarations.into_iter().map(|(_, declaration)| declaration).collect())
+    /// ALTER TABLE for a table whose columns are not known. False if it does more than add and drop constraints.
+    pub fn alter_constraints(&mut self, mut sql: Cursor) -> bool {
+        let before = self.declarations.len();
+        let is_followed =
+            self.alter(&mut sql).is_ok() && self.columns.is_empty() && before + self.declarations.len() > 0;
+        if !is_followed {
+            self.declarations.truncate(before);
+            self.columns.clear();
+            self.places.clear();
+        }
+        is_followed
+    }
+
+    pub fn omit_keys(&mut self, cause: &str) {
+        for (_, key) in self.declarations.iter_mut().filter(|(_, one)| one.object.owner().is_some()) {
+            key.object = Object::Omitted(Kind::Uniqueness, cause.to_owned());
+        }
+    }
+
+    pub fn into_declarations(self) -> impl Iterator<Item = Declaration> {
+        self.declarations.into_iter().map(|(_, declaration)| declaration)
     }
 
     fn insert(&mut self, place: usize, column: Column, sql: &Cursor) -> Result<()> {
@@ -211,7 +231,7 @@ impl Definition {
             let place = self.place(sql)?;
             self.declarations
                 .retain(|(_, declared)| !declared.object.uses(|name| self.places.get(name) == Some(&place)));
-            self.columns.remove(place);
+            self.dropped_names.extend(names(&self.columns.remove(place)));
             self.places.retain(|_, other| *other != place);
             self.places.values_mut().filter(|later| **later > place).for_each(|later| *later -= 1);
         }
@@ -221,7 +241,8 @@ impl Definition {
     /// A name that no statement gave may be the system's for any constraint of these kinds that has none.
     fn drop_constraint(&mut self, sql: &mut Cursor, kinds: &[Kind]) -> Result<()> {
         let (start, name) = (*sql, sql.qualified()?.name);
-        if self.forget(&name, |object| kinds.contains(&object.kind()) && object.owner() != Some(Owner::Index)) {
+        let is_dropped = |one: &Declaration| one.name.as_ref() == Some(&name) && kinds.contains(&one.object.kind());
+        if self.declarations.extract_if(.., |(_, one)| is_dropped(one)).count() > 0 {
             return Ok(());
         }
         for (_, Declaration { object, .. }) in self.declarations.iter_mut().filter(|(_, one)| one.name.is_none()) {
@@ -236,12 +257,6 @@ impl Definition {
             }
         }
         Ok(())
-    }
-
-    /// Forgets the object of this name for which `is_meant` holds, and says whether there was one.
-    pub fn forget(&mut self, name: &str, is_meant: impl Fn(&Object) -> bool) -> bool {
-        let is_dropped = |one: &Declaration| one.name.as_deref() == Some(name) && is_meant(&one.object);
-        self.declarations.extract_if(.., |(_, one)| is_dropped(one)).count() > 0
     }
 
     fn alter_column(&mut self, sql: &mut Cursor) -> Result<()> {
@@ -311,6 +326,7 @@ impl Definition {
         Ok(Table {
             origin: self.origin,
             library: self.schema.as_deref().and_then(as_system_name),
+            schema: self.schema,
             name,
             long_name: Some(self.sql_name),
             comment: self.comment,

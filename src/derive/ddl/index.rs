@@ -4,7 +4,7 @@ use super::condition::Condition;
 use super::cursor::Cursor;
 use super::lexer::Token;
 use crate::derive::access_path::{KeyField, Owner, Uniqueness};
-use crate::derive::declaration::{Declaration, Object, Qualified};
+use crate::derive::declaration::{Object, Qualified};
 use crate::derive::omission::Kind;
 use crate::error::Result;
 
@@ -29,27 +29,24 @@ const INDEX_OPTIONS: [&str; 11] = [
     "ADD KEYS ONLY",
 ];
 
-/// The table and its index, if the statement creates one.
-pub fn read(mut sql: Cursor) -> Option<Result<(Qualified, Declaration)>> {
+pub struct Index {
+    pub name: Qualified,
+    pub system_name: Option<String>,
+    pub table: Qualified,
+    pub object: Object,
+}
+
+/// The index, if the statement creates one.
+pub fn read(mut sql: Cursor) -> Option<Result<Index>> {
     let (_, uniqueness) = CREATE_INDEX.into_iter().find(|(words, _)| sql.eat(words))?;
     Some(named(&mut sql, uniqueness))
 }
 
-pub fn is_created_by(statement: &[(usize, Token)], name: &str) -> bool {
-    matches!(read(Cursor::new(statement)), Some(Ok((_, index))) if index.name.as_deref() == Some(name))
-}
-
-pub fn is_index(object: &Object) -> bool {
-    object.owner() == Some(Owner::Index) || object.kind() == Kind::DerivedKey
-}
-
-fn named(sql: &mut Cursor, uniqueness: Uniqueness) -> Result<(Qualified, Declaration)> {
-    let name = Some(sql.qualified()?.name);
-    if sql.eat("FOR SYSTEM NAME") {
-        sql.identifier()?;
-    }
+fn named(sql: &mut Cursor, uniqueness: Uniqueness) -> Result<Index> {
+    let name = sql.qualified()?;
+    let system_name = sql.eat("FOR SYSTEM NAME").then(|| sql.identifier()).transpose()?;
     sql.expect("ON")?;
-    Ok((sql.qualified()?, Declaration { name, object: index_on(sql, uniqueness) }))
+    Ok(Index { name, system_name, table: sql.qualified()?, object: index_on(sql, uniqueness) })
 }
 
 /// Reads what follows the table's name.

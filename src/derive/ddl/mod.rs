@@ -8,24 +8,29 @@ mod cursor;
 mod data_type;
 mod definition;
 mod index;
+mod index_statements;
+mod indexes;
 mod lexer;
 mod names;
+mod undefined;
 mod unmapped;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 pub use self::column::default_of;
 pub use self::condition::Condition;
 use self::cursor::Cursor;
 use self::definition::Definition;
+use self::indexes::{Indexes, NewName};
 use self::lexer::{Statement, Statements};
 use self::names::Generator;
 pub use self::names::as_system_name;
+use self::undefined::Undefined;
 use super::Findings;
-use super::declaration::{Declaration, Object, Qualified};
-use super::omission::Kind;
+use super::declaration::{Declaration, Qualified};
 use super::table::label;
 use crate::error::Result;
+use crate::name::Name;
 
 const CREATE_TABLE: [&str; 2] = ["CREATE TABLE", "CREATE OR REPLACE TABLE"];
 /// The words that an SQL statement can start with. A statement that starts with one, and is not handled, is skipped.
@@ -45,10 +50,10 @@ pub struct Script {
     tables: Vec<Entry>,
     /// Where each SQL name and system name is in `tables`, in any schema.
     places: HashMap<String, Vec<usize>>,
-    /// The tables of indexes, by index.
-    indexes: HashMap<String, usize>,
-    /// The indexes among `waiting`.
-    waiting_indexes: HashSet<String>,
+    indexes: Indexes,
+    undefined: Undefined,
+    /// Of the tables that name no schema.
+    library: Option<Name>,
     /// What is declared on tables that no script creates, or on none.
     elsewhere: Vec<(Option<Qualified>, Declaration)>,
     schema: Option<String>,
@@ -79,6 +84,10 @@ enum Outcome {
 }
 
 impl Script {
+    pub fn new(library: Option<Name>) -> Self {
+        Self { library, ..Self::default() }
+    }
+
     pub fn read(&mut self, file: &str, text: &str, findings: &mut Findings) {
         self.schema = None;
         let (first_table, first_waiting) = (self.tables.len(), self.waiting.len());
@@ -111,16 +120,14 @@ impl Script {
     }
 
     pub fn finish(mut self, findings: &mut Findings) {
-        // The CREATE INDEX of an index that was dropped is empty.
-        for (file, schema, statement) in
-            std::mem::take(&mut self.waiting).into_iter().filter(|(.., sql)| !sql.is_empty())
-        {
+        self.find_tables_of_indexes();
+        for (file, schema, statement) in std::mem::take(&mut self.waiting) {
             self.schema = schema;
             let mut sql = Cursor::new(&statement);
             match self.run(&file, &statement) {
                 // Labels and comments are also given to views.
                 Ok(Outcome::UnknownTable(name))
-                    if !sql.eat_any(&["LABEL", "COMMENT"]) && self.declare_elsewhere(sql).is_none() =>
+                    if !sql.eat_any(&["LABEL", "COMMENT"]) && !self.alter_undefined(sql) =>
                 {
                     let line = sql.line();
                     findings
@@ -131,7 +138,9 @@ impl Script {
                 Err(error) => findings.problems.push(error.at(file)),
             }
         }
+        self.declare_indexes(findings);
         findings.declarations.append(&mut self.elsewhere);
+        findings.declarations.extend(self.undefined.finish());
         let mut names = Generator::avoiding(self.tables.iter().filter_map(|entry| entry.definition.system_name));
         for Entry { definition, state, altered_in, .. } in self.tables {
             let origin = definition.origin.clone();
@@ -151,28 +160,24 @@ impl Script {
         }
     }
 
-    /// Takes an index or constraints for a table that another kind of input may define, such as DDS.
-    fn declare_elsewhere(&mut self, mut sql: Cursor) -> Option<()> {
-        let (mut table, declarations) = if let Some(Ok((table, index))) = index::read(sql) {
-            (table, vec![index])
-        } else {
-            let table = sql.eat("ALTER TABLE").then(|| sql.qualified().ok())??;
-            (table, Definition::constraints_added(&mut sql)?)
-        };
-        table.schema = table.schema.or_else(|| self.schema.clone());
-        self.elsewhere.extend(declarations.into_iter().map(|declaration| (Some(table.clone()), declaration)));
-        Some(())
+    fn alter_undefined(&mut self, mut sql: Cursor) -> bool {
+        let table = sql.eat("ALTER TABLE").then(|| sql.qualified().ok()).flatten();
+        table.map(|table| self.in_schema(table)).is_some_and(|table| self.undefined.alter(table, sql))
+    }
+
+    fn in_schema(&self, name: Qualified) -> Qualified {
+        Qualified { schema: name.schema.or_else(|| self.schema.clone()), ..name }
     }
 
     fn run(&mut self, file: &str, statement: &Statement) -> Result<Outcome> {
         let sql = &mut Cursor::new(statement);
         if sql.eat_any(&CREATE_TABLE) {
-            self.create(file, sql)?;
+            self.create(file, Cursor::new(statement).sees(&["CREATE OR REPLACE"]), sql)?;
         } else if sql.eat("ALTER TABLE") {
             return self.alter(file, sql);
         } else if let Some(index) = index::read(*sql) {
             self.refuse_definitions_inside(statement)?;
-            return self.create_index(file, index, sql);
+            self.create_index(file, index, sql.line());
         } else if sql.eat_any(&["LABEL ON TABLE", "COMMENT ON TABLE"]) {
             return self.change(sql.qualified()?, |table| {
                 sql.expect("IS")?;
@@ -223,14 +228,11 @@ impl Script {
                 self.tables[place].state = State::Dropped;
             }
         } else if sql.eat_any(&["DROP INDEX IF EXISTS", "DROP INDEX"]) {
-            let index = sql.qualified()?.name;
-            if let Some(place) = self.indexes.remove(&index) {
-                self.tables[place].definition.forget(&index, index::is_index);
-            }
-            if self.waiting_indexes.remove(&index) {
-                let creates = self.waiting.iter_mut().map(|(.., statement)| statement);
-                creates.filter(|create| index::is_created_by(create, &index)).for_each(Vec::clear);
-            }
+            let index = self.in_schema(sql.qualified()?);
+            self.indexes.remove(file, index);
+        } else if sql.eat("RENAME INDEX") {
+            let index = self.in_schema(sql.qualified()?);
+            self.indexes.rename(file, index, NewName::read(sql)?);
         } else if let Some((declaration, table)) = unmapped::read(*sql) {
             self.elsewhere.push((table, declaration));
         } else if !sql.sees(&FIRST_WORDS) {
@@ -239,10 +241,9 @@ impl Script {
         Ok(())
     }
 
-    fn create(&mut self, file: &str, sql: &mut Cursor) -> Result<()> {
+    fn create(&mut self, file: &str, keeps_indexes: bool, sql: &mut Cursor) -> Result<()> {
         let origin = format!("{file}: line {}", sql.line());
-        let mut name = sql.qualified()?;
-        name.schema = name.schema.or_else(|| self.schema.clone());
+        let name = self.in_schema(sql.qualified()?);
         // A later definition in the same script replaces the earlier. Across files the two clash.
         let replaced = self.find_in(file, &name).filter(|&place| self.tables[place].definition.schema == name.schema);
         let is_temporary = matches!(name.schema.as_deref(), Some("QTEMP" | "SESSION"));
@@ -261,7 +262,10 @@ impl Script {
         let state = if result.is_ok() { State::Defined } else { State::Failed };
         let entry = Entry { definition, state, file: file.to_owned(), altered_in: vec![] };
         match replaced {
-            Some(place) => self.tables[place] = entry,
+            Some(place) => {
+                self.tables[place] = entry;
+                self.indexes.remove_of(place, |_| !keeps_indexes);
+            }
             None => self.tables.push(entry),
         }
         self.register(replaced.unwrap_or(self.tables.len() - 1));
@@ -287,19 +291,38 @@ impl Script {
         })
     }
 
+    /// The same for a key, which must not come from a namesake: a table without a schema is in the run's library.
+    fn find_surely(&self, name: &Qualified) -> Option<usize> {
+        let schema = name.schema.as_deref().or(self.schema.as_deref());
+        let is_ours = schema.is_none_or(|schema| as_system_name(schema) == self.library);
+        self.find(name).filter(|&place| is_ours || self.tables[place].definition.schema.is_some())
+    }
+
     fn find_in(&self, file: &str, name: &Qualified) -> Option<usize> {
         self.find(name).filter(|&place| self.tables[place].file == file)
     }
 
     fn alter(&mut self, file: &str, sql: &mut Cursor) -> Result<Outcome> {
         let name = sql.qualified()?;
-        if let Some(entry) = self.find(&name).map(|place| &mut self.tables[place])
+        let place = self.find(&name);
+        if place != self.find_surely(&name) && undefined::only_adds_constraints(*sql) {
+            let table = self.in_schema(name);
+            self.undefined.alter(table, *sql);
+            return Ok(Outcome::Done);
+        }
+        if let Some(entry) = place.map(|place| &mut self.tables[place])
             && entry.file != file
             && entry.altered_in.last().is_none_or(|last| last != file)
         {
             entry.altered_in.push(file.to_owned());
         }
-        self.change(name, |table| table.alter(sql))
+        let outcome = self.change(name, |table| table.alter(sql));
+        if let Some(place) = place {
+            for dropped in self.tables[place].definition.dropped_names.drain(..) {
+                self.indexes.remove_of(place, |index| index.uses(|name| name == dropped));
+            }
+        }
+        outcome
     }
 
     fn change(&mut self, name: Qualified, change: impl FnOnce(&mut Definition) -> Result<()>) -> Result<Outcome> {
@@ -309,23 +332,6 @@ impl Script {
             change(&mut entry.definition).inspect_err(|_| entry.state = State::Failed)?;
         }
         Ok(Outcome::Done)
-    }
-
-    fn create_index(&mut self, file: &str, read: Result<(Qualified, Declaration)>, sql: &Cursor) -> Result<Outcome> {
-        let (table, index) = match read {
-            Ok(read) => read,
-            Err(error) => {
-                let name = file.rsplit('/').next().map(str::to_owned);
-                self.elsewhere
-                    .push((None, Declaration { name, object: Object::Omitted(Kind::Index, error.to_string()) }));
-                return Ok(Outcome::Done);
-            }
-        };
-        match self.find(&table) {
-            Some(place) => self.indexes.extend(index.name.clone().map(|name| (name, place))),
-            None => self.waiting_indexes.extend(index.name.clone()),
-        }
-        self.change(table, |table| table.declare(index, sql))
     }
 
     fn describe_columns(&mut self, sql: &mut Cursor) -> Result<Outcome> {

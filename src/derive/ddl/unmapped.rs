@@ -1,4 +1,4 @@
-//! Views, triggers, sequences and routines: objects that a map only names.
+//! Views, triggers, routines and the like: objects that a map only names.
 
 use super::cursor::Cursor;
 use crate::derive::declaration::{Declaration, Object, Qualified};
@@ -15,6 +15,13 @@ pub fn read(mut sql: Cursor) -> Option<(Declaration, Option<Qualified>)> {
         (Object::trigger(), Some("ON"))
     } else if sql.eat_any(&["SEQUENCE", "PROCEDURE", "FUNCTION"]) {
         (Object::Omitted(Kind::Routine, "it is a sequence or a routine".to_owned()), None)
+    } else if sql.eat_any(&["MASK", "PERMISSION"]) {
+        (
+            Object::Omitted(Kind::Mask, "it is a mask or a permission, and the replica shows every value".to_owned()),
+            Some("ON"),
+        )
+    } else if sql.eat("ALIAS") {
+        (Object::Omitted(Kind::Alias, "the replica has one name for a table".to_owned()), Some("FOR"))
     } else {
         return None;
     };

@@ -90,6 +90,16 @@ fn what_cannot_be_carried_over_is_named_and_costs_nothing_else() {
         ("create view x as select a from t", "SqlView X", "view X"),
         ("create trigger x after insert on t begin set a = 1; end", "Trigger X", "trigger X"),
         ("alter table t add d int as identity (increment by 5)", "Default T", "counts by 5"),
+        ("alter table t add d int as identity (no minvalue maxvalue 99 cycle)", "Default T", "up to 99 in a cycle"),
+        ("create mask x on t for column a return 0 enable", "Mask X", "shows every value"),
+        ("create permission x on t for rows where a = 1 enforced for all access", "Mask X", "permission"),
+        ("create alias x for t", "Alias X", "alias X"),
+        (
+            "alter table t add constraint u unique (a) add constraint x foreign key (b) references t (a);
+             alter table t drop constraint u cascade",
+            "ForeignKey X",
+            "no unique key",
+        ),
         ("create index x on gone (a)", "NoTable X", ""),
         ("create index if not exists x on t (a)", "Index t.sql", ""),
         ("create sequence x", "Routine X", ""),
@@ -121,6 +131,7 @@ fn what_is_dropped_is_gone_without_a_word() {
         "alter table t add constraint x check (a > 0); alter table t drop check x",
         "alter table t add constraint x foreign key (a) references t (b); alter table t drop constraint x",
         "create index x on t (abs(a)); drop index x",
+        "alter table t add d int as identity (maxvalue 2147483647 no cycle)",
         "create index x on later (a); drop index x; create table later (a int)",
         "create index x on t (a) where c > 0; alter table t add check (c > a); alter table t drop column c cascade",
     ] {

@@ -243,3 +243,47 @@ fn a_new_note_reaches_the_map_with_force() {
     maps.save(TABLE, true);
     assert!(!maps.text().contains("ABS"));
 }
+
+fn with_logical_file(keyword: &str) -> [(&'static str, String); 2] {
+    let logical = dds(&[&format!("||||||{keyword}"), "R|REC|||||PFILE(T)", "K|A"]);
+    [("T.pf", dds(&["R|REC", "|A||1", "|B||1"])), ("L.lf", logical)]
+}
+
+#[test]
+fn members_beside_the_key_of_a_logical_file_are_warned_of() {
+    let (maps, files) = (Maps(tempfile::tempdir().unwrap()), with_logical_file("UNIQUE"));
+    assert!(!maps.save_files(&files, false).map.text.contains("the map has `members`"));
+    maps.edit("ccsid = 37", "ccsid = 37\nmembers = 'all'");
+    let map = maps.save_files(&files, true).map;
+    assert!(!map.by_rrn() && map.text.contains("the map has `members`, and its key is that of L"), "{}", map.text);
+}
+
+#[test]
+fn a_kept_key_that_is_no_longer_unique_is_warned_of_each_time() {
+    let maps = Maps(tempfile::tempdir().unwrap());
+    maps.save_files(&with_logical_file("UNIQUE"), false);
+    maps.edit("key = [\"A\"]", "key = [\"B\", \"A\"]");
+    assert!(!maps.save_files(&with_logical_file("UNIQUE"), true).doubts_key);
+    let maps = maps.without_base();
+    for force in [false, true, true] {
+        assert!(maps.save_files(&with_logical_file("FIFO"), force).doubts_key);
+    }
+}
+
+#[test]
+fn a_unique_path_on_a_skipped_field_gives_no_key() {
+    let (maps, files) = (Maps(tempfile::tempdir().unwrap()), with_logical_file("UNIQUE"));
+    maps.save_files(&files[..1], false);
+    maps.edit("name = \"A\",", "name = \"A\", skip = true,");
+    let outcome = maps.save_files(&files, true);
+    assert!(outcome.conflict.is_none() && outcome.map.by_rrn(), "{:?}", outcome.conflict);
+}
+
+#[test]
+fn a_foreign_key_finds_a_parent_that_an_earlier_run_mapped() {
+    let maps = Maps::edited(&[]);
+    for (parent, keys) in [("t", 1), ("lib.t (a)", 1), ("t (c)", 0), ("t (gone)", 0), ("test.t", 0)] {
+        let child = format!("create table child (x int references {parent})");
+        assert_eq!(maps.save_files(&[("c.sql", child)], true).map.foreign_keys.len(), keys, "{parent}");
+    }
+}

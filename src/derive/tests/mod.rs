@@ -7,6 +7,7 @@ mod defaults;
 mod edits;
 mod exports;
 mod generated;
+mod keys;
 mod logical;
 
 use super::*;

@@ -15,7 +15,7 @@ use super::specification::{Source, Specification};
 use super::table_name;
 use crate::derive::access_path::{AccessPath, KeyField, Owner, Uniqueness};
 use crate::derive::declaration::Qualified;
-use crate::derive::library::{Library, Omitted};
+use crate::derive::library::{Library, Omitted, SEVERAL_MEMBERS};
 use crate::derive::omission::{Kind, Omission};
 use crate::derive::table::View;
 
@@ -158,6 +158,9 @@ impl LogicalFiles {
             gifts.paths.extend((!path.fields.is_empty()).then_some((file, path)));
         }
         match format.columns.into_iter().collect() {
+            Ok(_) if format.files.iter().any(|file| file.table.several_members) => {
+                gifts.omitted.push(invalid(SEVERAL_MEMBERS));
+            }
             Ok(columns) => {
                 gifts.view = Some(View { columns, ..view });
                 let sign =
