@@ -1,6 +1,6 @@
 //! What sets the map of a data area apart.
 
-use super::Record;
+use super::record::Record;
 use super::section::{Parsed, Section};
 use crate::name::ObjectName;
 use crate::schema::encoding::Encoding;

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::names::default_name;
+use super::positions::{MAX_INDEX_FIELDS, Positions};
 use super::section::{Parsed, Section, Setting};
-use super::{MAX_INDEX_FIELDS, Positions};
 use crate::name::ObjectName;
 use crate::schema::constraints::{Check, ForeignKey, Index, PromoteWith, ReferentialRule};
 use crate::schema::expression::{Expression, Scope};
