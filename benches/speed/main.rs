@@ -6,6 +6,7 @@ mod extracts;
 mod feed;
 mod inputs;
 mod lab;
+mod library;
 mod limits;
 mod proxy;
 mod report;
@@ -49,7 +50,8 @@ struct Options {
 fn main() -> Result<ExitCode> {
     let options = Options::parse();
     let is_wanted = |name: &str| options.names.is_empty() || options.names.iter().any(|part| name.contains(part));
-    let mut cases = [comparisons::CASES, inputs::CASES, limits::CASES, watching::CASES, feed::CASES].concat();
+    let mut cases =
+        [comparisons::CASES, inputs::CASES, limits::CASES, watching::CASES, feed::CASES, library::CASES].concat();
     cases.retain(|(name, _)| is_wanted(name));
     if options.list || !options.bench {
         cases.iter().for_each(|(name, _)| println!("{name}"));
