@@ -71,8 +71,11 @@ impl CatchUp {
             runtime.map_err(|cause| Error::usage(format!("cannot start: {cause}")))?.block_on(catch_up.run(|_| {}))
         };
         // On a thread of its own, since the caller's may belong to another runtime.
-        let report =
-            std::thread::scope(|scope| scope.spawn(run).join()).map_err(|_| Error::halted("the run broke off"))??;
+        let report = std::thread::scope(|scope| {
+            let thread = std::thread::Builder::new().stack_size(pipeline::STACK_BYTES).spawn_scoped(scope, run);
+            let thread = thread.map_err(|cause| Error::usage(format!("cannot start: {cause}")))?;
+            thread.join().map_err(|_| Error::halted("the run broke off"))?
+        })?;
         let summary = Summary {
             transactions: report.counters.committed,
             open_cycles: report.open_cycles.len(),

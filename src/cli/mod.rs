@@ -141,7 +141,10 @@ pub fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> Result<ExitCode> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .thread_stack_size(crate::pipeline::STACK_BYTES)
+        .enable_all()
+        .build();
     let runtime = runtime.map_err(|error| Error::usage(format!("cannot start: {error}")))?;
     let outcome = runtime.block_on(command.run());
     // A name lookup or a read that still blocks must not keep the process alive.

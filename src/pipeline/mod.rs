@@ -26,3 +26,6 @@ pub use receivers::{ReceiverStatus, Retention};
 pub use session::Progress;
 pub use settings::{OnTableError, Settings};
 pub use sync::{Source, SyncOptions, sync};
+
+/// For a thread that runs a writer: what a main thread has. Unoptimized, its nested futures outgrow the usual 2 MiB.
+pub const STACK_BYTES: usize = 8 << 20;
