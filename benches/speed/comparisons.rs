@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use crate::baselines::{self, Publisher};
-use crate::lab::{Database, Lab, Stage, binary, jrnsync};
+use crate::lab::{Database, Lab, Stage, jrnsync};
 use crate::report::{Report, Section, seconds, thousands};
 use crate::usage::Usage;
-use crate::workloads::{self, Workload};
+use crate::workloads::{self, Change, Workload};
 use crate::{Case, Result, proxy};
 
 pub const CASES: &[Case] = &[
-    ("speed-orders", |lab, report| against_replication(lab, report, &orders(lab), (Some(2.0), Some(3.0)))),
+    ("speed-orders", |lab, report| against_replication(lab, report, &orders(lab), (Some(2.7), Some(4.0)))),
     ("speed-statements", against_statements),
     ("speed-inserts", against_copy),
     ("speed-updates", |lab, report| {
@@ -19,13 +19,15 @@ pub const CASES: &[Case] = &[
     ("speed-purge", |lab, report| {
         against_replication(lab, report, &workloads::purge(lab.sized(400_000), lab.sized(1_000_000)), AS_FAST)
     }),
-    ("speed-tables", |lab, report| against_replication(lab, report, &workloads::thin(300, lab.sized(200)), AS_FAST)),
+    ("speed-tables", |lab, report| {
+        against_replication(lab, report, &workloads::thin(300, lab.sized(200)), (Some(1.5), Some(2.0)))
+    }),
     ("speed-columns", |lab, report| {
         against_replication(lab, report, &workloads::wide(200, lab.sized(20_000)), AS_FAST)
     }),
     ("speed-distance", across_a_slow_link),
     ("speed-load", load),
-    ("speed-feed", with_the_feed_on),
+    ("speed-jobs", several_jobs),
 ];
 
 const SPEED: Section = Section {
@@ -35,7 +37,7 @@ const SPEED: Section = Section {
 
 pub type Side<'a> = &'a dyn Fn(&Database) -> Result<Usage>;
 /// The ratio that must be reached, and the aim.
-type Goal = (Option<f64>, Option<f64>);
+pub type Goal = (Option<f64>, Option<f64>);
 
 const AS_FAST: Goal = (Some(1.0), Some(2.0));
 
@@ -68,7 +70,7 @@ fn against_copy(lab: &Lab, report: &mut Report) -> Result<()> {
     let rows = baselines::copy_out(&Publisher::new(lab, &stage)?.database, table)?;
     let copy = |replica: &Database| baselines::copy_in(replica, table, &rows);
     let usages = race(lab, &stage, &|replica| catch_up(&stage, replica), &copy, lab.runs)?;
-    row(report, &workload.title, "binary COPY", usages, (Some(0.7), Some(0.9)));
+    row(report, &workload.title, "binary COPY", usages, (Some(0.9), Some(1.0)));
     Ok(())
 }
 
@@ -112,18 +114,23 @@ fn load(lab: &Lab, report: &mut Report) -> Result<()> {
     Ok(())
 }
 
-/// One subscriber reads nothing, so every change is stored.
-fn with_the_feed_on(lab: &Lab, report: &mut Report) -> Result<()> {
-    let workload = orders(lab);
-    let stage = lab.stage(&workload)?;
-    let feeding = |replica: &Database| {
-        for action in [&["on"][..], &["add", "audit"]] {
-            replica.measure(binary().args(["feed", "--target", &replica.url()]).args(action))?;
-        }
-        catch_up(&stage, replica)
+fn several_jobs(lab: &Lab, report: &mut Report) -> Result<()> {
+    let workload = workloads::library(50, lab.sized(20_000));
+    let (stage, mut copies) = (lab.stage(&workload)?, vec![Vec::new(); workload.tables.len()]);
+    for Change { table, after, .. } in (workload.changes)().flatten() {
+        copies[table].extend(after.into_iter().flat_map(|row| workload.tables[table].table.record(1, &row).image));
+    }
+    let folder = stage.extracts.path("copies");
+    std::fs::create_dir(&folder)?;
+    for (shape, records) in workload.tables.iter().zip(copies) {
+        std::fs::write(folder.join(shape.table.source().replace('/', ".") + ".bin"), records)?;
+    }
+    let with = |flags: &[&str], replica: &Database| {
+        let run = |command| replica.measure(jrnsync(command, &stage.extracts, &replica.url()).args(flags).arg(&folder));
+        Ok(run("load")?.then(run("verify")?))
     };
-    let usages = race(lab, &stage, &feeding, &|replica| catch_up(&stage, replica), lab.runs)?;
-    row(report, "Order entry, with the change feed on", "jrnsync with it off", usages, (None, None));
+    let usages = race(lab, &stage, &|replica| with(&[], replica), &|replica| with(&["--jobs=1"], replica), lab.runs)?;
+    row(report, &format!("`load` and `verify` of {}", workload.title), "`--jobs 1`", usages, (Some(1.4), Some(2.0)));
     Ok(())
 }
 
@@ -148,7 +155,7 @@ pub fn race(lab: &Lab, stage: &Stage, ours: Side, baseline: Side, baseline_runs:
     Ok(usages.map(|usages| Usage::typical(&usages)))
 }
 
-fn row(report: &mut Report, workload: &str, name: &str, [ours, baseline]: [Usage; 2], (must, aim): Goal) {
+pub fn row(report: &mut Report, workload: &str, name: &str, [ours, baseline]: [Usage; 2], (must, aim): Goal) {
     eprintln!("{:.0} MiB; the baseline took {:.2} s of the replica's CPU", ours.peak_mib, baseline.server_cpu);
     let ratio = baseline.elapsed / ours.elapsed;
     let ratio = report.judged(format!("{ratio:.2}×"), must.is_none_or(|must| ratio >= must));

@@ -5,7 +5,7 @@ use std::process::Command;
 use crate::comparisons::{catch_up, cpu, orders};
 use crate::extracts::Extracts;
 use crate::lab::{Database, Lab};
-use crate::limits::{insert_lines, memory_row};
+use crate::limits::{insert_lines, memory, memory_row};
 use crate::report::{Report, Section, seconds, thousands};
 use crate::usage::Usage;
 use crate::{Case, Result, workloads};
@@ -14,7 +14,7 @@ pub const CASES: &[Case] = &[("feed-cost", cost), ("feed-memory", huge_transacti
 
 const COST: Section = Section {
     title: "The change feed",
-    columns: &["Order entry, with the feed", "Time", "Ratio", "CPU: jrnsync + replica", "Peak memory"],
+    columns: &["Order entry, with the feed", "Time", "Ratio", "At most", "CPU: jrnsync + replica", "Peak memory"],
 };
 
 fn run(replica: &Database, words: &str) -> Result<Usage> {
@@ -26,11 +26,11 @@ fn cost(lab: &Lab, report: &mut Report) -> Result<()> {
     let workload = orders(lab);
     let (stage, mut off) = (lab.stage(&workload)?, None);
     stage.template.sql(include_str!("../../examples/audit-log.sql"))?;
-    for (title, command) in [
-        ("off", "feed"),
-        ("on", "feed on"),
-        ("on, instead of the tables", "feed on --instead-of-tables --yes"),
-        ("on, into the example's audit log", "feed on --procedure audit.record"),
+    for (title, command, most) in [
+        ("off", "feed", None),
+        ("on", "feed on", Some(2.0)),
+        ("on, instead of the tables", "feed on --instead-of-tables --yes", None),
+        ("on, into the example's audit log", "feed on --procedure audit.record", None),
     ] {
         let apply = |_| {
             let replica = lab.copy(&stage.template)?;
@@ -38,8 +38,10 @@ fn cost(lab: &Lab, report: &mut Report) -> Result<()> {
             catch_up(&stage, &replica)
         };
         let usage = Usage::typical(&(0..lab.runs).map(apply).collect::<Result<Vec<_>>>()?);
-        let ratio = format!("{:.1}×", usage.elapsed / *off.get_or_insert(usage.elapsed));
-        report.row(COST, &[title, &seconds(usage.elapsed), &ratio, &cpu(usage), &format!("{:.0} MiB", usage.peak_mib)]);
+        let ratio = usage.elapsed / *off.get_or_insert(usage.elapsed);
+        let ratio = report.judged(format!("{ratio:.2}×"), most.is_none_or(|most| ratio <= most));
+        let (most, memory) = (most.map(|most| format!("{most}×")).unwrap_or_default(), memory(report, usage));
+        report.row(COST, &[title, &seconds(usage.elapsed), &ratio, &most, &cpu(usage), &memory]);
     }
     Ok(())
 }

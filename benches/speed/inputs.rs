@@ -22,10 +22,10 @@ pub const CASES: &[Case] = &[
         Site { after: "", ..Site::new("into tables with no statistics") }.run(lab, report, &orders(lab), 0)
     }),
     ("site-ordered", |lab, report| {
-        Site { after: FOREIGN_KEY, ..Site::new("in order, under a foreign key") }.run(lab, report, &orders(lab), 0)
+        Site { after: TRIGGER, ..Site::new("in order, under a trigger") }.run(lab, report, &orders(lab), 0)
     }),
     ("site-repairs", |lab, report| repairs(lab, report, "with every insert a repair", "ANALYZE")),
-    ("site-ordered-repairs", |lab, report| repairs(lab, report, "in order, with every insert a repair", FOREIGN_KEY)),
+    ("site-ordered-repairs", |lab, report| repairs(lab, report, "in order, with every insert a repair", TRIGGER)),
     ("site-invalid-values", invalid_values),
     ("site-csv", |lab, report| {
         Site { format: Some(Format::Csv), ..Site::new("from CSV") }.run(lab, report, &orders(lab), 0)
@@ -47,14 +47,18 @@ const OWN_TYPES: &str = "
     CREATE TABLE shop.lines (ordno bigint, lineno integer, item varchar(15), qty numeric(7), price numeric, due date,
                              note varchar(30), PRIMARY KEY (ordno, lineno));
     CREATE TABLE shop.stock (item char(15) PRIMARY KEY, descr varchar(30), onhand bigint, cost numeric, moved date)";
-const FOREIGN_KEY: &str = "ALTER TABLE shop.lines ADD FOREIGN KEY (item) REFERENCES shop.stock; ANALYZE";
+/// The trigger puts its table in journal order, and the foreign key the other one.
+const TRIGGER: &str = "
+    ALTER TABLE shop.lines ADD FOREIGN KEY (item) REFERENCES shop.stock;
+    CREATE TRIGGER quiet BEFORE UPDATE ON shop.stock FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger();
+    ANALYZE";
 
 /// `*TYPE5` with `NULLINDLEN(500)` and `ENTDTALEN(4000)`, both with a length.
 fn wide_slots() -> Format {
     Outfile::new(5).nulls(Slot::Varying(500)).data(Slot::Varying(4000)).into()
 }
 
-/// Both passes, the grouping by cycle and the folding, all on one thread.
+/// Both passes, the grouping by cycle and the folding.
 fn decoding(lab: &Lab, report: &mut Report) -> Result<()> {
     let workload = workloads::order_entry(lab.sized(20_000));
     let formats = [

@@ -35,7 +35,7 @@ pub fn memory_row(report: &mut Report, title: &str, usage: Usage) {
     report.row(MEMORY, &[title, &seconds(usage.elapsed), &cpu(usage), &memory]);
 }
 
-fn memory(report: &mut Report, usage: Usage) -> String {
+pub fn memory(report: &mut Report, usage: Usage) -> String {
     report.judged(format!("{:.0} MiB", usage.peak_mib), usage.peak_mib <= MOST_MIB)
 }
 
@@ -163,7 +163,7 @@ fn large_replica(lab: &Lab, report: &mut Report) -> Result<()> {
     Ok(())
 }
 
-fn growth_row(report: &mut Report, title: &str, small: Usage, large: Usage, most: f64) {
+pub fn growth_row(report: &mut Report, title: &str, small: Usage, large: Usage, most: f64) {
     let ratio = large.elapsed / small.elapsed;
     let (ratio, memory) = (report.judged(format!("{ratio:.1}×"), ratio <= most), memory(report, large));
     report

@@ -10,6 +10,7 @@ mod library;
 mod limits;
 mod proxy;
 mod report;
+mod schemas;
 mod usage;
 mod watching;
 mod workloads;
@@ -50,8 +51,16 @@ struct Options {
 fn main() -> Result<ExitCode> {
     let options = Options::parse();
     let is_wanted = |name: &str| options.names.is_empty() || options.names.iter().any(|part| name.contains(part));
-    let mut cases =
-        [comparisons::CASES, inputs::CASES, limits::CASES, watching::CASES, feed::CASES, library::CASES].concat();
+    let mut cases = [
+        comparisons::CASES,
+        schemas::CASES,
+        inputs::CASES,
+        limits::CASES,
+        watching::CASES,
+        feed::CASES,
+        library::CASES,
+    ]
+    .concat();
     cases.retain(|(name, _)| is_wanted(name));
     if options.list || !options.bench {
         cases.iter().for_each(|(name, _)| println!("{name}"));

@@ -10,13 +10,16 @@ use jrnsync::demo::writer::NO_CYCLE;
 use crate::baselines::Session;
 use crate::extracts::Extracts;
 use crate::lab::{Lab, jrnsync, wait_until};
+use crate::limits::growth_row;
 use crate::report::{Report, Section, median, seconds, thousands};
+use crate::usage::Usage;
 use crate::workloads::{self, Change, line};
 use crate::{Case, Result, usage};
 
 pub const CASES: &[Case] = &[
     ("watch-few", |lab, report| watch(lab, report, 1)),
     ("watch-many", |lab, report| watch(lab, report, lab.sized(100_000))),
+    ("watch-tables", many_tables),
 ];
 
 const WATCHING: Section = Section {
@@ -37,7 +40,28 @@ impl Drop for Running {
 }
 
 fn watch(lab: &Lab, report: &mut Report, files: u32) -> Result<()> {
-    let tables = [workloads::lines()];
+    let (Usage { elapsed: delay, peak_mib: memory, .. }, idle) = arrivals(lab, files, 1, IDLE)?;
+    let figures = [
+        (seconds(delay), delay < 0.25),
+        (format!("{idle:.1}%"), idle < 1.0),
+        (format!("{memory:.0} MiB"), memory <= 200.0),
+    ];
+    let [delay, idle, memory] = figures.map(|(figure, is_met)| report.judged(figure, is_met));
+    report.row(WATCHING, &[&thousands(files), &delay, &idle, &memory]);
+    Ok(())
+}
+
+fn many_tables(lab: &Lab, report: &mut Report) -> Result<()> {
+    let many = lab.sized(3000);
+    let title = format!("From arrival to rows in `sync`, with 3 and with {} tables mapped", thousands(many));
+    growth_row(report, &title, arrivals(lab, 1, 3, Duration::ZERO)?.0, arrivals(lab, 1, many, Duration::ZERO)?.0, 2.0);
+    Ok(())
+}
+
+/// The time that a small extract takes, and then the share of a core, in percent, that is used while `idle`.
+fn arrivals(lab: &Lab, files: u32, mapped: u32, idle: Duration) -> Result<(Usage, f64)> {
+    let others = (1..mapped).map(|number| workloads::stock(&format!("T{number}")));
+    let tables: Vec<_> = std::iter::once(workloads::lines()).chain(others).collect();
     let (mut extracts, replica) = (Extracts::new(&tables)?, lab.empty(&lab.replica)?);
     let (folder, empty) = (extracts.path("inbox"), extracts.write("empty", |_| Ok(()))?);
     replica.catch_up(&extracts, &empty)?;
@@ -72,15 +96,9 @@ fn watch(lab: &Lab, report: &mut Report, files: u32) -> Result<()> {
         delays.push(started.elapsed().as_secs_f64());
     }
     let before = usage::own_cpu(process)?;
-    sleep(IDLE);
-    let (delay, idle) = (median(delays), 100.0 * (usage::own_cpu(process)? - before) / IDLE.as_secs_f64());
-    let memory = usage::peak_mib(process).ok_or("sync has ended")?;
-    let figures = [
-        (seconds(delay), delay < 0.25),
-        (format!("{idle:.1}%"), idle < 1.0),
-        (format!("{memory:.0} MiB"), memory <= 200.0),
-    ];
-    let [delay, idle, memory] = figures.map(|(figure, is_met)| report.judged(figure, is_met));
-    report.row(WATCHING, &[&thousands(files), &delay, &idle, &memory]);
-    replica.confirm("SELECT count(*) FROM shop.lines", files + ARRIVALS * ROWS_AN_ARRIVAL)
+    sleep(idle);
+    let share = 100.0 * (usage::own_cpu(process)? - before) / idle.as_secs_f64();
+    let peak_mib = usage::peak_mib(process).ok_or("sync has ended")?;
+    replica.confirm("SELECT count(*) FROM shop.lines", files + ARRIVALS * ROWS_AN_ARRIVAL)?;
+    Ok((Usage { elapsed: median(delays), peak_mib, ..Usage::default() }, share))
 }

@@ -59,6 +59,10 @@ impl Change {
 }
 
 pub fn lines() -> Shape {
+    lines_in("LINES")
+}
+
+fn lines_in(file: &str) -> Shape {
     let fields: [Field; 7] = [
         ("ORDNO", |name| Column::packed(name, 9, 0)),
         ("LINENO", |name| Column::zoned(name, 3, 0)),
@@ -68,7 +72,7 @@ pub fn lines() -> Shape {
         ("DUE", Column::date),
         ("NOTE", |name| Column::char(name, 30)),
     ];
-    Shape::new("LINES", 2, &fields)
+    Shape::new(file, 2, &fields)
 }
 
 pub fn line(number: u32, item: u32) -> Row {
@@ -77,7 +81,7 @@ pub fn line(number: u32, item: u32) -> Row {
         .to_vec()
 }
 
-fn stock(file: &str) -> Shape {
+pub fn stock(file: &str) -> Shape {
     let fields: [Field; 5] = [
         ("ITEM", |name| Column::char(name, 15)),
         ("DESCR", |name| Column::char(name, 30)),
@@ -201,6 +205,17 @@ pub fn thin(tables: u32, each: u32) -> Workload {
         tables: (0..tables).map(|number| stock(&format!("T{number:03}"))).collect(),
         seed: grouped(0..tables * ROWS, 1000, seeded),
         changes: grouped(0..tables * each.min(ROWS), 5, change),
+    }
+}
+
+/// `each` order lines for every table.
+pub fn library(tables: u32, each: u32) -> Workload {
+    let insert = move |number: u32| Change::insert((number / each) as usize, number % each + 1, line(number, number));
+    Workload {
+        title: format!("{tables} tables of {} rows", thousands(each)),
+        tables: (0..tables).map(|number| lines_in(&format!("T{number:03}"))).collect(),
+        seed: nothing(),
+        changes: grouped(0..tables * each, 1000, insert),
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::host::HostArgs;
 use super::output::{printable, say};
@@ -13,12 +13,15 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::journal::Point;
 use crate::name::ObjectName;
 use crate::pipeline::Settings;
-use crate::pipeline::copies::{Copier, Origin};
+use crate::pipeline::copies::{Jobs, MappedCopy, Origin};
 use crate::schema::{Maps, TableMap};
 use crate::source::live::LiveJournal;
 use crate::source::{ReadOptions, files_of_tables};
 use crate::transformer::Replay;
 use crate::verdict::{CopyStart, TableState};
+
+/// By default. The server may be another machine, with fewer cores.
+const MOST_JOBS: usize = 8;
 
 #[derive(clap::Args)]
 pub struct CopyArgs {
@@ -35,6 +38,10 @@ pub struct CopyArgs {
     #[arg(long, value_name = "TIME|SEQUENCE", requires = "file")]
     as_of: Option<Point>,
 
+    /// How many files of a folder to work on at once, each on a connection of its own [default: the cores, up to 8]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=64))]
+    jobs: Option<u8>,
+
     #[command(flatten)]
     maps: MapsArgs,
 
@@ -49,11 +56,15 @@ pub struct CopyArgs {
     journal: Option<ObjectName>,
 }
 
-pub type Copies = Vec<(Arc<TableMap>, Origin)>;
+type Copies = Vec<MappedCopy>;
 
 impl CopyArgs {
-    pub async fn connect(&self) -> Result<Copier> {
-        Copier::connect(&Settings::new(self.replica.target()?, &self.replica.subscription)).await
+    pub async fn connect(&self, copies: &Copies, in_turn: bool) -> Result<Jobs> {
+        let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_JOBS));
+        // A host gets one job: several logins at once with a wrong password would disable the profile.
+        let jobs = if in_turn || self.file.is_none() { 1 } else { self.jobs.map_or(cores, usize::from) };
+        let settings = Settings::new(self.replica.target()?, &self.replica.subscription);
+        Jobs::connect(settings, copies, jobs.min(copies.len())).await
     }
 
     pub fn copies(&self) -> Result<Copies> {
@@ -128,12 +139,15 @@ impl Failures {
     }
 }
 
-pub fn progress_bar(table: ObjectName) -> ProgressBar {
+/// What shows the rows that are read of a table.
+pub fn progress(bars: &MultiProgress, table: ObjectName) -> impl Fn(u64) {
     let style = ProgressStyle::with_template("{spinner} {msg}: {human_pos} rows read, in {elapsed}");
-    ProgressBar::no_length()
+    let bar = ProgressBar::no_length()
         .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()))
         .with_message(printable(&table.to_string()).into_owned())
-        .with_finish(ProgressFinish::AndClear)
+        .with_finish(ProgressFinish::AndClear);
+    let bar = bars.add(bar);
+    move |rows| bar.set_position(rows)
 }
 
 /// What the result rests on, and jrnsync cannot check.

@@ -3,11 +3,13 @@
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use super::copying::{CopyArgs, Failures, progress_bar, say_verdict};
+use indicatif::MultiProgress;
+
+use super::copying::{CopyArgs, Failures, progress, say_verdict};
 use super::output::{printable, say, thousands};
 use crate::error::Result;
 use crate::name::ObjectName;
-use crate::pipeline::copies::Loaded;
+use crate::pipeline::copies::{Copier, Loaded, MappedCopy};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,24 +18,30 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let mut waiting = args.copy.copies()?;
-    let (mut copier, mut failures) = (args.copy.connect().await?, Failures::default());
+    let (copies, bars) = (args.copy.copies()?, MultiProgress::new());
+    let (mut jobs, mut failures) = (args.copy.connect(&copies, false).await?, Failures::default());
+    let load = async |copier: &mut Copier, (map, origin): &MappedCopy| {
+        let started = Instant::now();
+        let outcome = copier.load(map, origin, &progress(&bars, map.source)).await?;
+        Ok(outcome.map(|loaded| (loaded, started.elapsed())))
+    };
     // Foreign keys can need an order, so a rejected table gets another try for as long as others get in.
+    let mut waiting: Vec<_> = copies.iter().collect();
     while !waiting.is_empty() {
-        let (tried, mut rejections) = (waiting.len(), Vec::new());
-        for (map, origin) in std::mem::take(&mut waiting) {
-            let (started, bar) = (Instant::now(), progress_bar(map.source));
-            let outcome = copier.load(&map, &origin, &move |rows| bar.set_position(rows)).await;
+        let (tried, mut rejections) = (std::mem::take(&mut waiting), Vec::new());
+        let running = jobs.run(&tried, &load, |copy, outcome| {
             match outcome {
-                Ok(Ok(loaded)) => report(map.source, &loaded, started.elapsed()),
+                Ok(Ok((loaded, took))) => bars.suspend(|| report(copy.0.source, &loaded, took)),
                 Ok(Err(rejection)) => {
                     rejections.push(rejection);
-                    waiting.push((map, origin));
+                    waiting.push(copy);
                 }
                 Err(error) => failures.add(error)?,
             }
-        }
-        if waiting.len() == tried {
+            Ok(())
+        });
+        running.await?;
+        if waiting.len() == tried.len() {
             rejections.into_iter().try_for_each(|rejection| failures.add(rejection))?;
             break;
         }

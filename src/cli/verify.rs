@@ -2,13 +2,14 @@
 
 use std::process::ExitCode;
 
+use indicatif::MultiProgress;
 use serde_json::{Map, Value, json};
 
-use super::copying::{CopyArgs, Failures, assumptions, progress_bar, say_verdict};
+use super::copying::{CopyArgs, Failures, assumptions, progress, say_verdict};
 use super::output::{Table, printable, say, say_json, thousands};
 use crate::error::Result;
 use crate::name::ObjectName;
-use crate::pipeline::copies::{Verified, VerifyOptions};
+use crate::pipeline::copies::{Copier, MappedCopy, Verified, VerifyOptions};
 use crate::replica::{Difference, DifferenceKind};
 
 /// A longer value would push its neighbours off the screen. JSON has all of it.
@@ -34,21 +35,25 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let (copies, options) = (args.copy.copies()?, VerifyOptions { repair: args.repair, show: args.show });
-    let (mut copier, mut failures) = (args.copy.connect().await?, Failures::default());
-    let (mut differs, mut tables) = (false, Vec::new());
-    for (map, origin) in copies {
-        let bar = progress_bar(map.source);
-        let outcome = copier.verify(&map, &origin, options, &move |rows| bar.set_position(rows)).await;
+    // A repair compares behind the fence, and a child's may need its parent's.
+    let (mut jobs, mut failures) = (args.copy.connect(&copies, args.repair).await?, Failures::default());
+    let (mut differs, mut tables, bars) = (false, Vec::new(), MultiProgress::new());
+    let verify = async |copier: &mut Copier, (map, origin): &MappedCopy| {
+        copier.verify(map, origin, options, &progress(&bars, map.source)).await
+    };
+    let take = |(map, _): &MappedCopy, outcome: Result<Verified>| {
         differs |= outcome.as_ref().is_ok_and(|verified| verified.differences.total() > 0);
         match outcome {
             Ok(verified) if args.json => tables.push(as_json(map.source, &verified, args.repair)),
-            Ok(verified) => report(map.source, &verified, args.repair),
+            Ok(verified) => bars.suspend(|| report(map.source, &verified, args.repair)),
             Err(error) => {
                 tables.push(json!({ "table": map.source, "error": error.to_string() }));
                 failures.add(error)?;
             }
         }
-    }
+        Ok(())
+    };
+    jobs.run(&copies.iter().collect::<Vec<_>>(), verify, take).await?;
     if args.json {
         say_json(&json!({ "tables": tables }));
     }

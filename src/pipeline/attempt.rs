@@ -1,5 +1,6 @@
 //! One try at applying a set of extracts: check them, prepare the tables, and run producer and writer side by side.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use hashbrown::{HashMap, HashSet};
@@ -7,22 +8,22 @@ use tokio::sync::mpsc;
 
 use super::backlog::{file_name, high_water, missed};
 use super::input::{self, Input};
-use super::locks::LockCount;
-use super::producer::{BatchSender, Limits, Producer};
+use super::producer::{BatchSender, Limits, Produced, Producer};
 use super::session::{Progress, RestartPoint, Session};
 use super::settings::Cutoff;
+use super::tables::Tables;
 use crate::error::Error;
 use crate::journal::Position;
 use crate::name::ObjectName;
-use crate::reader::{Gap, MappedAt, Plan, Reader};
-use crate::replica::{Failure, Prepared};
+use crate::reader::{Gap, Plan, Reader};
+use crate::replica::Failure;
 use crate::schema::Maps;
-use crate::transformer::{Batch, TableError, TableSetup, Transformer};
+use crate::transformer::{Batch, TableError};
 
 /// The work, and what earlier tries have learnt about it.
 pub struct Job<'a> {
-    maps: &'a Maps,
-    inputs: &'a [Input],
+    pub maps: &'a Maps,
+    pub inputs: &'a [Input],
     cutoff: &'a Cutoff,
     pub limits: Limits,
     /// The tables that are to become stale, and where.
@@ -46,12 +47,12 @@ impl Session {
         job: &mut Job<'_>,
         observe: &mut impl FnMut(Progress),
     ) -> Result<(), Failure> {
-        let RestartPoint { mut reader, history } = self.take_restart_point().await?;
+        let RestartPoint { mut reader, history, tables } = self.take_restart_point().await?;
         let plan = input::plan(history, job.inputs, job.maps);
         let (gaps, limits) = match self.check(&plan, &reader, job) {
             Ok(checked) => checked,
             Err(error) => {
-                self.restart_point = Some(RestartPoint { reader, history: plan.history().clone() });
+                self.restart_point = Some(RestartPoint { reader, history: plan.history().clone(), tables });
                 return Err(error.into());
             }
         };
@@ -61,7 +62,7 @@ impl Session {
             tracing::warn!("{}", input::LACKS_DATA_AREAS);
         }
         self.raise_backlog(&plan, job).await?;
-        let (mut transformer, locks) = self.transformer(&plan, &reader, job).await?;
+        let Tables { mut transformer, locks, reusable_for } = self.tables(tables, &plan, &reader, job).await?;
         for cycle in self.settings.abandon.iter().filter_map(|&id| reader.abandon(id)) {
             transformer.lost(&cycle, "--abandon named it");
         }
@@ -73,19 +74,22 @@ impl Session {
         {
             merge.continue_from(earlier);
         }
+        let named: HashSet<_> = plan.new_parts().flat_map(|part| part.tables.iter().copied()).collect();
         let sender = BatchSender::new(transformer, channel, self.settings.batch_size, locks);
+        let is_awaited = sender.is_awaited.clone();
         let producer = Producer { plan, reader, gaps: gaps.into(), missed, rules: self.settings.rules, limits, sender };
         let producing = tokio::task::spawn_blocking(|| producer.run(merge));
-        let applied = self.consume(&mut batches, job, observe).await;
+        let applied = self.consume(&mut batches, &is_awaited, &Vec::from_iter(named), job, observe).await;
         // The producer ends at its next batch. Waiting for that keeps two tries from being in memory at once.
         drop(batches);
         let produced = producing.await.map_err(|error| Error::halted(format!("the reader failed: {error}")))?;
-        let (reader, history, rest) = applied.and(produced)?;
+        let Produced { reader, history, rest, transformer, locks } = applied.and(produced)?;
         if matches!(job.cutoff, Cutoff::Due(_)) && !job.inputs.is_empty() {
             self.not_due = Some((history.position(), rest));
         }
         self.backlog.advance(history.last_entry);
-        self.restart_point = Some(RestartPoint { reader, history });
+        let tables = Some(Box::new(Tables { transformer, locks, reusable_for }));
+        self.restart_point = Some(RestartPoint { reader, history, tables });
         Ok(())
     }
 
@@ -132,60 +136,17 @@ impl Session {
         Ok((gaps, limits))
     }
 
-    async fn transformer(
-        &mut self,
-        plan: &Plan,
-        reader: &Reader,
-        job: &mut Job<'_>,
-    ) -> Result<(Transformer, LockCount), Failure> {
-        job.altered = input::altered_tables(plan, reader);
-        let lock_table = self.watchdog.watch(self.writer.lock_table()).await?;
-        let at = plan.history().position().map(|position| MappedAt { position, open_cycles: reader.open_ids().into() });
-        let prepared = self.prepare(job.maps, at).await?;
-        let locks = LockCount::new(&prepared, lock_table);
-        let mut area_bytes = self.watchdog.watch(self.read_areas(plan, &prepared)).await?;
-        let changing = prepared.iter().filter(|table| table.stored.text != table.map.text).count();
-        let tables = &self.writer.subscription.tables;
-        let setups = prepared.into_iter().map(|prepared| {
-            let table = prepared.map.source;
-            TableSetup {
-                map: prepared.map,
-                stored: prepared.stored,
-                ordered: prepared.ordered,
-                state: tables.state(table),
-                alter_ahead: job.altered.contains(&table),
-                stop: job.stops.get(&table).cloned(),
-                area_bytes: area_bytes.remove(&table),
-            }
-        });
-        let mut transformer = Transformer::new(setups, &self.settings.accept);
-        self.adopt_in_turns(&mut transformer, changing, lock_table).await?;
-        let unmapped = self.writer.subscription.tables.states().filter(|(table, _)| job.maps.get(table).is_none());
-        let transformer = transformer
-            .with_unmapped(unmapped.map(|(table, state)| (table, state.clone())))
-            .feeding(&self.settings.subscription, self.writer.feed());
-        Ok((transformer, locks))
-    }
-
-    /// The bytes of the data areas that the run may write.
-    async fn read_areas(&self, plan: &Plan, prepared: &[Prepared]) -> Result<HashMap<ObjectName, Vec<u8>>, Failure> {
-        let mut areas = HashMap::new();
-        for Prepared { map, stored, .. } in prepared.iter().filter(|table| table.map.source.is_data_area()) {
-            let changes = map.text != stored.text || plan.new_parts().any(|part| part.tables.contains(&map.source));
-            if changes && self.writer.subscription.tables.state(map.source).applies_changes() {
-                areas.extend(self.writer.area_bytes(stored).await?.map(|bytes| (map.source, bytes)));
-            }
-        }
-        Ok(areas)
-    }
-
     async fn consume(
         &mut self,
         batches: &mut mpsc::Receiver<Batch>,
+        is_awaited: &AtomicBool,
+        tables: &[ObjectName],
         job: &mut Job<'_>,
         observe: &mut impl FnMut(Progress),
     ) -> Result<(), Failure> {
         let (mut began, lock_table) = (None, self.writer.lock_table().await?);
+        is_awaited.store(true, Ordering::Relaxed);
+        self.watchdog.watch(self.writer.plan_ahead(tables, || batches.is_empty() && !batches.is_closed())).await?;
         while let Some(batch) = batches.recv().await {
             let started = *began.get_or_insert_with(Instant::now);
             let last_entry = batch.checkpoint.as_ref().and_then(|checkpoint| checkpoint.history.last_entry);
@@ -197,6 +158,7 @@ impl Session {
                 began = None;
                 observe(Progress::Committed { counters: &counters, last_entry, took: started.elapsed() });
             }
+            is_awaited.store(batches.is_empty(), Ordering::Relaxed);
         }
         Ok(())
     }

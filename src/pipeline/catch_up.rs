@@ -89,8 +89,13 @@ impl CatchUp {
     ) -> Result<Report> {
         let started = Instant::now();
         // Connecting overlaps the first pass. A fault of the input is told first, whichever is found first.
-        let (surveyed, session) = tokio::join!(self.survey(), connect(&self.settings));
-        (gauges.source_up, gauges.target_up) = (true, session.is_ok());
+        let (surveyed, session) = tokio::join!(self.survey(), async {
+            let mut session = connect(&self.settings).await?;
+            gauges.target_up = true;
+            session.look_ahead(&self.maps).await.map(|()| session)
+        });
+        let is_down = session.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unreachable);
+        (gauges.source_up, gauges.target_up) = (true, gauges.target_up && !is_down);
         let (inputs, unreadable) = surveyed?;
         if let Some((_, refusal)) = unreadable.first() {
             if let Ok(mut session) = session {
@@ -100,7 +105,6 @@ impl CatchUp {
             return Err(refusal.clone());
         }
         let mut session = session?;
-        session.check_owner(&self.maps).await?;
         let modified = |file: &PathBuf| Timestamp::try_from(file.metadata().ok()?.modified().ok()?).ok();
         gauges.source_alive = self.files.iter().filter_map(modified).max();
 
@@ -118,7 +122,7 @@ impl CatchUp {
             gauges.target_up = false;
             return Err(error.clone());
         }
-        let RestartPoint { reader, history } =
+        let RestartPoint { reader, history, .. } =
             session.restart_point().await.map_err(|error| failure.clone().unwrap_or(error))?;
         (report.last_entry, report.open_cycles) = (history.last_entry, reader.open_cycles());
         let plan = input::plan(history.clone(), &inputs, &self.maps);
@@ -171,7 +175,6 @@ impl CatchUp {
         inputs: &[Input],
         unreadable: &[(PathBuf, Error)],
     ) -> Result<()> {
-        session.check_owner(&self.maps).await?;
         let end = session.note_unapplied(&self.maps, inputs, "another file of their call was refused", true).await?;
         let note = |backlog: &mut Backlog| {
             for (file, cause) in unreadable.iter().filter(|(file, _)| file.is_file()) {

@@ -23,9 +23,25 @@ impl Input {
         if let Some(doubt) = extract.doubt() {
             tracing::warn!("{doubt}");
         }
-        let survey = Arc::new(Survey::of(extract.name(), extract.entries()?)?);
-        Ok(Self { extract, survey })
+        let survey = match survey_ranges(&extract, extract.threads()) {
+            Some(survey) => survey,
+            None => Survey::of(extract.name(), extract.entries()?)?,
+        };
+        Ok(Self { extract, survey: Arc::new(survey) })
     }
+}
+
+/// The replica waits for the survey, so each core takes a range of the file. If anything is amiss, a survey from the
+/// start finds out what and where.
+fn survey_ranges(extract: &Extract, count: u64) -> Option<Survey> {
+    let ranges = (count > 1).then(|| extract.ranges(count))??;
+    std::thread::scope(|scope| {
+        let spawn = |range| std::thread::Builder::new().spawn_scoped(scope, || Survey::of(extract.name(), range));
+        let threads: Vec<_> = ranges.into_iter().map(spawn).collect();
+        let mut surveys = threads.into_iter().map(|thread| thread.ok()?.join().ok()?.ok());
+        let first = surveys.next()??;
+        surveys.try_fold(first, |all, next| all.join(next?))
+    })
 }
 
 pub fn plan(history: History, inputs: &[Input], maps: &Maps) -> Plan {
@@ -35,7 +51,7 @@ pub fn plan(history: History, inputs: &[Input], maps: &Maps) -> Plan {
 
 pub fn merge(plan: &Plan, inputs: &[Input]) -> Merge {
     let extracts: Vec<_> = inputs.iter().map(|input| input.extract.clone()).collect();
-    Merge::new(plan, move |index| extracts[index].entries())
+    Merge::new(plan, move |index| extracts[index].read_ahead())
 }
 
 /// The first entry past the replica's position.

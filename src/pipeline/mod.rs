@@ -18,6 +18,7 @@ mod replay;
 mod session;
 mod settings;
 mod sync;
+mod tables;
 
 pub use catch_up::{CatchUp, Report};
 pub use discard::decode_and_discard;

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use tokio::sync::mpsc::Sender;
 
@@ -14,11 +15,16 @@ use crate::replica::Failure;
 use crate::transformer::{Batch, Checkpoint, Transformer};
 use crate::verdict::Doubt;
 
-/// Three batches can exist at once, and the one being applied is copied about three times on its way to the socket.
+/// Three batches can exist at once, each with a part of the feed. The one being applied is copied about three times on its
+/// way to the socket, and once more if the writer folds it.
 pub const BATCH_BYTES: usize = 12 << 20;
-/// The replica has nothing to do until the first batch comes, so batches start small and grow.
-const FIRST_BATCH_SIZE: usize = 10_000;
-const GROWTH: usize = 4;
+/// Well short of the limit, so that a small transaction is not the one that must be sent in parts.
+const NEARLY_FULL: usize = BATCH_BYTES - BATCH_BYTES / 16;
+/// The feed's changes are far larger than rows. They go ahead in parts of this size, so that the rows fold as they would
+/// without them.
+const FEED_BYTES: usize = 8 << 20;
+/// A large batch folds best, but one of this size is worth sending while the replica has nothing to do.
+const SMALL_BATCH_SIZE: usize = 5000;
 /// Planning a table's statements costs the replica as much as a hundred rows, so an early start must be worth that.
 const FEWEST_FOR_A_TABLE: usize = 500;
 /// Bounds the reading that a kill can waste when few entries concern mapped tables.
@@ -44,12 +50,23 @@ pub struct Producer {
     pub sender: BatchSender,
 }
 
+/// What a run ends with, as of its last checkpoint.
+pub struct Produced {
+    pub reader: Reader,
+    pub history: History,
+    /// What is left of the extracts.
+    pub rest: Merge,
+    pub transformer: Transformer,
+    pub locks: LockCount,
+}
+
 /// The transformer, and the channel that its batches leave by.
 pub struct BatchSender {
     pub transformer: Transformer,
     channel: Sender<Batch>,
     batch_size: usize,
-    full_batch_size: usize,
+    /// The writer waits for a batch.
+    pub is_awaited: Arc<AtomicBool>,
     /// A part of the replica's next transaction has left already.
     begun: bool,
     transactions: u64,
@@ -59,8 +76,7 @@ pub struct BatchSender {
 }
 
 impl Producer {
-    /// Returns the reader and the history as of the last checkpoint, and what is left of the extracts.
-    pub fn run(mut self, mut merge: Merge) -> Result<(Reader, History, Merge), Failure> {
+    pub fn run(mut self, mut merge: Merge) -> Result<Produced, Failure> {
         let (mut last_entry, mut unsaved, mut refusal) = (self.plan.history().last_entry, 0, None);
         let passes_unapplied = self.rules.allow_gap && self.plan.new_parts().next().is_some();
         while let Some((part, entry)) = merge.next()? {
@@ -94,9 +110,12 @@ impl Producer {
             PassedReceiver::between(last_entry.as_ref(), position, entry, &mut self.sender.passed);
             last_entry.get_or_insert_default().advance(position, entry);
             unsaved += 1;
-            if !self.rules.no_commit_entries && self.is_batch_full(position, unsaved) {
-                self.checkpoint(self.plan.history_at(last_entry))?;
-                unsaved = 0;
+            if !self.rules.no_commit_entries {
+                self.sender.make_room()?;
+                if self.is_batch_full(position, unsaved) {
+                    self.checkpoint(self.plan.history_at(last_entry))?;
+                    unsaved = 0;
+                }
             }
             // The next entry may be the one that cannot be read.
             if is_last {
@@ -114,8 +133,8 @@ impl Producer {
         if unsaved > 0 || self.sender.begun || self.sender.transformer.bytes() > 0 {
             self.checkpoint(self.plan.history_at(last_entry))?;
         }
-        let history = self.plan.history_at(last_entry);
-        Ok((self.reader, history, merge))
+        let (history, BatchSender { transformer, locks, .. }) = (self.plan.history_at(last_entry), self.sender);
+        Ok(Produced { reader: self.reader, history, rest: merge, transformer, locks })
     }
 
     fn read(&mut self, position: Position, entry: &Entry, last_entry: Option<LastEntry>) -> Result<(), Failure> {
@@ -166,14 +185,14 @@ impl Producer {
     }
 
     fn is_batch_full(&self, position: Position, unsaved: u64) -> bool {
-        let BatchSender { transformer, begun, transactions, batch_size, full_batch_size, .. } = &self.sender;
-        let worthwhile = (transformer.tables_changed() * FEWEST_FOR_A_TABLE).min(*full_batch_size);
+        let BatchSender { transformer, begun, transactions, batch_size, is_awaited, .. } = &self.sender;
+        let worthwhile = (transformer.tables_changed() * FEWEST_FOR_A_TABLE).max(SMALL_BATCH_SIZE);
         *begun
             || self.sender.locks.is_full()
-            || transformer.changes() >= worthwhile.max(*batch_size)
+            || transformer.changes() >= *batch_size
+            || (transformer.changes() >= worthwhile && is_awaited.load(Ordering::Relaxed))
             || self.limits.narrow.is_some_and(|(until, most)| position <= until && *transactions >= most)
-            // Well short of the limit, so that a small transaction is not the one that must be sent in parts.
-            || transformer.bytes() >= BATCH_BYTES - BATCH_BYTES / 16
+            || transformer.bytes() >= NEARLY_FULL
             // Amid one huge cycle there is nothing to commit, and storing it would only slow it down.
             || (unsaved >= ENTRIES_BETWEEN_CHECKPOINTS && transformer.has_commits())
     }
@@ -189,7 +208,6 @@ impl Producer {
         })?;
         let passed = std::mem::take(&mut sender.passed);
         sender.send(Some(Checkpoint { history, reader_state, passed }))?;
-        sender.batch_size = sender.batch_size.saturating_mul(GROWTH).min(sender.full_batch_size);
         sender.transactions = 0;
         sender.locks.release();
         Ok(())
@@ -197,13 +215,12 @@ impl Producer {
 }
 
 impl BatchSender {
-    pub fn new(transformer: Transformer, channel: Sender<Batch>, full_batch_size: usize, locks: LockCount) -> Self {
-        let batch_size = FIRST_BATCH_SIZE.min(full_batch_size);
+    pub fn new(transformer: Transformer, channel: Sender<Batch>, batch_size: usize, locks: LockCount) -> Self {
         Self {
             transformer,
             channel,
             batch_size,
-            full_batch_size,
+            is_awaited: Arc::default(),
             begun: false,
             transactions: 0,
             last_commit: Position::default(),
@@ -238,15 +255,34 @@ impl BatchSender {
         Ok(())
     }
 
+    /// New rows go ahead of their commit, so that a row that is updated again and again is written seldom.
+    fn make_room(&mut self) -> Result<(), Failure> {
+        if self.begun || self.transformer.bytes() < NEARLY_FULL {
+            return Ok(());
+        }
+        self.transformer.take_ahead(BATCH_BYTES / 8).map_or(Ok(()), |part| self.pass_on(part))
+    }
+
     fn send_if_full(&mut self) -> Result<(), Failure> {
-        if self.transformer.bytes() >= BATCH_BYTES { self.send(None) } else { Ok(()) }
+        if self.transformer.bytes() >= BATCH_BYTES {
+            self.send(None)
+        } else if self.transformer.feed_bytes() >= FEED_BYTES {
+            let feed = self.transformer.take_feed();
+            self.pass_on(Batch { feed, ..Batch::default() })
+        } else {
+            Ok(())
+        }
     }
 
     fn send(&mut self, checkpoint: Option<Checkpoint>) -> Result<(), Failure> {
         self.begun = checkpoint.is_none();
-        let transactions = (self.transactions, self.last_commit);
         let batch = if self.begun { self.transformer.take_part() } else { self.transformer.take_batch() };
-        let batch = Batch { checkpoint, transactions, locks: self.locks.count(), ..batch };
+        self.pass_on(Batch { checkpoint, ..batch })
+    }
+
+    fn pass_on(&mut self, batch: Batch) -> Result<(), Failure> {
+        let batch = Batch { transactions: (self.transactions, self.last_commit), locks: self.locks.count(), ..batch };
+        self.is_awaited.store(false, Ordering::Relaxed);
         // The writer has failed, and its own error is the one that is shown.
         self.channel.blocking_send(batch).map_err(|_| Error::halted("the writer has ended").into())
     }

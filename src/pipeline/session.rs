@@ -14,6 +14,7 @@ use super::input::{self, Input};
 use super::locks::{Overflow, too_many_locks};
 use super::replay::Tried;
 use super::settings::{Cutoff, OnTableError, Settings};
+use super::tables::Tables;
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::Position;
 use crate::name::ObjectName;
@@ -53,6 +54,8 @@ pub struct Session {
 pub struct RestartPoint {
     pub reader: Reader,
     pub history: History,
+    /// As the last run left them.
+    pub(super) tables: Option<Box<Tables>>,
 }
 
 /// How a run is getting on.
@@ -251,7 +254,7 @@ impl Session {
             let restoring = read_open_entries(&self.writer.subscription, |cycle, chunk| reader.restore(cycle, chunk));
             self.watchdog.watch(restoring).await?;
         }
-        Ok(RestartPoint { reader, history })
+        Ok(RestartPoint { reader, history, tables: None })
     }
 
     pub async fn status(&self) -> Result<Status> {

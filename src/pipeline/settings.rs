@@ -48,7 +48,7 @@ impl Cutoff {
 }
 
 impl Settings {
-    pub const BATCH_SIZE: usize = 150_000;
+    pub const BATCH_SIZE: usize = 500_000;
     pub const PATIENCE: Duration = Duration::from_secs(30);
 
     pub fn new(target: Target, subscription: &str) -> Self {

@@ -5,7 +5,7 @@ use crate::journal::{Entry, EntryType, JournalTime};
 const MAX_PERIODS: usize = 512;
 
 /// Commits, in periods of a second. A long extract's periods are longer, so that their number is bounded.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq)]
 pub struct CommitTimes {
     /// The time of each period's first commit, and the number of its last.
     periods: Vec<(JournalTime, u64)>,
@@ -21,6 +21,11 @@ impl CommitTimes {
         if is_final || entry.commits() || entry.effect().doubts_all() {
             self.note(entry.time, entry.sequence);
         }
+    }
+
+    pub(super) fn append(&mut self, later: Self) {
+        self.doublings = self.doublings.max(later.doublings);
+        later.periods.into_iter().for_each(|(time, sequence)| self.note(time, sequence));
     }
 
     fn note(&mut self, time: JournalTime, sequence: u64) {

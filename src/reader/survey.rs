@@ -22,7 +22,7 @@ pub struct Survey {
     pub segments: Vec<Segment>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct Segment {
     /// How many entries of the extract come before it.
     pub offset: u64,
@@ -42,7 +42,7 @@ pub struct Segment {
 }
 
 /// What can be compared with a table's map before any row is decoded.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct TableFacts {
     pub last: u64,
     pub last_image: Option<u64>,
@@ -55,7 +55,7 @@ pub struct TableFacts {
     pub last_cut_value: Option<(u64, usize)>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct ReceiverEntry {
     pub sequence: u64,
     pub kind: EntryType,
@@ -93,6 +93,19 @@ impl Survey {
             offset += 1;
         }
         Ok(Self { name: name.to_owned(), segments })
+    }
+
+    /// Adds the survey of the entries that follow. `None` if the two do not simply run on, or a limit is passed.
+    pub fn join(mut self, later: Self) -> Option<Self> {
+        let last = self.segments.last_mut()?;
+        let (offset, mut segments) = (last.offset + last.entries, later.segments.into_iter());
+        let names_receiver = |next: &Segment| next.receivers.first().is_some_and(|it| it.sequence == next.span.first);
+        let follows =
+            |next: &Segment| next.span.first > last.span.last && (last.receiver().is_none() || names_receiver(next));
+        last.append(segments.next().filter(follows)?);
+        last.check_limits().ok()?;
+        self.segments.extend(segments.map(|segment| Segment { offset: offset + segment.offset, ..segment }));
+        (self.segments.len() <= MAX_FALLS + 1).then_some(self)
     }
 }
 
@@ -133,6 +146,35 @@ impl Segment {
         if entry.kind.concerns_table() {
             self.tables.entry(entry.table).or_default().add(entry);
         }
+        self.check_limits()
+    }
+
+    /// That of its last entry.
+    fn receiver(&self) -> Option<ObjectName> {
+        self.receivers.last()?.receiver
+    }
+
+    fn append(&mut self, later: Self) {
+        self.entries += later.entries;
+        self.span = self.span.join(later.span);
+        self.last_time = later.last_time;
+        self.commits.append(later.commits);
+        let receiver = self.receiver();
+        let is_news = |entry: &ReceiverEntry| {
+            entry.sequence > later.span.first
+                || entry.receiver != receiver
+                || matches!(entry.kind, EntryType::PR | EntryType::NR)
+        };
+        self.receivers.extend(later.receivers.into_iter().filter(is_news));
+        self.has_commit_entries |= later.has_commit_entries;
+        self.has_cycle_starts |= later.has_cycle_starts;
+        self.has_cycles |= later.has_cycles;
+        self.early_cycles.extend(later.early_cycles.into_iter().filter(|&(cycle, _)| cycle < self.span.first));
+        later.tables.into_iter().for_each(|(table, facts)| self.tables.entry(table).or_default().append(facts));
+    }
+
+    #[inline]
+    fn check_limits(&self) -> Result<()> {
         let limits = [
             (self.tables.len(), MAX_TABLES, "tables"),
             (self.early_cycles.len(), MAX_EARLY_CYCLES, "commit cycles that began before it"),
@@ -141,7 +183,7 @@ impl Segment {
         match limits.iter().find(|(count, limit, _)| count > limit) {
             Some((_, limit, what)) => Err(Error::refused(format!(
                 "entry {}: the extract has more than {limit} {what}. Extract a shorter period",
-                entry.sequence
+                self.span.last
             ))),
             None => Ok(()),
         }
@@ -190,6 +232,19 @@ pub(super) fn belongs_to_cycle(entry: &Entry) -> bool {
 }
 
 impl TableFacts {
+    fn append(&mut self, later: Self) {
+        let cut_values = self.last_cut_value.into_iter().chain(later.last_cut_value);
+        *self = Self {
+            last: later.last,
+            last_image: later.last_image.or(self.last_image),
+            longest_image: later.longest_image.max(self.longest_image),
+            minimized: later.minimized || self.minimized,
+            last_alter: later.last_alter.or(self.last_alter),
+            last_cut_change: later.last_cut_change.or(self.last_cut_change),
+            last_cut_value: cut_values.reduce(|(_, most), (sequence, needed)| (sequence, most.max(needed))),
+        };
+    }
+
     fn add(&mut self, entry: &Entry) {
         self.last = entry.sequence;
         if entry.has_image() && entry.minimized != Minimized::File {

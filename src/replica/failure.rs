@@ -13,7 +13,7 @@ use crate::transformer::TableError;
 
 #[derive(Debug)]
 pub enum Failure {
-    /// Another command changed the subscription. Resuming from the replica is all that it takes.
+    /// Another command changed the subscription, or a DBA a table. Resuming from the replica is all that it takes.
     Fenced,
     /// A deadlock, which a second try is unlikely to meet.
     Deadlock(String),

@@ -2,6 +2,8 @@
 //!
 //! A calendar library does not serve here, since 24:00:00 is a time and ends even the last day of 9999.
 
+use super::numeric::push_digits;
+
 pub(super) const MICROS_A_DAY: i64 = 86_400_000_000;
 /// 0001-01-01, the first date that Db2 holds.
 pub(super) const FIRST_DAY: i32 = -730_119;
@@ -86,5 +88,10 @@ fn render_day(days: i64, time: &str) -> String {
         .saturating_add(jiff::SignedDuration::from_hours(24 * days.rem_euclid(DAYS_IN_400_YEARS)));
     let year = i64::from(twin.year()) + 400 * days.div_euclid(DAYS_IN_400_YEARS);
     let (year, era) = if year > 0 { (year, "") } else { (1 - year, " BC") };
-    format!("{year:04}-{:02}-{:02}{time}{era}", twin.month(), twin.day())
+    let mut text = String::with_capacity(32);
+    for (number, width, then) in [(year, 4, "-"), (twin.month().into(), 2, "-"), (twin.day().into(), 2, time)] {
+        push_digits(&mut text, number.unsigned_abs(), width);
+        text.push_str(then);
+    }
+    text + era
 }

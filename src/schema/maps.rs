@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::name::ObjectName;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Maps(BTreeMap<ObjectName, Arc<TableMap>>);
+pub struct Maps(Arc<BTreeMap<ObjectName, Arc<TableMap>>>);
 
 impl Maps {
     /// Reads every `*.toml` of a folder.
@@ -42,7 +42,7 @@ impl Maps {
                 )));
             }
         }
-        Ok(Self(maps))
+        Ok(Self(Arc::new(maps)))
     }
 
     pub fn get(&self, source: &ObjectName) -> Option<&Arc<TableMap>> {
@@ -52,6 +52,11 @@ impl Maps {
     /// In the order of their sources.
     pub fn iter(&self) -> impl Iterator<Item = &Arc<TableMap>> + Clone {
         self.0.values()
+    }
+
+    /// Tells at once, however many they are, that these are the very same maps.
+    pub fn is_clone_of(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
     }
 
     pub fn len(&self) -> usize {

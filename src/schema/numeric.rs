@@ -1,7 +1,5 @@
 //! PostgreSQL's binary form of `numeric`: count, weight, sign and scale, then digits in base 10,000.
 
-use std::fmt::Write;
-
 const NEGATIVE: u16 = 0x4000;
 const POWERS: [u16; 4] = [1, 10, 100, 1000];
 
@@ -85,7 +83,7 @@ pub(super) fn drop_trailing_zeros(value: &mut [u8]) {
 pub(super) fn render(value: &[u8]) -> Option<String> {
     let ([_, weight, sign, scale, groups @ ..], []) = value.as_chunks::<2>() else { return None };
     let mut text = match u16::from_be_bytes(*sign) {
-        0 => String::new(),
+        0 => String::with_capacity(24),
         NEGATIVE => "-".to_owned(),
         0xC000 => return Some("NaN".to_owned()),
         0xD000 => return Some("Infinity".to_owned()),
@@ -97,17 +95,25 @@ pub(super) fn render(value: &[u8]) -> Option<String> {
         let group = usize::try_from(weight - power).ok().and_then(|index| groups.get(index));
         group.map_or(0, |&group| u16::from_be_bytes(group))
     };
-    write!(text, "{}", group(weight.max(0))).ok()?;
+    push_digits(&mut text, group(weight.max(0)).into(), 1);
     for power in (0..weight).rev() {
-        write!(text, "{:04}", group(power)).ok()?;
+        push_digits(&mut text, group(power).into(), 4);
     }
     if scale > 0 {
         text.push('.');
         let end = text.len() + scale;
         for power in 1..=scale.div_ceil(4) as i32 {
-            write!(text, "{:04}", group(-power)).ok()?;
+            push_digits(&mut text, group(-power).into(), 4);
         }
         text.truncate(end);
     }
     Some(text)
+}
+
+/// Appends a number with zeros before it, up to `width`. The feed renders every value, and `format!` is slow for that.
+pub(super) fn push_digits(text: &mut String, number: u64, width: usize) {
+    let mut buffer = itoa::Buffer::new();
+    let digits = buffer.format(number);
+    (digits.len()..width).for_each(|_| text.push('0'));
+    text.push_str(digits);
 }

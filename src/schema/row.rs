@@ -44,6 +44,11 @@ pub fn cells(mut row: &[u8]) -> impl Iterator<Item = Cell<'_>> {
     })
 }
 
+/// Whether no cell is absent.
+pub fn is_whole(row: &[u8]) -> bool {
+    cells(row).all(|cell| !matches!(cell, Cell::Absent))
+}
+
 /// Appends the cell of the value that `write` appends, or nothing if it fails.
 #[inline]
 pub fn write_value<E>(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>) -> Result<(), E>) -> Result<(), E> {

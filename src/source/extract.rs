@@ -7,9 +7,14 @@ use super::ReadOptions;
 use super::export::Export;
 use super::outfile::{self, Outfile};
 use super::pinned::PinnedFile;
+use super::read_ahead::ReadAhead;
 use crate::error::{Error, Result};
 use crate::journal::{Entries, Entry};
 use crate::text::{self, ENCODING_ADVICE, END_OF_FILE_MARK};
+
+/// A thread is worth starting for this much of a file.
+const BYTES_FOR_A_THREAD: u64 = 4 << 20;
+const MOST_THREADS: u64 = 8;
 
 /// Journal entries that can be read many times, with the same result. It holds no open file.
 #[derive(Clone)]
@@ -96,6 +101,34 @@ impl Extract {
             Content::Export(_, export) => Box::new(Named { name, entries: export.entries().map_err(named)? }),
             Content::Memory(entries) => Box::new(InMemory { entries: entries.clone(), next: 0 }),
         })
+    }
+
+    /// As [`Self::entries`], but a large file is parsed or inflated on another core. A plain outfile takes too little.
+    pub fn read_ahead(&self) -> Result<Box<dyn Entries>> {
+        let is_plain = matches!(&*self.content, Content::Outfile(file, _) if !file.is_gzipped());
+        Ok(if !is_plain && self.threads() > 1 { Box::new(ReadAhead::new(self.entries()?)?) } else { self.entries()? })
+    }
+
+    /// How many threads are worth giving it.
+    pub fn threads(&self) -> u64 {
+        let (Content::Outfile(file, _) | Content::Export(file, _)) = &*self.content else { return 1 };
+        match (file.size() / BYTES_FOR_A_THREAD).min(MOST_THREADS) {
+            0 | 1 => 1,
+            most => std::thread::available_parallelism().map_or(1, |cores| most.min(cores.get() as u64)),
+        }
+    }
+
+    /// The entries in consecutive ranges, unless the file can only be read from its start. If all end well, they have
+    /// given just what [`Self::entries`] does. An error tells only that they may not have.
+    pub fn ranges(&self, count: u64) -> Option<Vec<Box<dyn Entries>>> {
+        fn boxed(ranges: Vec<impl Entries + 'static>) -> Vec<Box<dyn Entries>> {
+            ranges.into_iter().map(|range| Box::new(range) as _).collect()
+        }
+        match &*self.content {
+            Content::Outfile(file, outfile) => outfile.ranges(file, count).map(boxed),
+            Content::Export(_, export) => export.ranges(count).map(boxed),
+            Content::Empty(_) | Content::Memory(_) => None,
+        }
     }
 
     /// The most entry data that the format holds; more was cut off. `None` if unlimited.

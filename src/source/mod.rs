@@ -11,6 +11,7 @@ pub mod live;
 mod options;
 mod outfile;
 mod pinned;
+mod read_ahead;
 mod table_file;
 #[cfg(test)]
 mod tests;

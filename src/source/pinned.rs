@@ -2,7 +2,8 @@
 
 use std::fs::{self, File, Metadata};
 use std::hash::{DefaultHasher, Hasher};
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
@@ -52,8 +53,23 @@ impl PinnedFile {
     }
 
     pub fn content(&self) -> Result<Content> {
-        let stored = PinnedReader { file: self.reopen()?, left: self.size };
-        Ok(if self.gzipped { Box::new(MultiGzDecoder::new(stored)) } else { Box::new(stored) })
+        let stored = self.range(0..self.size)?;
+        Ok(if self.gzipped { Box::new(MultiGzDecoder::new(stored)) } else { stored })
+    }
+
+    /// Of the bytes on disk.
+    pub(super) fn range(&self, range: Range<u64>) -> Result<Content> {
+        let mut file = self.reopen()?;
+        file.seek(SeekFrom::Start(range.start)).map_err(unreadable)?;
+        Ok(Box::new(PinnedReader { file, left: range.end - range.start }))
+    }
+
+    /// The content in so many ranges of about one size. `align` moves a boundary to where a range can begin.
+    pub(super) fn ranges(&self, count: u64, align: impl Fn(u64) -> Option<u64>) -> Option<Vec<Content>> {
+        let starts = (1..count).map(|place| align(self.size / count * place));
+        let bounds: Vec<_> = [Some(0)].into_iter().chain(starts).chain([Some(self.size)]).collect::<Option<_>>()?;
+        let range = |pair: &[u64]| (!self.gzipped && pair[0] < pair[1]).then(|| self.range(pair[0]..pair[1]).ok())?;
+        bounds.windows(2).map(range).collect()
     }
 
     /// The start of the content: all of it, if fewer than `length` bytes come back.

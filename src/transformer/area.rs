@@ -19,6 +19,11 @@ pub(super) struct Area {
 }
 
 impl Table {
+    pub(super) fn set_area_bytes(&mut self, bytes: Option<Vec<u8>>) {
+        // Any others were not written under this map.
+        self.area.bytes = bytes.filter(|bytes| self.state.is_used() && bytes.len() == self.map().width());
+    }
+
     /// Takes an `E EA`, `E EB` or `E EE`.
     pub(super) fn change_area(
         &mut self,

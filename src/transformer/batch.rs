@@ -9,6 +9,7 @@ use crate::journal::{JournalTime, Position};
 use crate::name::{Name, ObjectName};
 use crate::reader::{CycleUpdate, History, PassedReceiver, ReaderState};
 use crate::schema::TableMap;
+use crate::schema::row::is_whole;
 use crate::verdict::Event;
 
 /// Work for one replica transaction or, when a source transaction is too large for memory, for a part of one.
@@ -168,6 +169,11 @@ impl RowChange {
     /// Whether it is an update that changes the key.
     pub fn moves_row(&self) -> bool {
         matches!((&self.old_key, &self.new), (Some(old_key), Some((key, _))) if old_key != key)
+    }
+
+    /// Whether it leaves out no field of a row that stays.
+    pub fn is_whole(&self) -> bool {
+        self.new.as_ref().is_none_or(|(_, row)| is_whole(row))
     }
 
     /// Whether it brings a row to a key, as an insert or a move.

@@ -10,7 +10,7 @@ use std::ops::Range;
 use hashbrown::hash_table::Entry;
 use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 
-use super::batch::{NetChange, Repair};
+use super::batch::{NetChange, Repair, RowChange};
 
 /// Net changes, in the order of their keys' bytes. That is near enough to the order of the replica's index to save
 /// PostgreSQL a quarter of its work on updates.
@@ -62,9 +62,26 @@ pub(super) struct Fold {
     first_open: usize,
     /// The open transaction has sent rows to new keys, so the replica may hold some back as duplicates.
     deferring: bool,
+    changes: usize,
+    bytes: usize,
 }
 
 impl Set {
+    /// Folds changes that were kept in journal order. `None` if one contradicts another, as with a passing duplicate.
+    pub fn of<'a>(changes: impl Iterator<Item = &'a RowChange>) -> Option<Self> {
+        let mut fold = Fold::default();
+        for RowChange { sequence, old_key, new, .. } in changes {
+            fold.add((*sequence).into(), old_key.as_deref(), new.as_ref().map(|(key, row)| (&key[..], &row[..])));
+        }
+        Some(fold.take().unwrap_or_default()).filter(|set| set.repairs.is_empty())
+    }
+
+    /// Whether it leaves a row under the key.
+    pub fn has_row(&self, key: &[u8]) -> bool {
+        let found = self.slots.binary_search_by_key(&key, |slot| &self.bytes[widen(&slot.key)]);
+        found.is_ok_and(|place| self.slots[place].row.is_some())
+    }
+
     pub fn changes(&self) -> impl Iterator<Item = NetChange<'_>> + Clone {
         self.slots.iter().map(|slot| NetChange {
             sequence: slot.sequence,
@@ -109,7 +126,14 @@ impl Set {
 }
 
 impl Fold {
-    /// Leaves `row`, or no row, under `key`. Returns how many more bytes the fold now holds.
+    /// Takes an insert, an update or a delete. Returns how many more bytes the fold now holds.
+    pub fn add(&mut self, origin: Origin, old_key: Option<&[u8]>, new: Option<(&[u8], &[u8])>) -> usize {
+        let stays = old_key.is_some() && old_key == new.map(|(key, _)| key);
+        let leaving = old_key.filter(|_| !stays).map_or(0, |old_key| self.put(origin, old_key, true, None));
+        leaving + new.map_or(0, |(key, row)| self.put(origin, key, stays, Some(row)))
+    }
+
+    /// Leaves `row`, or no row, under `key`.
     pub fn put(&mut self, origin: Origin, key: &[u8], expects_row: bool, row: Option<&[u8]>) -> usize {
         let before = self.set.bytes.len();
         let duplicate =
@@ -118,7 +142,14 @@ impl Fold {
             Some(&slot) => self.set.change(slot, origin, key, expects_row, row),
             None => self.put_by_key(origin, key, expects_row, row),
         };
-        self.set.bytes.len() - before + overhead
+        let added = self.set.bytes.len() - before + overhead;
+        (self.changes, self.bytes) = (self.changes + 1, self.bytes + added);
+        added
+    }
+
+    /// Its bytes if its keys seldom come again, as with inserts, so that holding it longer would save little.
+    pub fn bytes_to_spare(&self) -> usize {
+        if self.changes - self.changes / 8 <= self.set.slots.len() { self.bytes } else { 0 }
     }
 
     fn put_by_key(&mut self, origin: Origin, key: &[u8], expects_row: bool, row: Option<&[u8]>) -> usize {
@@ -197,7 +228,6 @@ impl Fold {
     }
 }
 
-#[cfg(test)]
 impl From<u64> for Origin {
     fn from(sequence: u64) -> Self {
         Self { sequence, rrn: 0, undoes: false }

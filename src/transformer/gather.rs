@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use hashbrown::HashMap;
 
 use super::batch::{Batch, Fault, FaultKind};
-use super::feed::{FeedSettings, Recorder};
+use super::feed::{FeedChange, FeedSettings, Recorder};
 use super::high_water::HighWater;
 use super::rows::{Replayable, Rows};
 use super::table::{Output, Table, TableSetup};
@@ -74,6 +74,13 @@ impl Transformer {
     /// Also follows the states of the tables that the replica knows and that have no map now.
     pub fn with_unmapped(self, states: impl IntoIterator<Item = (ObjectName, TableState)>) -> Self {
         Self { unmapped: Unmapped::new(states), ..self }
+    }
+
+    /// Takes the `_bytes` that the replica has of a data area, between two runs.
+    pub fn set_area_bytes(&mut self, area: ObjectName, bytes: Option<Vec<u8>>) {
+        if let Some(table) = self.tables.get_mut(&area) {
+            table.set_area_bytes(bytes);
+        }
     }
 
     /// Whether the batch must leave before this transaction: the feed knows a repaired change only by its sequence number.
@@ -217,9 +224,34 @@ impl Transformer {
         self.output.batch.cycles.push(update);
     }
 
-    /// Roughly the memory that the batch holds.
+    /// Roughly the memory that the batch holds, apart from the feed's changes.
     pub fn bytes(&self) -> usize {
         self.output.bytes
+    }
+
+    pub fn feed_bytes(&self) -> usize {
+        self.output.feed_bytes
+    }
+
+    /// Gives out the feed's changes ahead of their batch.
+    pub fn take_feed(&mut self) -> Vec<FeedChange> {
+        self.output.feed_bytes = 0;
+        std::mem::take(&mut self.output.batch.feed)
+    }
+
+    /// Between two transactions, gives out the rows that gain little from waiting, if that frees `least` bytes. The others
+    /// go on folding. The feed's changes leave too, since they must be there when their rows turn out to be repairs.
+    pub fn take_ahead(&mut self, least: usize) -> Option<Batch> {
+        let freed = self.tables.values().map(|table| table.fold.bytes_to_spare()).sum();
+        if freed < least {
+            return None;
+        }
+        for table in self.tables.values_mut().filter(|table| table.fold.bytes_to_spare() > 0) {
+            table.enter(None, &mut self.output);
+            table.seal(&mut self.output);
+        }
+        self.output.bytes = self.output.bytes.saturating_sub(freed);
+        Some(Batch { steps: std::mem::take(&mut self.output.batch.steps), feed: self.take_feed(), ..Batch::default() })
     }
 
     pub fn has_commits(&self) -> bool {

@@ -7,7 +7,7 @@ use super::fold::Origin;
 use super::table::{Output, Table};
 use crate::journal::{Effect, Entry, EntryType, Minimized, Position};
 use crate::name::{Name, ObjectName};
-use crate::schema::row::{Cell, cells};
+use crate::schema::row::{Cell, cells, is_whole};
 use crate::schema::{Image, InvalidValue};
 use crate::verdict::Event;
 
@@ -123,7 +123,7 @@ impl Table {
             self.check_image(entry, output)?;
         }
         self.decode_key(entry, key)?;
-        if is_partial(entry) && has_absent(key) { Err(minimized("it leaves out the row's key")) } else { Ok(()) }
+        if is_partial(entry) && !is_whole(key) { Err(minimized("it leaves out the row's key")) } else { Ok(()) }
     }
 
     /// Decodes an after-image into `rows.key` and `rows.row`. Says whether it leaves fields out.
@@ -143,7 +143,7 @@ impl Table {
                 detail,
             });
         }
-        Ok(is_partial(entry) && has_absent(&rows.row))
+        Ok(is_partial(entry) && !is_whole(&rows.row))
     }
 
     fn decode_key(&self, entry: &Entry, key: &mut Vec<u8>) -> Result<(), String> {
@@ -181,7 +181,7 @@ impl Table {
         }
         // What is left out is only in the replica, so this cannot be folded into a whole row.
         self.unfolded = true;
-        if has_absent(&rows.key) {
+        if !is_whole(&rows.key) {
             if !paired {
                 return Err(minimized("it leaves out the row's key"));
             }
@@ -223,13 +223,7 @@ impl Table {
         }
         let undoes = matches!(entry.kind, EntryType::UR | EntryType::DR);
         let origin = Origin { sequence, rrn: rrn.unwrap_or(0), undoes };
-        let stays = old_key.is_some() && new.is_some() && !moves;
-        if let Some(old_key) = old_key.filter(|_| !stays) {
-            output.bytes += self.fold.put(origin, old_key, true, None);
-        }
-        if let Some((key, row)) = new {
-            output.bytes += self.fold.put(origin, key, stays, Some(row));
-        }
+        output.bytes += self.fold.add(origin, old_key, new);
     }
 
     fn warn_of_after_images(&mut self) {
@@ -257,10 +251,6 @@ pub(super) fn image(entry: &Entry) -> Image<'_> {
 
 fn is_partial(entry: &Entry) -> bool {
     entry.nulls.contains(&b'9')
-}
-
-fn has_absent(row: &[u8]) -> bool {
-    cells(row).any(|cell| matches!(cell, Cell::Absent))
 }
 
 fn minimized(cause: &str) -> String {

@@ -61,6 +61,7 @@ pub(super) struct Table {
 pub(super) struct Output {
     pub batch: Batch,
     pub bytes: usize,
+    pub feed_bytes: usize,
     pub changes: usize,
     /// Those that have a change in it.
     pub tables: usize,
@@ -102,10 +103,8 @@ impl TableSetup {
 
 impl Table {
     pub fn new(setup: TableSetup, output: &mut Output) -> Self {
-        // Any others were not written under this map.
-        let bytes = setup.area_bytes.filter(|bytes| setup.state.is_used() && bytes.len() == setup.stored.width());
         let mut table = Self {
-            area: Area { bytes, ..Area::default() },
+            area: Area::default(),
             layout: Layout::new(setup.stored, setup.map, setup.alter_ahead),
             state: setup.state,
             fold: Fold::default(),
@@ -120,6 +119,7 @@ impl Table {
             held: None,
             stop: setup.stop,
         };
+        table.set_area_bytes(setup.area_bytes);
         if table.state.applies_changes() {
             table.adopt_correction(output);
         }

@@ -111,11 +111,25 @@ fn the_fixes_free_generated_columns_add_indexes_and_allow_temporary_tables() {
         site.replica.name
     ));
     let found = findings(doctor(&site));
-    let expected =
-        ["problem rights", "problem column", "problem column", "advice column", "advice index", "advice journal-order"];
+    let expected = ["problem rights", "problem column", "problem column", "advice column", "advice index"];
     assert_eq!(checks(&found), expected);
     doctor(&site).run().says("GRANT TEMPORARY").says("GENERATED ALWAYS");
     run_fixes(&site.replica, &found);
+    assert!(findings(doctor(&site)).is_empty());
+}
+
+#[test]
+fn a_foreign_key_brings_the_advice_to_grant_the_replication_role() {
+    let site = Site::new(&[&items()]);
+    site.replica.sql(
+        "CREATE SCHEMA shop; CREATE TABLE shop.names (name text PRIMARY KEY);
+         CREATE TABLE shop.items (id int PRIMARY KEY, name text UNIQUE REFERENCES shop.names)",
+    );
+    if site.select("current_setting('server_version_num')::int >= 150000") == ["t"] {
+        assert_eq!(checks(&findings(doctor(&site))), ["advice replication-role"]);
+        doctor(&site).run().says("GRANT SET ON PARAMETER session_replication_role TO").says("Triggers still fire");
+        site.replica.allow_replication_role();
+    }
     assert!(findings(doctor(&site)).is_empty());
 }
 

@@ -4,6 +4,7 @@
 //! itself if need be. If the command dies, the writer finds the lock free and puts the table back.
 
 mod forget;
+mod jobs;
 mod load;
 mod mark;
 mod rows;
@@ -12,6 +13,7 @@ mod verify;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use jobs::{Jobs, MappedCopy};
 pub use load::Loaded;
 pub use mark::Marking;
 pub use rows::Origin;

@@ -1,7 +1,11 @@
 //! Notices that the maps have changed.
 
+use std::ffi::OsString;
+use std::fs::DirEntry;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
+
+use hashbrown::HashSet;
 
 use crate::error::{Error, Result};
 use crate::schema::Maps;
@@ -10,7 +14,7 @@ use crate::source::ReadOptions;
 /// An editor saves in steps, and between them a map can be empty or absent.
 const QUIET: Duration = Duration::from_millis(200);
 
-type Listing = Vec<(PathBuf, u64, Option<SystemTime>)>;
+type Listing = HashSet<(OsString, u64, Option<SystemTime>)>;
 
 pub struct MapsFolder {
     path: PathBuf,
@@ -65,11 +69,13 @@ fn load(folder: &Path, reading: Option<&ReadOptions>) -> Result<Maps> {
     reading.map_or_else(|| Maps::load(folder), |reading| reading.load_maps(folder))
 }
 
+/// Comes before every run, and there can be thousands of maps.
 fn list(folder: &Path) -> Listing {
-    let paths = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|item| item.path());
-    let maps = paths.filter(|path| path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("toml")));
-    let mut listing: Listing =
-        maps.filter_map(|path| path.metadata().ok().map(|file| (path, file.len(), file.modified().ok()))).collect();
-    listing.sort();
-    listing
+    let describe = |item: DirEntry| {
+        let name = item.file_name();
+        Path::new(&name).extension().filter(|ending| ending.eq_ignore_ascii_case("toml"))?;
+        let file = if item.file_type().ok()?.is_symlink() { item.path().metadata() } else { item.metadata() }.ok()?;
+        Some((name, file.len(), file.modified().ok()))
+    };
+    std::fs::read_dir(folder).into_iter().flatten().flatten().filter_map(describe).collect()
 }

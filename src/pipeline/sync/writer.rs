@@ -26,6 +26,8 @@ const LONGEST_RECONNECT_WAIT: Duration = Duration::from_secs(5);
 const STEP_DOWN_WAIT: Duration = Duration::from_millis(200);
 /// A halt waits for a person, and each try reads the extract again.
 const LONGEST_RETRY_WAIT: Duration = Duration::from_secs(15);
+/// How often all tables are checked against their maps. With thousands of them, that takes a second.
+const CHECK_INTERVAL: Duration = Duration::from_secs(300);
 /// How often the tables are checked while `load` or `verify` has one, since a command that is killed leaves no sign.
 const COPY_CHECK_INTERVAL: Duration = Duration::from_secs(3);
 /// A standby reads the replica's whole status, which is too much for a short `--interval`.
@@ -299,7 +301,10 @@ impl Writer {
         if outcome.is_ok() {
             let is_being_copied = session.writer.subscription.tables.states().any(|(_, state)| state.is_being_copied());
             let copy_check = is_being_copied.then(|| Instant::now() + COPY_CHECK_INTERVAL);
-            self.check_tables_at = copy_check.into_iter().chain(session.next_try(maps)).min();
+            // A run with extracts may have looked only at their tables.
+            let check =
+                self.check_tables_at.filter(|_| !extracts.is_empty()).unwrap_or(Instant::now() + CHECK_INTERVAL);
+            self.check_tables_at = copy_check.into_iter().chain(session.next_try(maps)).chain([check]).min();
             self.state.send(Message::RunEnded(extracts.to_vec(), None));
         }
         self.check_clock(last_entry);

@@ -4,13 +4,17 @@ pub mod columns;
 mod foreign_keys;
 mod identity;
 mod lock_table;
+mod plain_keys;
+mod trigger_skipping;
 
 pub use foreign_keys::{ForeignKeys, OwnedTable, ReferentialAction};
 pub use identity::{ReplicaTable, Storage, examine};
 pub use lock_table::LockTable;
+pub use plain_keys::{PlainKey, plain_keys};
 use serde::Deserialize;
 use tokio_postgres::Client;
 use tokio_postgres::types::Type;
+pub use trigger_skipping::{TriggerSkipping, trigger_skipping};
 
 use crate::replica::failure::Failure;
 use crate::schema::{NumericDate, TableMap, TargetTable};
@@ -33,6 +37,12 @@ pub struct TableDefinition {
     pub is_unlogged: bool,
     /// It has a foreign key at either end, a trigger or a rule.
     pub reacts: bool,
+    /// Those of the user, or rules.
+    pub has_triggers: bool,
+    /// The tables that its foreign keys refer to, and the partitioned tables that those are part of.
+    pub parents: Vec<u32>,
+    /// A foreign key refers to it.
+    pub is_parent: bool,
     /// A foreign key of its own deletes or changes its rows, ahead of the journal's entries for them.
     pub cascaded: bool,
     /// Deleting one of its rows can delete or change the rows that refer to it.
@@ -76,7 +86,7 @@ struct Unique {
 }
 
 /// Every lookup has an index of the catalog, or its time would grow with the square of the tables. So the foreign keys
-/// to a table are found through their triggers.
+/// to a table are found through their triggers, and no ORDER BY has an index that would be read whole for it.
 const DEFINITIONS: &str = "
 SELECT (
   SELECT json_build_object(
@@ -89,13 +99,16 @@ SELECT (
       SELECT to_json(ARRAY(
         SELECT (SELECT attname FROM pg_attribute WHERE attrelid = i.indrelid AND attnum = i.indkey[place])
         FROM generate_series(0, i.indnkeyatts - 1) place))
-      FROM pg_index i WHERE i.indrelid = ANY (tree.oids) AND i.indisvalid AND i.indpred IS NULL ORDER BY i.indexrelid),
+      FROM pg_index i WHERE i.indrelid = ANY (tree.oids) AND i.indisvalid AND i.indpred IS NULL
+      ORDER BY i.indexrelid::int8),
     'index_names', ARRAY(
       SELECT (SELECT relname FROM pg_class WHERE oid = indexrelid) FROM pg_index WHERE indrelid = c.oid ORDER BY 1),
     'locks', (
       SELECT 3 * cardinality(locked) + (SELECT count(*) FROM pg_index WHERE indrelid = ANY (locked))
-      FROM (SELECT tree.oids || ARRAY(
-        SELECT DISTINCT confrelid FROM pg_constraint WHERE conrelid = ANY (tree.oids) AND contype = 'f') OFFSET 0) l (locked)),
+      FROM (SELECT tree.oids || keys.parents OFFSET 0) l (locked)),
+    'parents', ARRAY(
+      SELECT unnest(keys.parents)::int8 UNION SELECT pg_partition_ancestors(parent)::oid::int8 FROM unnest(keys.parents) parent
+      ORDER BY 1),
     'columns', (
       SELECT coalesce(json_agg(json_build_object(
         'name', a.attname, 'number', a.attnum, 'base', CASE b.typtype WHEN 'e' THEN 'enum' ELSE b.typname END,
@@ -120,15 +133,18 @@ SELECT (
       WHERE i.indrelid = ANY (tree.oids) AND (i.indisunique OR i.indisexclusion)
         AND NOT (SELECT relispartition FROM pg_class WHERE oid = i.indexrelid AND i.indrelid <> c.oid
                  UNION ALL SELECT false LIMIT 1)),
-    'reacts', c.relhasrules OR EXISTS (
-      SELECT FROM pg_trigger g WHERE g.tgrelid = ANY (tree.oids) AND g.tgenabled <> 'D'
-        AND g.tgfoid <> 'pg_catalog.unique_key_recheck'::regproc),
+    'reacts', c.relhasrules OR triggers.are_own IS NOT NULL,
+    'has_triggers', c.relhasrules OR triggers.are_own IS TRUE, 'is_parent', referring.on_delete IS NOT NULL,
     'cascades', coalesce(referring.on_delete, false), 'cascades_updates', coalesce(referring.on_update, false),
-    'cascaded', EXISTS (
-      SELECT FROM pg_constraint k WHERE k.conrelid = ANY (tree.oids) AND 'c' IN (k.confdeltype, k.confupdtype)))
+    'cascaded', keys.cascade IS TRUE)
   FROM pg_namespace n JOIN pg_class c ON c.relnamespace = n.oid,
     LATERAL (SELECT CASE c.relkind WHEN 'p' THEN ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid))
                     ELSE ARRAY[c.oid] END OFFSET 0) tree (oids),
+    LATERAL (SELECT coalesce(array_agg(DISTINCT confrelid), '{}'), bool_or('c' IN (confdeltype, confupdtype))
+             FROM pg_constraint WHERE conrelid = ANY (tree.oids) AND contype = 'f') keys (parents, cascade),
+    LATERAL (SELECT bool_or(tgconstraint = 0 OR (SELECT contype FROM pg_constraint WHERE oid = tgconstraint) <> 'f')
+             FROM pg_trigger WHERE tgrelid = ANY (tree.oids) AND tgenabled <> 'D'
+               AND tgfoid <> 'pg_catalog.unique_key_recheck'::regproc) triggers (are_own),
     LATERAL (SELECT bool_or(confdeltype IN ('c', 'n', 'd')), bool_or(confupdtype IN ('c', 'n', 'd'))
              FROM pg_constraint k
              WHERE k.oid = ANY (ARRAY(SELECT tgconstraint FROM pg_trigger WHERE tgrelid = ANY (tree.oids)))
@@ -185,9 +201,13 @@ impl TableDefinition {
         self.column(&map.fields[field].name).is_some_and(|column| column.is_fixed)
     }
 
-    /// Whether the order of changes can matter, so that they must not be folded.
+    /// Whether the order of changes can matter, so that the writer must get them unfolded.
     pub fn is_ordered(&self, map: &TableMap) -> bool {
-        self.reacts || self.uniques.iter().any(|unique| !unique.is_key_of(map))
+        self.reacts || self.has_second_unique(map)
+    }
+
+    pub fn has_second_unique(&self, map: &TableMap) -> bool {
+        self.uniques.iter().any(|unique| !unique.is_key_of(map))
     }
 }
 

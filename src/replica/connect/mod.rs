@@ -1,6 +1,7 @@
 //! Reaches PostgreSQL the way libpq does, from the same strings, variables and files.
 
 mod connection;
+mod copy;
 mod parameters;
 mod password_file;
 mod pipe;
@@ -13,6 +14,7 @@ mod verifier;
 mod watchdog;
 
 pub use connection::Connection;
+pub use copy::{COPY_HEADER, copy_in};
 pub use pipe::Pipe;
 pub use target::Target;
 pub use watchdog::{Backend, Watchdog};

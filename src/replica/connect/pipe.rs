@@ -9,6 +9,7 @@ use crate::replica::failure::Failure;
 
 /// Bounds the memory of requests in flight.
 const WINDOW: usize = 4096;
+const BETWEEN_WRITES: usize = 32;
 
 pub struct Pipe<'a, T> {
     sent: VecDeque<MaybeDone<LocalBoxFuture<'a, Result<T, Failure>>>>,
@@ -28,6 +29,10 @@ impl<'a, T> Pipe<'a, T> {
         let mut request = maybe_done(request.boxed_local());
         _ = futures_util::poll!(&mut request);
         self.sent.push_back(request);
+        // The connection's task shares this thread, and the server would wait until every request is built.
+        if self.sent.len().is_multiple_of(BETWEEN_WRITES) {
+            tokio::task::yield_now().await;
+        }
         Ok(())
     }
 

@@ -8,6 +8,7 @@ use tokio_postgres::Client;
 
 use crate::finding::Severity::{Advice, Problem};
 use crate::finding::{Findings, shell_word};
+use crate::replica::catalog::{TriggerSkipping, trigger_skipping};
 use crate::replica::failure::Failure;
 use crate::replica::sql::identifier;
 use crate::replica::subscription::format;
@@ -32,6 +33,8 @@ struct Login {
     role: String,
     database: String,
     creates_schemas: bool,
+    /// It may not set `session_replication_role`, and could be granted that.
+    lacks_replication_role: bool,
 }
 
 /// Returns the subscription's state, which is empty if there is none or it cannot be read.
@@ -49,6 +52,7 @@ pub async fn check_replica(
         role: identifier(server.try_get("role")?),
         database: identifier(name),
         creates_schemas: server.try_get("creates_schemas")?,
+        lacks_replication_role: trigger_skipping(client).await? == TriggerSkipping::NotGranted,
     };
     let Login { role, database, .. } = &login;
     let mut add = |severity, check, message: &str, fix: &str| {

@@ -130,7 +130,7 @@ async fn check_tables(
         let facts: Facts = serde_json::from_value(facts.try_get(0)?)?;
         check_rights(map, login, &facts, definition.as_ref(), is_changing, findings);
         if let Some(definition) = definition {
-            check_definition(fitted(map, earlier), &definition, &facts, findings);
+            check_definition(fitted(map, earlier), login, &definition, &facts, findings);
         }
     }
     Ok(())
@@ -211,7 +211,13 @@ fn check_rights(
     );
 }
 
-fn check_definition(map: &TableMap, definition: &TableDefinition, facts: &Facts, findings: &mut Findings) {
+fn check_definition(
+    map: &TableMap,
+    login: &Login,
+    definition: &TableDefinition,
+    facts: &Facts,
+    findings: &mut Findings,
+) {
     let table = table_name(&map.target);
     let mut add =
         |severity, check, message: &str, fix: String| findings.add(severity, check, &map.target, message, fix);
@@ -259,7 +265,17 @@ fn check_definition(map: &TableMap, definition: &TableDefinition, facts: &Facts,
         let message = format!("it has no index on ({columns}), which is among the `indexes` of {}", map.file);
         add(Advice, "index", &message, statement);
     }
-    if definition.is_ordered(map) {
+    if !definition.parents.is_empty() && !definition.has_triggers && login.lacks_replication_role {
+        let message = "PostgreSQL checks its foreign keys row by row. With the right to set session_replication_role, \
+                       jrnsync checks many new rows at once, which about halves the time. Triggers still fire";
+        add(
+            Advice,
+            "replication-role",
+            message,
+            format!("GRANT SET ON PARAMETER session_replication_role TO {};", login.role),
+        );
+    }
+    if definition.has_triggers || (definition.is_ordered(map) && !definition.guards_key(map)) {
         let (causes, fixes): (Vec<_>, Vec<_>) = facts.reactions.iter().cloned().unzip();
         let message = format!(
             "its changes are written one by one in journal order, which is slower, because of {}",

@@ -5,19 +5,15 @@ use tokio_postgres::Client;
 use tokio_postgres::types::{ToSql, Type};
 
 use crate::error::ErrorKind;
+use crate::replica::connect::copy_in;
 use crate::replica::failure::Failure;
 use crate::replica::sql::{identifier, literal};
+use crate::schema::{Cell, ValueType};
 use crate::transformer::{FeedChange, FeedSettings, Procedure};
 
-const STAGE: &str = "
-WITH counter AS (
-  UPDATE jrnsync.subscriptions SET last_change = last_change + cardinality($2) WHERE name = $1
-  RETURNING last_change - cardinality($2) AS before),
-staged AS (
-  INSERT INTO jrnsync.changes (subscription, position, change, cycle, undoes)
-  SELECT $1, before + n, change, cycle, undoes
-  FROM counter, unnest($2, $3::numeric[], $4) WITH ORDINALITY new (change, cycle, undoes, n))
-SELECT before FROM counter";
+const RESERVE: &str =
+    "UPDATE jrnsync.subscriptions SET last_change = last_change + $2 WHERE name = $1 RETURNING last_change - $2";
+const STAGE: &str = "COPY jrnsync.changes (subscription, position, cycle, undoes, change) FROM STDIN (FORMAT binary)";
 
 /// The action is a change's last field. Numbers can restart within the transaction, so the latest change is the one.
 const RELABEL: &str = r#"
@@ -52,21 +48,26 @@ pub struct Outbox {
     pub settings: FeedSettings,
     /// The entries of this batch that needed a repair. A batch with changes for the feed has one numbering.
     repaired: HashSet<u64>,
-    /// The position before the transaction's first change.
-    start: Option<i64>,
+    parts: Vec<StagedPart>,
     has_undo: bool,
+}
+
+struct StagedPart {
+    /// The position before its first change.
+    start: i64,
+    highest_sequence: u64,
 }
 
 impl Outbox {
     pub fn new(settings: FeedSettings) -> Self {
-        Self { settings, repaired: HashSet::new(), start: None, has_undo: false }
+        Self { settings, repaired: HashSet::new(), parts: Vec::new(), has_undo: false }
     }
 
     pub fn repaired(&mut self, sequence: u64) {
         self.repaired.insert(sequence);
     }
 
-    /// Takes the changes of a batch whose rows are written.
+    /// Takes the changes of a batch whose rows are written, or those that go ahead of their rows.
     pub async fn stage(
         &mut self,
         client: &Client,
@@ -86,23 +87,34 @@ impl Outbox {
             false if repaired.contains(&change.sequence) => "repaired",
             false => "applied",
         };
-        let cycles: Vec<_> = changes.iter().map(|change| change.cycle.to_string()).collect();
-        let undoes: Vec<_> = changes.iter().map(|change| change.undoes).collect();
-        let texts: Vec<_> = changes.into_iter().map(|change| change.json(action(&change))).collect();
-        let parameters: [(&(dyn ToSql + Sync), Type); 4] = [
-            (&subscription, Type::TEXT),
-            (&texts, Type::TEXT_ARRAY),
-            (&cycles, Type::TEXT_ARRAY),
-            (&undoes, Type::BOOL_ARRAY),
-        ];
-        let staged = client.query_typed_one(STAGE, &parameters).await;
-        let before = staged.map_err(|error| blame("the change feed cannot be written", error.into()))?.try_get(0)?;
-        self.start.get_or_insert(before);
-        self.has_undo |= undoes.contains(&true);
+        let staged = async {
+            let parameters: [(&(dyn ToSql + Sync), Type); 2] =
+                [(&subscription, Type::TEXT), (&(changes.len() as i64), Type::INT8)];
+            let (reserved, copy) =
+                tokio::try_join!(biased; client.query_typed_one(RESERVE, &parameters), client.prepare(STAGE))?;
+            let (before, mut cycle) = (reserved.try_get::<_, i64>(0)?, (None, Vec::new()));
+            let write = |(change, position): (&FeedChange, i64), out: &mut Vec<u8>| {
+                if cycle.0.replace(change.cycle) != Some(change.cycle) {
+                    cycle.1.clear();
+                    // Any 64 bits fit.
+                    _ = ValueType::Numeric(Some((20, 0))).parse(&change.cycle.to_string(), &mut cycle.1);
+                }
+                let values = [subscription.as_bytes(), &position.to_be_bytes(), &cycle.1, &[change.undoes.into()]];
+                values.into_iter().for_each(|value| Cell::Value(value).write(out));
+                let json = change.json(action(change));
+                out.extend((json.iter().map(|part| part.len()).sum::<usize>() as i32).to_be_bytes());
+                json.into_iter().for_each(|part| out.extend_from_slice(part));
+            };
+            copy_in(client, &copy, 5, changes.iter().zip(before + 1..), write).await.map(|()| before)
+        };
+        let before = staged.await.map_err(|error| blame("the change feed cannot be written", error.into()))?;
+        let highest_sequence = changes.iter().map(|change| change.sequence).fold(0, u64::max);
+        self.parts.push(StagedPart { start: before, highest_sequence });
+        self.has_undo |= changes.iter().any(|change| change.undoes);
         Ok(())
     }
 
-    /// A row that waited for its key proves to be a repair only when its transaction ends, which can be batches later.
+    /// For changes that went ahead of their rows, and for rows that waited for their keys until the transaction ended.
     async fn relabel_earlier(
         &self,
         client: &Client,
@@ -111,10 +123,11 @@ impl Outbox {
         changes: &[FeedChange],
     ) -> Result<(), Failure> {
         changes.iter().for_each(|change| _ = repaired.remove(&change.sequence));
-        if let Some(start) = self.start.filter(|_| !repaired.is_empty()) {
+        let first_part = |&lowest| self.parts.iter().find(|part| part.highest_sequence >= lowest);
+        if let Some(StagedPart { start, .. }) = repaired.iter().min().and_then(first_part) {
             let sequences: Vec<_> = repaired.iter().map(u64::to_string).collect();
             let parameters: [(&(dyn ToSql + Sync), Type); 3] =
-                [(&subscription, Type::TEXT), (&start, Type::INT8), (&sequences, Type::TEXT_ARRAY)];
+                [(&subscription, Type::TEXT), (start, Type::INT8), (&sequences, Type::TEXT_ARRAY)];
             client.execute_typed(RELABEL, &parameters).await?;
         }
         Ok(())
@@ -122,7 +135,7 @@ impl Outbox {
 
     /// Call just before the commit.
     pub async fn close(&mut self, client: &Client, subscription: &str) -> Result<(), Failure> {
-        let Some(start) = self.start.take() else { return Ok(()) };
+        let Some(&StagedPart { start, .. }) = std::mem::take(&mut self.parts).first() else { return Ok(()) };
         let operations: Vec<_> = self.settings.operations.iter().map(|operation| operation.name()).collect();
         let parameters: [(&(dyn ToSql + Sync), Type); 3] =
             [(&subscription, Type::TEXT), (&start, Type::INT8), (&operations, Type::TEXT_ARRAY)];

@@ -7,9 +7,10 @@ use futures_util::SinkExt;
 use tokio_postgres::Client;
 
 use crate::error::{Error, Result};
+use crate::replica::connect::COPY_HEADER;
 use crate::replica::failure::Failure;
 use crate::replica::rows::Binding;
-use crate::replica::rows::sets::{self, COPY_HEADER};
+use crate::replica::rows::sets;
 use crate::replica::subscription::{Records, Subscription};
 use crate::transformer::Fault;
 

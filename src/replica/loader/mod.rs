@@ -30,7 +30,7 @@ pub struct Loader {
 impl Loader {
     /// Makes sure that the subscription has the table. The caller commits that.
     pub async fn prepare(subscription: &mut Subscription, map: &Arc<TableMap>) -> Result<(), Failure> {
-        tables::prepare(subscription, &[map]).await.map(drop)
+        tables::prepare(subscription, &[map], None).await.map(drop)
     }
 
     /// Whether the table's rows can simply be deleted and copied in: nothing in the database reacts to that, and its

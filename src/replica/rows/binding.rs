@@ -1,12 +1,13 @@
 //! Binds a map to the replica's table as it is.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use tokio::sync::OnceCell;
 use tokio_postgres::Statement;
 
 use super::ordered::RowStatements;
+use super::plans::Plans;
 use super::widening::Widening;
 use crate::error::{Error, Result};
 use crate::replica::catalog::columns::{holds, takes_binary};
@@ -27,6 +28,7 @@ pub struct Binding {
     pub widenings: Option<Vec<Widening>>,
     pub copy: OnceCell<Statement>,
     pub row_statements: OnceCell<RowStatements>,
+    pub(super) plans: RefCell<Option<Plans>>,
     /// Rows may be waiting for their keys.
     pub has_duplicates: Cell<bool>,
 }
@@ -65,6 +67,7 @@ impl Binding {
             widenings,
             copy: OnceCell::new(),
             row_statements: OnceCell::new(),
+            plans: RefCell::default(),
             has_duplicates: Cell::new(false),
         })
     }
@@ -93,6 +96,15 @@ impl Binding {
                 map.target
             );
         }
+    }
+
+    pub fn oid(&self) -> u32 {
+        self.definition.storage.oid
+    }
+
+    /// Whether the table has columns that the user fills, or that their defaults do.
+    pub fn has_own_columns(&self) -> bool {
+        self.definition.columns.iter().filter(|column| !column.is_computed).count() > self.columns.len()
     }
 
     pub fn column(&self, field: usize) -> &str {

@@ -10,7 +10,8 @@ use hashbrown::{HashMap, HashSet};
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Statement};
 
-use super::writing::{Answer, Requests, Write};
+use super::requests::{Answer, Requests};
+use super::writing::Write;
 use super::{Binding, sets};
 use crate::name::ObjectName;
 use crate::replica::catalog::{ForeignKeys, OwnedTable, ReferentialAction};
@@ -70,12 +71,13 @@ impl Cascades {
         let sources = |wanted: fn(&Write) -> bool| -> HashSet<_> {
             writes.iter().filter(|write| wanted(write)).map(|write| write.binding.map.source).collect()
         };
-        let parents: Vec<_> = sources(can_cascade).iter().filter_map(|table| bindings.get(table)).collect();
+        let parents: Vec<_> =
+            sources(|write| write.can_cascade()).iter().filter_map(|table| bindings.get(table)).collect();
         let mut checks = HashMap::<_, TableChecks>::new();
         if !parents.is_empty() {
-            let oids: Vec<_> = parents.iter().map(|parent| oid(parent)).collect();
+            let oids: Vec<_> = parents.iter().map(|parent| parent.oid()).collect();
             let keys = ForeignKeys::from_tables(client, &oids).await?;
-            let by_oid: HashMap<_, _> = bindings.values().map(|binding| (oid(binding), binding)).collect();
+            let by_oid: HashMap<_, _> = bindings.values().map(|binding| (binding.oid(), binding)).collect();
             let children: Vec<_> = (keys.owned.iter())
                 .map(|owned| Child { owned, binding: by_oid.get(&owned.oid).copied() })
                 .filter(|child| keys.actions.iter().any(|action| child.is_changed_by(action)))
@@ -92,7 +94,7 @@ impl Cascades {
         if self.may_have_notes {
             let existing = note_tables(client).await?;
             for binding in sources(|_| true).iter().filter_map(|table| bindings.get(table)) {
-                let notes = note_table(oid(binding), true);
+                let notes = note_table(binding.oid(), true);
                 if existing.contains(&notes) {
                     let removals = Removals::prepare(client, binding, &notes).await?;
                     checks.entry(binding.map.source).or_default().notes = Some((notes, removals));
@@ -129,16 +131,12 @@ impl Cascades {
     }
 }
 
-fn can_cascade(write: &Write) -> bool {
-    let definition = &write.binding.definition;
-    match write.action {
-        Action::Row(change) if change.new.is_some() => definition.cascades_updates,
-        Action::Row(_) | Action::Clear { .. } => definition.cascades,
-        _ => false,
-    }
-}
-
 impl CascadeChecks {
+    /// Whether the table can have notes, which only changes that go one by one remove.
+    pub(super) fn may_reach(&self, table: ObjectName) -> bool {
+        self.0.get(&table).is_some_and(|checks| checks.notes.is_some())
+    }
+
     /// Notes what the write will cascade to, and then removes the notes of its own rows, which may be among those.
     pub(super) async fn send<'a>(
         &'a self,
@@ -289,7 +287,7 @@ impl<'a> Chains<'a> {
     async fn prepare(&self, client: &Client, parent: &Binding) -> Result<TableChecks, Failure> {
         let (mut checks, map) = (TableChecks::default(), &parent.map);
         let (mut on_delete, mut on_update) = (Vec::new(), Vec::new());
-        for (place, action) in self.keys.direct(oid(parent)).filter(|(place, _)| self.relevant.contains(place)) {
+        for (place, action) in self.keys.direct(parent.oid()).filter(|(place, _)| self.relevant.contains(place)) {
             let referred =
                 (0..map.fields.len()).filter(|&field| action.parent.columns.contains(&map.fields[field].name));
             let changes = |field: usize| {
@@ -378,10 +376,6 @@ fn closure(first: impl Iterator<Item = usize>, count: usize, leads: impl Fn(usiz
         }
     }
     found
-}
-
-fn oid(binding: &Binding) -> u32 {
-    binding.definition.storage.oid
 }
 
 fn note_table(child: u32, has_key: bool) -> String {

@@ -5,10 +5,10 @@ use tokio_postgres::{Client, Statement};
 
 use super::Binding;
 use super::duplicates::{Arrival, Duplicates, duplicate_key};
-use super::writing::Answer;
+use super::requests::Answer;
 use crate::replica::failure::Failure;
 use crate::replica::sql::{Binary, list, wire_types};
-use crate::schema::row::{Cell, cells};
+use crate::schema::row::{Cell, cells, is_whole};
 use crate::transformer::{Repair, RowChange};
 
 pub struct RowStatements {
@@ -195,10 +195,6 @@ impl<'a> RowWriter<'a> {
     async fn run(self, statement: &Statement, parameters: Vec<Cell<'_>>) -> Result<bool, Failure> {
         Ok(self.client.execute_raw(statement, parameters.into_iter().map(Binary)).await? > 0)
     }
-}
-
-fn is_whole(row: &[u8]) -> bool {
-    cells(row).all(|cell| !matches!(cell, Cell::Absent))
 }
 
 async fn prepare(client: &Client, binding: &Binding) -> Result<RowStatements, tokio_postgres::Error> {

@@ -2,24 +2,23 @@
 //!
 //! Deletes go first: a column such as `char(n)` or `citext` can take a row's old key and its new one for the same.
 
-use bytes::Bytes;
-use futures_util::SinkExt;
+use tokio_postgres::types::ToSql;
 use tokio_postgres::{Client, Statement};
 
 use super::Binding;
 use super::duplicates::{Arrival, Duplicates, duplicate_key};
+use super::requests::{Answer, Requests};
 use super::widening;
-use super::writing::{Answer, Requests};
 use crate::name::Name;
+use crate::replica::connect::copy_in;
 use crate::replica::failure::Failure;
 use crate::replica::sql::{arrays, borrowed, list};
+use crate::schema::ValueType;
 use crate::transformer::{NetChange, Repair, Set};
 
 /// COPY saves about 0.2 µs a value over arrays, and costs a round trip or two.
 const FEWEST_VALUES_FOR_COPY: usize = 32_768;
 const FEWEST_ROWS_FOR_COPY: usize = 4096;
-pub const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
-const COPY_PIECE: usize = 64 << 10;
 /// Bounds the memory of a statement's parameters.
 const ARRIVALS_AT_ONCE: usize = 16_384;
 
@@ -35,30 +34,64 @@ pub async fn write_trusting<'a>(
     set: &'a Set,
     requests: &mut Requests<'a>,
 ) -> Result<(), Failure> {
-    let table = &binding.table;
+    delete_trusting(client, binding, set, requests).await?;
+    insert_trusting(client, binding, set, requests).await?;
+    update_trusting(client, binding, set, requests).await
+}
+
+pub(super) async fn delete_trusting<'a>(
+    client: &'a Client,
+    binding: &'a Binding,
+    set: &'a Set,
+    requests: &mut Requests<'a>,
+) -> Result<(), Failure> {
     // A key that came and went within the batch must still be proved absent.
     for expected in [true, false] {
         let gone = set.changes().filter(|change| change.row.is_none() && change.expects_row == expected);
         let keys = gone.map(|change| change.key).collect();
-        counted(client, binding, || delete(binding, false), Unit::Keys, keys, expected, requests).await?;
+        counted(client, binding, Operation::Delete, keys, expected, requests).await?;
     }
+    Ok(())
+}
+
+/// For deletes that have to come after the inserts, and could then take a new row for one that is missing.
+pub(super) async fn find_deleted<'a>(
+    client: &'a Client,
+    binding: &'a Binding,
+    set: &'a Set,
+    requests: &mut Requests<'a>,
+) -> Result<(), Failure> {
+    let keys = set.changes().filter(|change| change.row.is_none() && change.expects_row).map(|change| change.key);
+    counted(client, binding, Operation::Find, keys.collect(), true, requests).await
+}
+
+pub(super) async fn insert_trusting<'a>(
+    client: &'a Client,
+    binding: &'a Binding,
+    set: &'a Set,
+    requests: &mut Requests<'a>,
+) -> Result<(), Failure> {
     if wants_copy(binding, set) {
-        // tokio-postgres loses its place in the protocol if a COPY starts in a transaction that has failed.
         requests.drain().await?;
         let statement = copy_statement(client, binding).await?;
-        let copied =
-            async move { copy(client, statement, binding, rows(set, false)).await.map(|()| Answer::AsExpected) };
-        requests.send(binding, copied).await?;
+        let write = |row: &[u8], out: &mut Vec<u8>| match &binding.widenings {
+            Some(widenings) if !binding.takes_copy => widening::write_row(row, widenings, out),
+            _ => out.extend_from_slice(row),
+        };
+        let copied = copy_in(client, statement, binding.map.fields.len(), rows(set, false), write);
+        requests.send(binding, async { Ok(copied.await.map(|()| Answer::AsExpected)?) }).await
     } else {
-        let sql = || format!("{} FROM {}", insert(binding), unnest(binding.map.fields.len(), false));
-        counted(client, binding, sql, Unit::Rows, rows(set, false).collect(), true, requests).await?;
+        counted(client, binding, Operation::Insert, rows(set, false).collect(), true, requests).await
     }
-    let sql = || {
-        let source = unnest(binding.map.fields.len(), false);
-        format!("UPDATE {table} t SET {} FROM {source} WHERE {}", assignments(binding), has_rows_key(binding))
-    };
-    counted(client, binding, sql, Unit::Rows, rows(set, true).collect(), true, requests).await?;
-    Ok(())
+}
+
+pub(super) async fn update_trusting<'a>(
+    client: &'a Client,
+    binding: &'a Binding,
+    set: &'a Set,
+    requests: &mut Requests<'a>,
+) -> Result<(), Failure> {
+    counted(client, binding, Operation::Update, rows(set, true).collect(), true, requests).await
 }
 
 /// Finds out, key by key, what is there. Fails on a duplicate key that may be a passing one.
@@ -173,49 +206,48 @@ pub async fn copy_statement<'a>(client: &Client, binding: &'a Binding) -> Result
     Ok(binding.copy.get_or_try_init(|| client.prepare(&sql)).await?)
 }
 
-async fn copy(
-    client: &Client,
-    statement: &Statement,
-    binding: &Binding,
-    rows: impl Iterator<Item = &[u8]>,
-) -> Result<(), Failure> {
-    let mut sink = std::pin::pin!(client.copy_in::<_, Bytes>(statement).await?);
-    let count = (binding.map.fields.len() as u16).to_be_bytes();
-    let mut piece = COPY_HEADER.to_vec();
-    for row in rows {
-        piece.extend_from_slice(&count);
-        match &binding.widenings {
-            Some(widenings) if !binding.takes_copy => widening::write_row(row, widenings, &mut piece),
-            _ => piece.extend_from_slice(row),
-        }
-        if piece.len() >= COPY_PIECE {
-            sink.feed(std::mem::replace(&mut piece, Vec::with_capacity(COPY_PIECE + 1024)).into()).await?;
-        }
-    }
-    piece.extend_from_slice(&(-1i16).to_be_bytes());
-    sink.feed(piece.into()).await?;
-    sink.finish().await?;
-    Ok(())
-}
-
 /// Inserts rows through arrays, for a table whose columns need casts.
 pub async fn insert_rows(client: &Client, binding: &Binding, rows: &[&[u8]]) -> Result<(), Failure> {
-    let sql = format!("{} FROM {}", insert(binding), unnest(binding.map.fields.len(), false));
+    let sql = Operation::Insert.sql(binding);
     client.execute_typed(&sql, &borrowed(&arrays(&binding.row_types(), rows))).await?;
     Ok(())
 }
 
-enum Unit {
-    Rows,
-    Keys,
+/// A statement over arrays, which trusts what it will find.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Operation {
+    Find,
+    Delete,
+    Insert,
+    Update,
+}
+
+impl Operation {
+    pub fn types(self, binding: &Binding) -> Vec<ValueType> {
+        match self {
+            Self::Find | Self::Delete => binding.key_types(),
+            Self::Insert | Self::Update => binding.row_types(),
+        }
+    }
+
+    pub fn sql(self, binding: &Binding) -> String {
+        let (table, source) = (&binding.table, unnest(self.types(binding).len(), false));
+        match self {
+            Self::Find => format!("SELECT FROM {table} t, {source} WHERE {}", has_key(binding)),
+            Self::Delete => delete(binding, false),
+            Self::Insert => format!("{} FROM {source}", insert(binding)),
+            Self::Update => {
+                format!("UPDATE {table} t SET {} FROM {source} WHERE {}", assignments(binding), has_rows_key(binding))
+            }
+        }
+    }
 }
 
 /// Sends one statement, which must touch a row for each value or, if none is `expected`, no row at all.
 async fn counted<'a>(
     client: &'a Client,
     binding: &'a Binding,
-    sql: impl FnOnce() -> String,
-    unit: Unit,
+    operation: Operation,
     values: Vec<&'a [u8]>,
     expected: bool,
     requests: &mut Requests<'a>,
@@ -223,19 +255,25 @@ async fn counted<'a>(
     if values.is_empty() {
         return Ok(());
     }
-    let (sql, wanted) = (sql(), if expected { values.len() as u64 } else { 0 });
-    let types = match unit {
-        Unit::Rows => binding.row_types(),
-        Unit::Keys => binding.key_types(),
-    };
+    let (wanted, planned) = (if expected { values.len() as u64 } else { 0 }, binding.planned(operation, values.len()));
+    let is_planned = planned.is_some();
     let request = async move {
-        let touched = client.execute_typed(&sql, &borrowed(&arrays(&types, &values))).await?;
+        let arrays = arrays(&operation.types(binding), &values);
+        let touched = match planned {
+            Some(planned) => client.execute_raw(&planned, arrays.iter().map(|(array, _)| array as &dyn ToSql)).await?,
+            None => client.execute_typed(&operation.sql(binding), &borrowed(&arrays)).await?,
+        };
         Ok(if touched == wanted { Answer::AsExpected } else { Answer::Surprised })
     };
-    requests.send(binding, request).await
+    if is_planned {
+        requests.send_planned(client, binding, request).await
+    } else {
+        requests.send(binding, request).await
+    }
 }
 
-fn rows(set: &Set, expects_row: bool) -> impl Iterator<Item = &[u8]> {
+/// The rows that it updates, or those that it inserts.
+pub(super) fn rows(set: &Set, expects_row: bool) -> impl Iterator<Item = &[u8]> {
     set.changes().filter(move |change| change.expects_row == expects_row).filter_map(|change| change.row)
 }
 
@@ -265,8 +303,11 @@ pub(super) fn has_rows_key(binding: &Binding) -> String {
     binding.has_key(|_, field| format!("s.c{field}"))
 }
 
+fn has_key(binding: &Binding) -> String {
+    binding.has_key(|place, _| format!("s.c{place}"))
+}
+
 fn delete(binding: &Binding, numbered: bool) -> String {
-    let (source, has_key) =
-        (unnest(binding.map.key.len(), numbered), binding.has_key(|place, _| format!("s.c{place}")));
-    format!("DELETE FROM {} t USING {source} WHERE {has_key}", binding.table)
+    let source = unnest(binding.map.key.len(), numbered);
+    format!("DELETE FROM {} t USING {source} WHERE {}", binding.table, has_key(binding))
 }

@@ -12,23 +12,32 @@ use super::Binding;
 use super::cascades::CascadeChecks;
 use super::duplicates::Duplicates;
 use super::ordered::RowWriter;
-use super::sets;
-use crate::replica::connect::Pipe;
+use super::requests::{Answer, Requests};
+use super::{folding, sets};
 use crate::replica::failure::Failure;
 use crate::transformer::{Action, Repair};
 
-pub enum Answer {
-    AsExpected,
-    Surprised,
-    Repaired(Vec<Repair>),
-}
-
 /// A step that writes rows.
+#[derive(Clone, Copy)]
 pub struct Write<'a> {
     pub binding: &'a Binding,
     pub action: &'a Action,
     /// The table has needed repairs lately, so trust would only waste a try.
     pub careful: bool,
+}
+
+impl Write<'_> {
+    /// Whether it can set off a foreign key's action. A key can refer only to columns that have a unique index.
+    pub(super) fn can_cascade(&self) -> bool {
+        let Binding { map, definition, .. } = self.binding;
+        match self.action {
+            Action::Row(change) if change.new.is_some() => {
+                definition.cascades_updates && (change.moves_row() || definition.has_second_unique(map))
+            }
+            Action::Row(_) | Action::Clear { .. } => definition.cascades,
+            _ => false,
+        }
+    }
 }
 
 /// Each is slower than the one before, and is tried only if that fails.
@@ -40,43 +49,22 @@ enum Mode {
     Deferring,
 }
 
-/// The requests in flight, each with the write that it is for.
-pub struct Requests<'a> {
-    pipe: Pipe<'a, (usize, Answer)>,
-    write: usize,
-}
-
-impl<'a> Requests<'a> {
-    pub async fn send(
-        &mut self,
-        binding: &Binding,
-        request: impl Future<Output = Result<Answer, Failure>> + 'a,
-    ) -> Result<(), Failure> {
-        let (write, table) = (self.write, binding.map.source);
-        self.pipe.send(async move { Ok((write, request.await.map_err(|failure| failure.writing(table))?)) }).await
-    }
-
-    /// Runs a request after all before it, and waits for it.
-    pub async fn run<T>(
-        &mut self,
-        binding: &Binding,
-        request: impl Future<Output = Result<T, Failure>>,
-    ) -> Result<T, Failure> {
-        self.drain().await?;
-        request.await.map_err(|failure| failure.writing(binding.map.source))
-    }
-
-    pub async fn drain(&mut self) -> Result<(), Failure> {
-        self.pipe.drain().await
-    }
-}
-
 /// Returns the repairs, each with the index of its write, in order.
 pub async fn write(
     client: &Client,
     writes: &[Write<'_>],
     cascades: &CascadeChecks,
 ) -> Result<Vec<(usize, Repair)>, Failure> {
+    for Write { binding, action, .. } in writes {
+        binding.grow(|| match action {
+            Action::Set(set) => sets::rows(set, false).count(),
+            Action::Row(change) => change.takes_key().into(),
+            _ => 0,
+        });
+    }
+    let folded = folding::write(client, writes, cascades).await?;
+    let left = writes.iter().copied().enumerate().filter(|(_, write)| !folded.contains(&write.binding.oid()));
+    let (indexes, writes): (Vec<_>, Vec<_>) = left.unzip();
     if writes.is_empty() {
         return Ok(Vec::new());
     }
@@ -89,13 +77,13 @@ pub async fn write(
         Duplicates::new(client, binding).open().await?;
     }
     let answers = match waiting.is_empty() {
-        true => attempt_each_mode(client, writes, cascades).await?,
-        false => attempt(client, writes, cascades, Mode::Deferring).await?,
+        true => attempt_each_mode(client, &writes, cascades).await?,
+        false => attempt(client, &writes, cascades, Mode::Deferring).await?,
     };
     let mut repairs = Vec::new();
     for (write, answer) in answers {
         if let Answer::Repaired(found) = answer {
-            repairs.extend(found.into_iter().map(|repair| (write, repair)));
+            repairs.extend(found.into_iter().map(|repair| (indexes[write], repair)));
         }
     }
     repairs.sort_by_key(|(write, repair)| (*write, repair.sequence));
@@ -130,13 +118,12 @@ async fn attempt<'a>(
     cascades: &'a CascadeChecks,
     mode: Mode,
 ) -> Result<Vec<(usize, Answer)>, Failure> {
-    let mut requests = Requests { pipe: Pipe::new(), write: 0 };
+    let mut requests = Requests::new();
     let may_pass = passing_duplicates(writes);
     for index in sending_order(writes) {
         let Write { binding, action, careful } = writes[index];
         let careful = careful || mode != Mode::Trusting || !binding.definition.guards_key(&binding.map);
-        requests.write = index;
-        cascades.send(client, Write { binding, action, careful }, &mut requests).await?;
+        cascades.send(client, Write { binding, action, careful }, requests.of(index)).await?;
         match action {
             Action::Set(set) if mode == Mode::Deferring => {
                 sets::write_deferring(client, binding, set, &mut requests).await?
@@ -175,7 +162,7 @@ async fn attempt<'a>(
             Action::EndTransaction | Action::Adopt | Action::State(_) => {}
         }
     }
-    requests.pipe.finish().await
+    requests.finish().await
 }
 
 /// For each write, whether a row that has its new key may still leave that key in the same transaction. Any other

@@ -34,14 +34,17 @@ pub struct Prepared {
     pub locks: usize,
 }
 
-/// Creates the tables that are missing, and doubts those that were replaced. The catalog is asked for every run, since a
-/// DBA may have done anything in between. Any writing joins the open transaction, or opens one. Many tables are created
-/// in several, of which the last stays open.
+/// Creates the tables that are missing, and doubts those that were replaced. Any writing joins the open transaction, or
+/// opens one. Many tables are created in several, of which the last stays open.
 pub async fn prepare(
     subscription: &mut Subscription,
     maps: &[&Arc<TableMap>],
+    looked_up: Option<Found>,
 ) -> Result<Vec<(Prepared, TableDefinition)>, Failure> {
-    let mut found = look_up(subscription, maps).await?;
+    let mut found = match looked_up {
+        Some(found) => found,
+        None => look_up(subscription, maps).await?,
+    };
     let is_as_left = |(stored, definition): &&(Arc<TableMap>, Option<TableDefinition>)| {
         let left = subscription.tables.replica_table(stored.source);
         definition.as_ref().is_some_and(|definition| left == Some(&identity(stored, definition)))
@@ -141,10 +144,9 @@ pub async fn bind(subscription: &Subscription, map: &Arc<TableMap>) -> Result<Bi
 }
 
 /// For each map, the one that the replica follows now, and the table that has the name of its target.
-async fn look_up(
-    subscription: &Subscription,
-    maps: &[&Arc<TableMap>],
-) -> Result<Vec<(Arc<TableMap>, Option<TableDefinition>)>, Failure> {
+pub type Found = Vec<(Arc<TableMap>, Option<TableDefinition>)>;
+
+pub async fn look_up(subscription: &Subscription, maps: &[&Arc<TableMap>]) -> Result<Found, Failure> {
     let stored = maps.iter().map(|map| subscription.tables.stored_map(map)).collect::<Result<Vec<_>, _>>()?;
     let targets: Vec<_> = stored.iter().map(|stored| &stored.target).collect();
     let definitions = catalog::definitions(&subscription.client(), &targets).await?;

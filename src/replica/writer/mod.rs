@@ -2,11 +2,14 @@
 
 mod events;
 mod measuring;
+mod planning;
+mod recheck;
 
 use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
 use measuring::Measured;
+use recheck::Checked;
 
 use super::catalog::LockTable;
 use super::failure::{Blocked, Failure};
@@ -42,12 +45,15 @@ pub struct Writer {
     /// Why each table could not be altered when that was last tried.
     blocked: HashMap<ObjectName, Blocked>,
     measured: Measured,
+    checked: Checked,
+    /// For the next [`Self::prepare`].
+    looked_up: Option<tables::Found>,
 }
 
 impl Writer {
     pub fn new(subscription: Subscription) -> Self {
         let (ranges, bindings, drifted, outbox, receivers, cascades, counters) = Default::default();
-        let (lock_table, tried_indexes, views, blocked, measured) = Default::default();
+        let (lock_table, tried_indexes, views, blocked, measured, checked) = Default::default();
         Self {
             subscription,
             ranges,
@@ -62,12 +68,14 @@ impl Writer {
             views,
             blocked,
             measured,
+            checked,
+            looked_up: None,
         }
     }
 
     /// Drops what is uncommitted, and starts again from what the replica has.
     pub async fn resume(&mut self) -> Result<Stored, Failure> {
-        (self.bindings, self.receivers, self.counters) = Default::default();
+        (self.bindings, self.receivers, self.counters, self.looked_up) = Default::default();
         let stored = self.subscription.resume().await?;
         (self.ranges, self.outbox) = (stored.history().ranges, stored.feed.clone().map(Outbox::new));
         Ok(stored)
@@ -108,8 +116,17 @@ impl Writer {
         blocked.wait(&self.subscription.client()).await
     }
 
+    /// Does the reading of [`Self::prepare`] early, which must then be given the same maps.
+    pub async fn look_ahead(&mut self, maps: &[&Arc<TableMap>]) -> Result<(), Failure> {
+        if !self.feeds_only() {
+            self.looked_up = Some(tables::look_up(&self.subscription, maps).await?);
+        }
+        Ok(())
+    }
+
     /// Readies the maps' tables for a run. If that leaves anything uncommitted, the caller commits it.
     pub async fn prepare(&mut self, maps: &[&Arc<TableMap>]) -> Result<Vec<Prepared>, Failure> {
+        self.checked = Checked::All;
         let (ready, mut indexes) = self.bind(maps).await?;
         self.measure(maps).await?;
         indexes.retain(|index| self.tried_indexes.insert(index.clone()));
@@ -129,6 +146,12 @@ impl Writer {
         }
         self.views.commit(&self.subscription, views).await?;
         Ok(if indexes.is_empty() { ready } else { self.bind(maps).await?.0 })
+    }
+
+    /// Begins a run without [`Self::prepare`]. False if that is needed after all, for one of the tables that it names.
+    pub async fn reuse_prepared(&mut self, tables: impl Iterator<Item = ObjectName>) -> Result<bool, Failure> {
+        self.checked = Checked::Only(HashSet::new());
+        Ok(self.feeds_only() || self.checked.confirm(&self.subscription, &self.bindings, tables).await?)
     }
 
     async fn measure(&mut self, maps: &[&Arc<TableMap>]) -> Result<(), Failure> {
@@ -158,7 +181,7 @@ impl Writer {
             }
             return Ok((ready, indexes));
         }
-        for (prepared, definition) in tables::prepare(&mut self.subscription, maps).await? {
+        for (prepared, definition) in tables::prepare(&mut self.subscription, maps, self.looked_up.take()).await? {
             let (table, stored) = (prepared.map.source, &prepared.stored);
             let state = self.subscription.tables.state(table);
             // Any other gets its indexes when its new layout takes over, or from the `load` that is at work on it.
@@ -255,6 +278,10 @@ impl Writer {
     /// Takes steps of which only the last can change a table's layout.
     async fn take_steps(&mut self, steps: &[Step], faults: &mut Vec<Fault>) -> Result<(), Failure> {
         let writing = || steps.iter().filter(|step| step.action.writes_rows());
+        // The extracts do not name the tables of a cycle that was open before them.
+        if !self.checked.confirm(&self.subscription, &self.bindings, writing().map(|step| step.map.source)).await? {
+            return Err(Failure::Fenced);
+        }
         for Step { map, .. } in writing() {
             if !self.bindings.contains_key(&map.source) {
                 self.bindings.insert(map.source, tables::bind(&self.subscription, map).await?);

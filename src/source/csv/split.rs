@@ -21,8 +21,6 @@ pub struct Separator {
 /// Splits rows, and holds what it found in the last.
 pub struct Splitter {
     separator: Separator,
-    /// For each byte, whether it can end a field that is not in quotes, or is a quote.
-    special: [bool; 256],
     /// The place of each field, less its enclosing quotes.
     pub fields: Vec<Range<usize>>,
     /// Which of the fields hold a doubled quote.
@@ -36,12 +34,8 @@ pub struct Splitter {
 
 impl Splitter {
     pub fn new(separator: Separator) -> Self {
-        let mut special = [false; 256];
-        for byte in [separator.byte, QUOTE, b'\r', b'\n'] {
-            special[usize::from(byte)] = true;
-        }
         let (fields, doubled) = (Vec::new(), Vec::new());
-        Self { separator, special, fields, doubled, lines: 0, is_unfinished: false, lacks_blank: false }
+        Self { separator, fields, doubled, lines: 0, is_unfinished: false, lacks_blank: false }
     }
 
     /// Splits the row that starts at `at`, and returns where the next starts. `None` if that takes more of the file.
@@ -86,7 +80,7 @@ impl Splitter {
         let mut at = start;
         loop {
             let rest = &text[at..];
-            at += rest.iter().position(|&byte| self.special[usize::from(byte)]).unwrap_or(rest.len());
+            at += find(rest, [self.separator.byte, QUOTE, b'\r', b'\n']).unwrap_or(rest.len());
             match &text[start..at] {
                 _ if text.get(at) != Some(&QUOTE) => break,
                 [.., b'\\'] => return Err(BARE_QUOTE),
@@ -103,7 +97,7 @@ impl Splitter {
     fn quoted_field(&mut self, text: &[u8], start: usize) -> Option<usize> {
         let (mut at, mut doubled) = (start, false);
         loop {
-            at += text[at..].iter().position(|&byte| byte == QUOTE || byte == b'\n')?;
+            at += find(&text[at..], [QUOTE, b'\n'])?;
             match text[at..] {
                 [QUOTE, QUOTE, ..] => (at, doubled) = (at + 2, true),
                 [QUOTE, ..] => break,
@@ -130,4 +124,21 @@ impl Splitter {
             field.end = to;
         }
     }
+}
+
+/// The place of the first byte that is `wanted`, eight bytes at a time. Fields are too short for memchr to pay.
+#[inline]
+fn find<const N: usize>(text: &[u8], wanted: [u8; N]) -> Option<usize> {
+    const EACH: u64 = 0x0101_0101_0101_0101;
+    // The top bit is set in the lowest byte that is zero, and in none below it.
+    let zeros = |word: u64| word.wrapping_sub(EACH) & !word & (0x80 * EACH);
+    let (words, rest) = text.as_chunks::<8>();
+    for (place, &word) in words.iter().enumerate() {
+        let word = u64::from_le_bytes(word);
+        let hits = wanted.iter().fold(0, |hits, &byte| hits | zeros(word ^ (u64::from(byte) * EACH)));
+        if hits != 0 {
+            return Some(8 * place + hits.trailing_zeros() as usize / 8);
+        }
+    }
+    Some(8 * words.len() + rest.iter().position(|byte| wanted.contains(byte))?)
 }

@@ -15,13 +15,22 @@ const NULL_WORDS: [&str; 9] = ["null", "<null>", "(null)", "[null]", "\\n", "-",
 pub type Reading<T> = Result<T, &'static str>;
 
 /// The cell without padding, or the marks that keep it text in a spreadsheet. NULL is empty.
+#[inline]
 pub fn plain(cell: &[u8]) -> &[u8] {
+    match (cell.first(), cell.last()) {
+        (None, _) | (Some(b'0'..=b'9' | b'A'..=b'M' | b'O'..=b'Z'), Some(b'!'..)) => cell,
+        _ => unwrapped(cell),
+    }
+}
+
+fn unwrapped(cell: &[u8]) -> &[u8] {
     let cell = cell.trim_ascii();
     let formula = cell.strip_prefix(b"=\"").and_then(|rest| rest.strip_suffix(b"\""));
     let cell = formula.or_else(|| cell.strip_prefix(b"'")).unwrap_or(cell);
     if NULL_WORDS.iter().any(|word| cell.eq_ignore_ascii_case(word.as_bytes())) { &[] } else { cell }
 }
 
+#[inline]
 fn digits(text: &[u8]) -> Option<u64> {
     let add = |sum: u64, byte: &u8| sum.checked_mul(10)?.checked_add(char::from(*byte).to_digit(10)?.into());
     text.iter().try_fold(0, add)
@@ -32,10 +41,15 @@ fn has_exponent(cell: &[u8]) -> bool {
 }
 
 /// A whole number, perhaps with its digits in groups or with `.0` after them. Empty is 0.
+#[inline]
 pub fn number(cell: &[u8]) -> Reading<u64> {
-    digits(cell)
-        .or_else(|| grouped(str::from_utf8(cell).ok()?))
-        .ok_or_else(|| if has_exponent(cell) { ROUNDED } else { "is not a whole number that fits 64 bits" })
+    digits(cell).map_or_else(|| formatted_number(cell), Ok)
+}
+
+#[cold]
+fn formatted_number(cell: &[u8]) -> Reading<u64> {
+    let number = str::from_utf8(cell).ok().and_then(grouped);
+    number.ok_or_else(|| if has_exponent(cell) { ROUNDED } else { "is not a whole number that fits 64 bits" })
 }
 
 fn grouped(text: &str) -> Option<u64> {
@@ -57,6 +71,7 @@ pub fn switch(cell: &[u8]) -> Reading<Option<bool>> {
     let among = |words: [&str; 3]| words.iter().any(|word| cell.eq_ignore_ascii_case(word.as_bytes()));
     match cell {
         [] => Ok(None),
+        b"0" | b"NO" => Ok(Some(false)),
         _ if among(["no", "n", "false"]) => Ok(Some(false)),
         _ if among(["yes", "y", "true"]) => Ok(Some(true)),
         _ => {
@@ -67,11 +82,11 @@ pub fn switch(cell: &[u8]) -> Reading<Option<bool>> {
 
 /// JOFLAG: one character, which a spreadsheet may have made a number.
 pub fn flag(cell: &[u8]) -> Reading<u8> {
-    match (cell, number(cell), switch(cell)) {
-        ([], ..) => Ok(b' '),
-        (&[one], ..) => Ok(one),
-        (_, Ok(digit @ 0..=9), _) => Ok(b'0' + digit as u8),
-        (.., Ok(Some(on))) => Ok(b'0' + u8::from(on)),
+    match *cell {
+        [] => Ok(b' '),
+        [one] => Ok(one),
+        _ if let Ok(digit @ 0..=9) = number(cell) => Ok(b'0' + digit as u8),
+        _ if let Ok(Some(on)) = switch(cell) => Ok(b'0' + u8::from(on)),
         _ => Err("is not one character"),
     }
 }
@@ -126,6 +141,36 @@ pub fn timestamp(cell: &[u8], format: JobDateFormat) -> Reading<JournalTime> {
          if its date is in another order, give --date-format",
     )?;
     Ok(JournalTime::from_civil(time))
+}
+
+/// Reads timestamps, which mostly differ from the one before only in their microseconds.
+pub struct Timestamps {
+    format: JobDateFormat,
+    /// The last one with microseconds, as written up to them, and its whole second.
+    second: (Vec<u8>, JournalTime),
+}
+
+impl Timestamps {
+    pub fn new(format: JobDateFormat) -> Self {
+        Self { format, second: Default::default() }
+    }
+
+    #[inline]
+    pub fn read(&mut self, cell: &[u8]) -> Reading<JournalTime> {
+        let Some((start @ [.., b'.'], Some(fraction))) =
+            cell.split_last_chunk::<6>().map(|(start, fraction)| (start, digits(fraction)))
+        else {
+            return timestamp(cell, self.format);
+        };
+        if self.second.0 != start {
+            let (first, last) = ([start, b"000000"].concat(), [start, b"999999"].concat());
+            match (timestamp(&first, self.format), timestamp(&last, self.format)) {
+                (Ok(first), Ok(last)) if last.0 - first.0 == 999_999 => self.second = (start.to_vec(), first),
+                _ => return timestamp(cell, self.format),
+            }
+        }
+        Ok(JournalTime(self.second.1.0 + fraction as i64))
+    }
 }
 
 fn civil_time(cell: &[u8], format: JobDateFormat) -> Option<jiff::civil::DateTime> {
@@ -191,6 +236,17 @@ mod tests {
         }
         let with_offset = timestamp(b"2026-03-14 19:00:41-05:00", JobDateFormat::Mdy).unwrap();
         assert_eq!(with_offset.to_string(), "2026-03-14 19:00:41.000000");
+    }
+
+    #[test]
+    fn a_timestamp_reads_the_same_whatever_came_before() {
+        let mut timestamps = Timestamps::new(JobDateFormat::Mdy);
+        for start in ["2026-03-14-19.00.41.", "2026-03-14 19:00:42.", "2026-03-14 19:00:42.5 x.", "2026-03-14 19.", "."]
+        {
+            for cell in ["000001", "654321", "5", "5000000", "12345x"].map(|end| format!("{start}{end}")) {
+                assert_eq!(timestamps.read(cell.as_bytes()), timestamp(cell.as_bytes(), JobDateFormat::Mdy), "{cell}");
+            }
+        }
     }
 
     #[test]

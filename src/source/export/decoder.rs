@@ -1,11 +1,14 @@
 //! Rows of an export to entries.
 
+use std::sync::{Arc, Mutex, PoisonError};
+
 use hashbrown::HashMap;
 
-use super::cells::{self, ROUNDED, Reading, STRIPPED};
+use super::cells::{self, ROUNDED, Reading, STRIPPED, Timestamps};
 use super::columns::{Column, Places};
+use super::names::Names;
 use crate::error::{Error, Result};
-use crate::journal::{Entries, Entry, EntryType, Job, Minimized};
+use crate::journal::{Entries, Entry, EntryType, Minimized};
 use crate::name::ObjectName;
 use crate::schema::{CodePage, has_lob_run};
 use crate::source::csv::{CsvRow, CsvRows};
@@ -24,6 +27,7 @@ pub struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
+    #[inline]
     pub fn cell(self, column: Column) -> &'a [u8] {
         self.places.of(column).map_or(&[], |place| cells::plain(self.csv.get(place)))
     }
@@ -34,12 +38,13 @@ impl<'a> Row<'a> {
         !header && !self.csv.is_blank()
     }
 
-    fn read<T>(self, column: Column, read: impl FnOnce(&[u8]) -> Reading<T>) -> Result<T> {
+    #[inline]
+    pub fn read<T>(self, column: Column, read: impl FnOnce(&[u8]) -> Reading<T>) -> Result<T> {
         read(self.cell(column)).map_err(|cause| self.refuse(column, cause))
     }
 
     #[cold]
-    fn refuse(self, column: Column, cause: &str) -> Error {
+    pub fn refuse(self, column: Column, cause: &str) -> Error {
         let cell = self.places.of(column).map_or(&[][..], |place| self.csv.get(place).trim_ascii());
         let shown = String::from_utf8_lossy(&cell[..cell.len().min(SHOWN_LENGTH)]);
         let more = if cell.len() > SHOWN_LENGTH { "…" } else { "" };
@@ -54,8 +59,15 @@ pub struct ExportEntries {
 }
 
 impl ExportEntries {
-    pub fn new(rows: CsvRows, places: Places, date_format: JobDateFormat, code_page: CodePage) -> Self {
-        Self { rows, places, decoder: Decoder { date_format, code_page, last_sequence: 0, images: HashMap::new() } }
+    pub fn new(
+        rows: CsvRows,
+        places: Places,
+        date_format: JobDateFormat,
+        code_page: CodePage,
+        sizes: Option<ImageSizes>,
+    ) -> Self {
+        let (timestamps, (names, images)) = (Timestamps::new(date_format), Default::default());
+        Self { rows, places, decoder: Decoder { timestamps, code_page, last_sequence: 0, names, images, sizes } }
     }
 }
 
@@ -84,11 +96,16 @@ struct Image {
     has_lobs: bool,
 }
 
+/// Where a file is read in ranges, no range sees the image before its first. So each table must have one size in all.
+pub type ImageSizes = Arc<Mutex<HashMap<ObjectName, (usize, usize)>>>;
+
 struct Decoder {
-    date_format: JobDateFormat,
+    timestamps: Timestamps,
     code_page: CodePage,
     last_sequence: u64,
+    names: Names,
     images: HashMap<ObjectName, Image>,
+    sizes: Option<ImageSizes>,
 }
 
 impl Decoder {
@@ -100,7 +117,7 @@ impl Decoder {
             sequence => Ok(sequence),
         })?;
         self.last_sequence = entry.sequence;
-        entry.time = row.read(Column::Timestamp, |cell| cells::timestamp(cell, self.date_format))?;
+        entry.time = row.read(Column::Timestamp, |cell| self.timestamps.read(cell))?;
         entry.kind = entry_type(row)?;
         entry.cycle = row.read(Column::Cycle, cells::number)?;
         entry.flag = row.read(Column::Flag, cells::flag)?;
@@ -112,7 +129,7 @@ impl Decoder {
         entry.padded = false;
         let cut = |cause| if row.csv.is_unfinished() && cause == STRIPPED { CUT_SHORT } else { cause };
         row.read(Column::Data, |cell| cells::hex(cell, &mut entry.data).map_err(cut))?;
-        decode_names(row, entry)?;
+        self.names.decode(row, entry)?;
         if entry.kind.code() == b'R' {
             decode_row_fields(row, entry)?;
             self.compare_image(row, entry)?;
@@ -137,8 +154,16 @@ impl Decoder {
         }
         let numeric = row.cell(Column::Data).iter().all(u8::is_ascii_digit);
         let mut image = Image { length: entry.data.len(), indicators: entry.nulls.len(), numeric, has_lobs: false };
-        let known =
-            self.images.entry(entry.table).or_insert_with(|| Image { has_lobs: has_lob_run(&entry.data), ..image });
+        let (size, mut is_first) = ((image.length, image.indicators), false);
+        let known = self.images.entry(entry.table).or_insert_with(|| {
+            is_first = true;
+            Image { has_lobs: has_lob_run(&entry.data), ..image }
+        });
+        if let Some(sizes) = self.sizes.as_ref().filter(|_| is_first || size != (known.length, known.indicators))
+            && *sizes.lock().unwrap_or_else(PoisonError::into_inner).entry(entry.table).or_insert(size) != size
+        {
+            return Err(row.refuse(Column::Data, "has another size elsewhere in the file"));
+        }
         image.has_lobs = if image.length == known.length { known.has_lobs } else { has_lob_run(&entry.data) };
         let last = std::mem::replace(known, image);
         let shorter = if image.length < last.length { image } else { last };
@@ -165,27 +190,6 @@ fn entry_type(row: Row<'_>) -> Result<EntryType> {
         _ if !b"RCFDJ".contains(&code) => Ok(EntryType([code, b'?', b'?'])),
         _ => Err("is not two characters"),
     })
-}
-
-fn decode_names(row: Row<'_>, entry: &mut Entry) -> Result<()> {
-    let name = |column| cells::name(row.cell(column));
-    (entry.table, entry.member) = match row.read(Column::Object, cells::object) {
-        Ok((table, _)) if entry.kind.code() == b'R' && table.known().is_none() => {
-            return Err(row.refuse(Column::Object, "is empty in an entry about a row"));
-        }
-        Err(_) if !entry.kind.concerns_table() => Default::default(),
-        object => object?,
-    };
-    let exact = |column| row.read(column, cells::system_name);
-    entry.receiver = ObjectName::new(exact(Column::ReceiverLibrary)?, exact(Column::Receiver)?);
-    let number = cells::number(row.cell(Column::JobNumber)).ok().and_then(|number| number.try_into().ok());
-    entry.job = Job {
-        number: number.unwrap_or(0),
-        user: name(Column::JobUser),
-        name: name(Column::JobName),
-        program: name(Column::Program),
-    };
-    Ok(())
 }
 
 fn decode_row_fields(row: Row<'_>, entry: &mut Entry) -> Result<()> {

@@ -3,13 +3,14 @@
 mod cells;
 mod columns;
 mod decoder;
+mod names;
 
 use std::fmt;
 
 pub(super) use self::cells::hex;
 use self::columns::{Column, Places};
-use self::decoder::{ExportEntries, Row};
-use super::csv::{CsvFile, LongFields};
+use self::decoder::{ExportEntries, ImageSizes, Row};
+use super::csv::{CsvFile, CsvRows, LongFields};
 use super::date_format::today;
 use super::pinned::PinnedFile;
 use super::{JobDateFormat, ReadOptions};
@@ -57,8 +58,16 @@ impl Export {
     }
 
     pub fn entries(&self) -> Result<ExportEntries> {
-        let rows = self.csv.rows()?.with(LongFields::EntryData);
-        Ok(ExportEntries::new(rows, self.places, self.date_format, self.code_page))
+        Ok(self.entries_of(self.csv.rows()?, None))
+    }
+
+    pub fn ranges(&self, count: u64) -> Option<Vec<ExportEntries>> {
+        let sizes = ImageSizes::default();
+        Some(self.csv.ranges(count)?.into_iter().map(|rows| self.entries_of(rows, Some(sizes.clone()))).collect())
+    }
+
+    fn entries_of(&self, rows: CsvRows, sizes: Option<ImageSizes>) -> ExportEntries {
+        ExportEntries::new(rows.with(LongFields::EntryData), self.places, self.date_format, self.code_page, sizes)
     }
 
     pub fn doubt(&self) -> Option<&str> {

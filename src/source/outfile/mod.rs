@@ -96,6 +96,11 @@ impl Outfile {
         OutfileEntries::new(content, self.framing)
     }
 
+    pub fn ranges(&self, file: &PinnedFile, count: u64) -> Option<Vec<OutfileEntries>> {
+        let ranges = file.ranges(count, |near| Some(near - near % self.framing.record_length as u64))?;
+        Some(ranges.into_iter().map(|content| self.entries(content)).collect())
+    }
+
     pub fn doubt(&self) -> Option<&str> {
         self.doubt.as_deref()
     }

@@ -4,13 +4,14 @@ mod damage;
 mod exports;
 mod framing;
 mod fuzzing;
+mod threads;
 
 use tempfile::TempDir;
 
 use super::{Extract, ReadOptions};
 use crate::demo::writer::{self, Column, Format, Journal, NO_CYCLE, Outfile, Slot, Table};
 use crate::error::{Error, ErrorKind, Result};
-use crate::journal::{Entry, EntryType};
+use crate::journal::{Entries, Entry, EntryType};
 use crate::row;
 
 /// How many random cases to try.
@@ -58,7 +59,11 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
 }
 
 fn all_entries(extract: &Extract) -> Result<Vec<Entry>> {
-    let (mut entries, mut entry, mut all) = (extract.entries()?, Entry::default(), Vec::new());
+    collect(extract.entries()?)
+}
+
+fn collect(mut entries: Box<dyn Entries>) -> Result<Vec<Entry>> {
+    let (mut entry, mut all) = (Entry::default(), Vec::new());
     while entries.read(&mut entry)? {
         all.push(entry.clone());
     }
@@ -70,8 +75,12 @@ fn read_with(bytes: &[u8], options: &ReadOptions) -> Result<(Extract, Vec<Entry>
     let path = folder.path().join("monday.bin");
     std::fs::write(&path, bytes).unwrap();
     let extract = Extract::open(&path, options)?;
-    let entries = all_entries(&extract)?;
-    Ok((extract, entries))
+    let entries = all_entries(&extract);
+    // Whatever a test reads, whole or damaged, must read no differently in ranges.
+    if let Some(joined) = threads::in_ranges(&extract, 3) {
+        assert!(entries.as_ref().ok() == Some(&joined), "{}", extract.format());
+    }
+    Ok((extract, entries?))
 }
 
 fn read(bytes: &[u8]) -> Result<Vec<Entry>> {

@@ -1,5 +1,6 @@
 //! The change feed: each committed change, unfolded and in order, as JSON.
 
+mod body;
 mod recorder;
 mod settings;
 mod side;

@@ -1,10 +1,10 @@
 //! Turns the entries that a table has taken into the feed's changes.
 
 use hashbrown::HashMap;
-use serde::Serialize;
 
+use super::body::{BodyWriter, Change};
 use super::settings::{FeedSettings, Operation};
-use super::side::{Side, Values};
+use super::side::Side;
 use crate::journal::{Effect, Entry, EntryType, Position};
 use crate::name::{Name, ObjectName};
 use crate::schema::Members;
@@ -21,12 +21,11 @@ pub struct FeedChange {
     pub undoes: bool,
     /// Its table is stale.
     pub skipped: bool,
-    /// A JSON object.
-    body: String,
+    body: Vec<u8>,
 }
 
 pub struct Recorder {
-    subscription: String,
+    bodies: BodyWriter,
     settings: FeedSettings,
     numbering: Option<i32>,
     /// Of the transaction's last change.
@@ -36,43 +35,17 @@ pub struct Recorder {
     area_before: Option<Vec<u8>>,
 }
 
-#[derive(Serialize)]
-struct Body<'a> {
-    id: String,
-    subscription: &'a str,
-    transaction: String,
-    number: u64,
-    cycle: Option<String>,
-    sequence: String,
-    time: String,
-    table: ObjectName,
-    target: String,
-    member: Option<Name>,
-    record: Option<String>,
-    job: Option<String>,
-    user: Option<Name>,
-    program: Option<Name>,
-    operation: Operation,
-    key_before: Option<Values<'a>>,
-    key_after: Option<Values<'a>>,
-    before: Option<Values<'a>>,
-    after: Option<Values<'a>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    raw_before: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    raw_after: Option<&'a str>,
-}
-
 impl FeedChange {
-    pub fn json(&self, action: &str) -> String {
-        [self.body.strip_suffix('}').unwrap_or_default(), r#","action":""#, action, r#""}"#].concat()
+    /// The parts of its JSON object.
+    pub fn json<'a>(&'a self, action: &'a str) -> [&'a [u8]; 4] {
+        [&self.body, br#","action":""#, action.as_bytes(), br#""}"#]
     }
 }
 
 impl Recorder {
     pub fn new(subscription: &str, settings: FeedSettings) -> Self {
         Self {
-            subscription: subscription.to_owned(),
+            bodies: BodyWriter::new(subscription),
             settings,
             numbering: None,
             number: 0,
@@ -152,34 +125,10 @@ impl Recorder {
             after.complete_key(before);
         }
         self.number += 1;
-        let job = entry.job;
-        let known = |name: Name| (!name.is_blank()).then_some(name);
-        let body = Body {
-            id: format!("{}:{}:{}", self.subscription, commit.numbering, entry.sequence),
-            subscription: &self.subscription,
-            transaction: commit.sequence.to_string(),
-            number: self.number,
-            cycle: (entry.cycle != 0).then(|| entry.cycle.to_string()),
-            sequence: entry.sequence.to_string(),
-            time: entry.time.to_string(),
-            table: entry.table,
-            target: map.target.to_string(),
-            member: known(entry.member),
-            record: (effect != Effect::Clear && !entry.table.is_data_area()).then(|| entry.rrn.to_string()),
-            job: known(job.name).map(|_| job.to_string()),
-            user: known(job.user),
-            program: known(job.program),
-            operation,
-            key_before: before.as_ref().and_then(Side::key),
-            key_after: after.as_ref().and_then(Side::key),
-            before: before.as_ref().and_then(Side::row),
-            after: after.as_ref().and_then(Side::row),
-            raw_before: before.as_ref().and_then(|side| side.raw.as_deref()),
-            raw_after: after.as_ref().and_then(|side| side.raw.as_deref()),
-        };
-        // Only a map whose keys are not strings can fail to serialize.
-        let body = serde_json::to_string(&body).unwrap_or_default();
-        output.bytes += size_of::<FeedChange>() + body.capacity();
+        let record = (effect != Effect::Clear && !entry.table.is_data_area()).then_some(entry.rrn);
+        let (number, before, after) = (self.number, before.as_ref(), after.as_ref());
+        let body = self.bodies.write(&Change { map, entry, commit, number, record, operation, before, after }).to_vec();
+        output.feed_bytes += size_of::<FeedChange>() + body.len();
         let skipped = !table.state.applies_changes();
         output.batch.feed.push(FeedChange { sequence: entry.sequence, cycle: entry.cycle, undoes, skipped, body });
     }

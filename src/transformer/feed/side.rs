@@ -2,29 +2,20 @@
 
 use std::sync::Arc;
 
-use serde::{Serialize, Serializer};
-
 use crate::journal::{Entry, Minimized};
+use crate::schema::TableMap;
 use crate::schema::row::{Cell, cells};
-use crate::schema::{Field, TableMap, ValueType};
 use crate::transformer::area::{fitting_value, patch, row_entry};
 use crate::transformer::rows::image;
 use crate::transformer::table::Table;
 use crate::verdict::{Remedy, Stale};
 
 pub(super) struct Side {
-    map: Arc<TableMap>,
+    pub map: Arc<TableMap>,
     key: Option<Vec<u8>>,
     row: Option<Vec<u8>>,
     /// The image in hex, where the map cannot read it or is in doubt.
     pub raw: Option<String>,
-}
-
-/// Values by column, as strings, so that no reader takes a number through a float.
-pub(super) struct Values<'a> {
-    map: &'a TableMap,
-    cells: &'a [u8],
-    is_key: bool,
 }
 
 impl Side {
@@ -39,7 +30,7 @@ impl Side {
             Minimized::File => false,
         };
         let readable = entry.has_image() && says_what_it_carries && table.layout.fits(entry) && !altered;
-        let (mut key, mut row) = (Vec::new(), Vec::new());
+        let (mut key, mut row) = (Vec::with_capacity(64), Vec::with_capacity(2 * entry.data.len()));
         let has_key = if map.by_rrn() { entry.rrn != 0 } else { readable };
         let has_key = has_key && map.decode_key(&image(entry), &mut key).is_ok();
         let has_row = readable && map.decode_row(&image(entry), &mut row, &mut Vec::new()).is_ok();
@@ -65,25 +56,11 @@ impl Side {
         }
     }
 
-    pub fn key(&self) -> Option<Values<'_>> {
-        Some(Values { map: &self.map, cells: self.key.as_ref()?, is_key: true })
+    pub fn key(&self) -> Option<&[u8]> {
+        self.key.as_deref()
     }
 
-    pub fn row(&self) -> Option<Values<'_>> {
-        Some(Values { map: &self.map, cells: self.row.as_ref()?, is_key: false })
-    }
-}
-
-impl Serialize for Values<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let field = |place: usize| self.map.fields.get(if self.is_key { *self.map.key.get(place)? } else { place });
-        serializer.collect_map(cells(self.cells).enumerate().filter_map(|(place, cell)| {
-            let Field { name, value_type, .. } = field(place)?;
-            match cell {
-                Cell::Absent => None,
-                Cell::Null => Some((name, None)),
-                Cell::Value(value) => Some((name, Some(ValueType::render(*value_type, value)))),
-            }
-        }))
+    pub fn row(&self) -> Option<&[u8]> {
+        self.row.as_deref()
     }
 }

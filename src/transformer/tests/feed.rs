@@ -12,7 +12,8 @@ fn feeding(setup: TableSetup, settings: FeedSettings) -> Transformer {
 
 /// These fields of each change.
 fn fields(batch: &Batch, names: &[&str]) -> Value {
-    let bodies = batch.feed.iter().map(|change| serde_json::from_str::<Value>(&change.json("applied")).unwrap());
+    let bodies =
+        batch.feed.iter().map(|change| serde_json::from_slice::<Value>(&change.json("applied").concat()).unwrap());
     bodies.map(|body| Value::from_iter(names.iter().map(|&name| body[name].clone()))).collect()
 }
 
@@ -28,7 +29,7 @@ fn a_change_says_who_did_what_to_which_row() {
     update.job.user = "ANN".parse().unwrap();
     transformer.apply(at(9), &entry(5, "RUB 15 cycle=4 rrn=7")).unwrap();
     transformer.apply(at(9), &update).unwrap();
-    let change: Value = serde_json::from_str(&transformer.take_batch().feed[0].json("applied")).unwrap();
+    let change: Value = serde_json::from_slice(&transformer.take_batch().feed[0].json("applied").concat()).unwrap();
     let expected = json!({
         "id": "shop:0:6", "subscription": "shop", "transaction": "9", "number": 1, "cycle": "4", "sequence": "6",
         "time": "1970-01-01 00:00:00.000000", "table": "LIB/T", "target": "lib.t", "member": "T", "record": "7",
@@ -116,11 +117,13 @@ fn a_restart_of_the_numbers_ends_a_batch_only_if_there_is_a_feed() {
 }
 
 #[test]
-fn the_feed_counts_towards_the_memory_of_its_batch() {
+fn the_feed_has_its_own_count_of_memory_and_can_go_ahead_of_the_rows() {
     let mut transformer = feeding(loaded(KEYED), everything());
     apply(&mut transformer, "RPT 15").unwrap();
-    let (bytes, length) = (transformer.bytes(), transformer.take_batch().feed[0].json("").len());
+    let (bytes, length) = (transformer.feed_bytes(), transformer.take_feed()[0].json("").concat().len());
     assert!((length..3 * length).contains(&bytes), "{bytes} for {length}");
+    let (bytes, batch) = (transformer.feed_bytes(), transformer.take_batch());
+    assert!(bytes == 0 && batch.feed.is_empty() && !batch.steps.is_empty());
 }
 
 #[test]

@@ -1,10 +1,12 @@
 //! What `catch-up` makes of a journal, rule by rule.
 
 mod alter;
+mod batches;
 mod blocked_alter;
 mod cascades;
 mod clears;
 mod fast_clears;
+mod folding;
 mod gaps;
 mod indexes;
 mod input;

@@ -147,6 +147,23 @@ fn only_the_change_that_needed_a_repair_is_called_repaired() {
 }
 
 #[test]
+fn a_change_that_went_ahead_of_its_row_is_still_called_repaired() {
+    let mut site = Site::feeding("");
+    site.stock_up(&["FIRST", "LATER"]);
+    let Site { journal, stock, .. } = &mut site;
+    let cycle = journal.begin();
+    // The feed's changes leave in parts of 8 MiB, which is about 18,000 of these.
+    for item in ["FIRST", "LATER"] {
+        journal.insert(cycle, stock, row![item, 2]);
+        (0..25_000).for_each(|number| _ = journal.insert(cycle, stock, row![format!("{}{number}", &item[..1]), 1]));
+    }
+    journal.commit(cycle);
+    site.catch_up().run().exits(0);
+    let repaired: Vec<_> = site.story("--all").into_iter().filter(|told| !told.ends_with("applied")).collect();
+    assert_eq!(repaired, ["insert FIRST repaired", "insert LATER repaired"]);
+}
+
+#[test]
 fn a_number_that_comes_again_after_a_restart_has_its_own_id_and_action() {
     let mut site = Site::feeding("");
     site.journal = crate::writer::Journal::starting_at(2);

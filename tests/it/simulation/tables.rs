@@ -4,9 +4,14 @@ use std::collections::BTreeMap;
 
 use jrnsync::demo::writer::{Column, Table, Value};
 
-/// The user's own table. Its second unique index makes it take its changes in journal order.
-pub const OWN_TABLE: &str =
-    "CREATE SCHEMA sim; CREATE TABLE sim.seats (id int PRIMARY KEY, code text UNIQUE, qty numeric(9,2))";
+/// The user's own tables, with second unique indexes and foreign keys. The source keeps the same constraints.
+pub const OWN_TABLES: &str = "
+    CREATE SCHEMA sim; CREATE TABLE sim.seats (id int PRIMARY KEY, code text UNIQUE, qty numeric(9,2));
+    CREATE TABLE sim.parts (id int PRIMARY KEY, code text UNIQUE, qty numeric(9,2));
+    CREATE TABLE sim.prices (id int PRIMARY KEY REFERENCES sim.parts, code text, qty numeric(9,2));
+    CREATE TABLE sim.uses (id int PRIMARY KEY, code text REFERENCES sim.parts (code), qty numeric(9,2))";
+/// The place among the [`members`] of the table that the foreign keys refer to.
+pub const PARTS: usize = 0;
 
 /// Every row of the replica, in the words of [`describe`].
 pub const REPLICA_STATE: &str = "
@@ -14,6 +19,9 @@ pub const REPLICA_STATE: &str = "
         SELECT format('%s#%s(%s,%s,%s)', member, rrn, id, code, qty::int) AS line FROM (
             SELECT 'STOCK' AS member, NULL::bigint AS rrn, id, code, qty FROM sim.stock
             UNION ALL SELECT 'SEATS', NULL, id, code, qty FROM sim.seats
+            UNION ALL SELECT 'PARTS', NULL, id, code, qty FROM sim.parts
+            UNION ALL SELECT 'PRICES', NULL, id, code, qty FROM sim.prices
+            UNION ALL SELECT 'USES', NULL, id, code, qty FROM sim.uses
             UNION ALL SELECT 'LOG', _rrn, id, code, qty FROM sim.log
             UNION ALL SELECT _member, NULL, id, code, qty FROM sim.sales
             UNION ALL SELECT _member, _rrn, id, code, qty FROM sim.notes) AS rows) AS lines";
@@ -30,6 +38,13 @@ pub struct Row {
 /// A member's rows by record number.
 pub type Rows = BTreeMap<u64, Row>;
 
+/// The column by which a row refers to one of PARTS.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ForeignKey {
+    Id,
+    Code,
+}
+
 pub struct Member {
     pub name: &'static str,
     pub table: Table,
@@ -39,11 +54,21 @@ pub struct Member {
     /// The only member of its file, as a table that SQL can clear is.
     pub alone: bool,
     pub altered: bool,
+    pub foreign_key: Option<ForeignKey>,
 }
 
 impl Member {
     pub fn new(name: &'static str, table: Table) -> Self {
-        Self { name, table, mapped: true, unique_id: true, unique_code: false, alone: true, altered: false }
+        Self {
+            name,
+            table,
+            mapped: true,
+            unique_id: true,
+            unique_code: false,
+            alone: true,
+            altered: false,
+            foreign_key: None,
+        }
     }
 
     /// Its table of the life histories, with a longer CODE.
@@ -78,7 +103,11 @@ pub fn members(nullable: bool) -> Vec<Member> {
     let plain = Member::new;
     let one_of =
         |name, file: Table| Member { alone: false, ..plain(name, file.with("members = \"all\"").member(name)) };
+    let child = |name, key| Member { foreign_key: Some(key), ..plain(name, keyed(name)) };
     vec![
+        Member { unique_code: true, ..plain("PARTS", keyed("PARTS")) },
+        child("PRICES", ForeignKey::Id),
+        child("USES", ForeignKey::Code),
         plain("STOCK", keyed("STOCK")),
         Member { unique_code: true, ..plain("SEATS", keyed("SEATS")) },
         Member { unique_id: false, ..plain("LOG", file("LOG").after_images_only()) },

@@ -9,7 +9,7 @@ use jrnsync::demo::writer::{Entry, Journal, NO_CYCLE};
 use super::delivery::Delivery;
 use super::history::{Action, History, Setup};
 use super::source::Source;
-use super::tables::{OWN_TABLE, REPLICA_STATE, members};
+use super::tables::{OWN_TABLES, REPLICA_STATE, members};
 use crate::support::{Connection, Replica, Site};
 
 /// One statement, so that foreign keys among these tables do not mind the order.
@@ -27,7 +27,8 @@ impl Bench {
     pub fn on(replica: Replica<'static>) -> Self {
         let bench = Self { connection: Connection::open(&replica.url()), site: Site::with(replica, &[]) };
 
-        bench.connection.query(OWN_TABLE);
+        bench.connection.query(OWN_TABLES);
+        bench.site.replica.allow_replication_role();
         bench.write_maps(true);
         let mut journal = Journal::new();
         journal.entry(NO_CYCLE, "C BC");

@@ -1,3 +1,4 @@
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use jrnsync::demo::Server;
@@ -23,6 +24,19 @@ impl<'a> Replica<'a> {
 
     pub fn url(&self) -> String {
         self.server.url(&self.name, &self.name)
+    }
+
+    /// Before PostgreSQL 15, only a superuser may set `session_replication_role`.
+    pub fn allow_replication_role(&self) {
+        let run = |sql: String| self.server.sql(Server::SUPERUSER, &self.name, &sql);
+        // Two grants at once would both change the parameter's one row.
+        static GRANTING: Mutex<()> = Mutex::new(());
+        let _alone = GRANTING.lock();
+        match self.sql("SELECT current_setting('server_version_num')::int >= 150000").as_str() {
+            "t" => run(format!("GRANT SET ON PARAMETER session_replication_role TO {}", self.name)),
+            _ => run(format!("ALTER ROLE {} SUPERUSER", self.name)),
+        }
+        .unwrap();
     }
 
     /// Rows as `psql -At` prints them: one a line, columns between bars, NULL as nothing.

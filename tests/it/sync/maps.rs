@@ -24,6 +24,42 @@ fn an_altered_table_is_stale_while_the_others_go_on_and_a_new_map_applies_what_w
 }
 
 #[test]
+fn what_a_dba_does_between_two_extracts_is_seen_before_the_table_is_written() {
+    let (mut shop, replica) = (Shop::new(), Replica::new());
+    let sync = shop.watch(&replica.url(), &[]);
+    shop.journal.clear_member(&stock());
+    shop.upload_adding("A");
+    wait_for_items(&sync, &replica, "A");
+    // The extract that ends this cycle does not name its table.
+    let cycle = shop.journal.begin();
+    let added = shop.journal.insert(cycle, &stock(), row!["X", 1]);
+    shop.journal.update(cycle, &added, row!["C", 1]);
+    shop.upload_adding("B");
+    wait_for_items(&sync, &replica, "A B");
+    replica.sql(
+        "CREATE TABLE public.seen (operation text);
+         CREATE FUNCTION public.see() RETURNS trigger LANGUAGE plpgsql AS $$
+         BEGIN INSERT INTO public.seen VALUES (TG_OP); RETURN NULL; END $$;
+         CREATE TRIGGER see AFTER INSERT OR UPDATE ON shop.stock FOR EACH ROW EXECUTE FUNCTION public.see()",
+    );
+    shop.journal.commit(cycle);
+    let entries = shop.journal.take();
+    shop.last = entries.last().cloned();
+    shop.upload("end.bin", &entries);
+    wait_for_items(&sync, &replica, "A B C");
+    assert_eq!(replica.rows("TABLE public.seen"), ["INSERT", "UPDATE"]);
+
+    sync.wait_for_metric("table_state SHOP/STOCK state=\"proven\"", 1.0);
+    replica.sql("TRUNCATE shop.stock");
+    shop.upload_adding("D");
+    wait_for_items(&sync, &replica, "D");
+    assert_eq!(
+        jrnsync(["status", "--json", "--target", &replica.url()]).run().json()["unproven_tables"][0],
+        "SHOP/STOCK"
+    );
+}
+
+#[test]
 fn a_broken_map_is_reported_and_the_maps_as_they_were_go_on() {
     let (mut shop, replica) = (Shop::new(), Replica::new());
     let sync = shop.watch(&replica.url(), &[]);

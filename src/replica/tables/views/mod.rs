@@ -18,7 +18,7 @@ use crate::replica::sql::{list, literal};
 use crate::replica::subscription::Subscription;
 use crate::schema::TableMap;
 
-/// After so many views that are in use, the rest wait for the next run. A dump has them all open.
+/// After so many views that are in use, the rest wait for the next check of all tables. A dump has them all open.
 const MOST_WAITS: usize = 5;
 
 /// What a writer has learnt of the views since it connected.

@@ -1,5 +1,6 @@
 //! A source with concurrent jobs and locks. It writes a journal, but knows its committed rows without reading it.
 
+mod foreign_keys;
 mod statements;
 mod whole_tables;
 
@@ -9,7 +10,7 @@ use fastrand::Rng;
 use jrnsync::demo::writer::{Cycle, Journal, NO_CYCLE, Record, Savepoint};
 
 use super::history::{Action, Setup, Step};
-use super::tables::{Member, Row, Rows, describe, members};
+use super::tables::{Member, PARTS, Row, Rows, describe, members};
 
 pub const JOBS: usize = 3;
 
@@ -65,11 +66,13 @@ impl Source {
 
     pub fn of(members: Vec<Member>, setup: Setup) -> Self {
         let mut random = Rng::with_seed(!setup.seed);
+        let mut busy: Vec<_> = (0..random.usize(1..7)).map(|_| random.usize(..members.len())).collect();
+        busy.extend(busy.iter().any(|&member| members[member].foreign_key.is_some()).then_some(PARTS));
         Self {
             journal: Journal::starting_at(setup.first_sequence),
             states: vec![(0, String::new())],
             setup,
-            busy: (0..random.usize(1..7)).map(|_| random.usize(..members.len())).collect(),
+            busy,
             current: vec![Rows::new(); members.len()],
             committed: vec![Rows::new(); members.len()],
             members,
@@ -89,7 +92,10 @@ impl Source {
         // Low numbers recur, and outfiles with whole seconds could not place them if they all had the same time.
         self.journal.step_clock(self.setup.restarts.into());
         match action {
-            Action::Insert => self.insert(worker, member, random),
+            Action::Insert => {
+                self.insert(worker, member, random);
+                self.add_many_children(member, job, random);
+            }
             Action::Update => self.update(worker, member, random),
             Action::Delete => self.delete(worker, member, random),
             Action::Commit => self.commit(job),
@@ -123,6 +129,10 @@ impl Source {
         let rows = &self.current[member];
         let free = (1..rows.keys().last().map_or(0, |&last| last)).filter(|rrn| !rows.contains_key(rrn));
         let reused = random.choice(free.collect::<Vec<_>>()).filter(|_| random.bool());
+        self.insert_row(worker, member, row, reused);
+    }
+
+    fn insert_row(&mut self, worker: Worker, member: usize, row: Row, reused: Option<u64>) {
         let Some(cycle) = self.start_change(worker, member, reused, None, Some(row)) else { return };
         let (table, values) = (&self.members[member].table, self.members[member].values(row));
         let Record { rrn, .. } = match reused {
@@ -178,7 +188,7 @@ impl Source {
         keys.into_iter().flatten().flatten().collect()
     }
 
-    /// The cycle in which to write the change, unless it would duplicate a key or have to wait for a lock.
+    /// The cycle in which to write the change, unless it would break a constraint or have to wait for a lock.
     fn start_change(
         &mut self,
         worker: Worker,
@@ -193,7 +203,8 @@ impl Source {
         // The job that locked a member can still write to it outside commitment control.
         let needed = [rrn.map(Lock::Record), worker.map(|_| Lock::Member)].into_iter().flatten();
         let mut needed = needed.chain(self.keys(member, before)).chain(new_keys);
-        if duplicate || needed.any(|lock| self.locks.get(&(member, lock)).is_some_and(|&job| Some(job) != worker)) {
+        let waits = needed.any(|lock| self.locks.get(&(member, lock)).is_some_and(|&job| Some(job) != worker));
+        if duplicate || waits || !self.keeps_references(worker, member, before, after) {
             return None;
         }
         match (worker, self.pending_clear(member)) {
@@ -213,6 +224,8 @@ impl Source {
         if let Some(job) = worker {
             let locks = [self.keys(member, before), self.keys(member, after), vec![Lock::Record(rrn)]].concat();
             self.locks.extend(locks.into_iter().map(|lock| ((member, lock), job)));
+            let parents = [before, after].map(|row| self.parent_key(member, row));
+            self.locks.extend(parents.into_iter().flatten().map(|key| ((PARTS, key), job)));
         }
         let change = Change::Row { member, rrn, before, after };
         match worker.or(self.pending_clear(member).map(|(job, _)| job)) {
@@ -242,7 +255,7 @@ impl Source {
     }
 
     fn fast_clear(&mut self, job: usize, member: usize, random: &mut Rng) {
-        if !self.members[member].alone {
+        if !self.members[member].alone || self.is_tied(member) {
             return;
         }
         let (cycle, table) = (self.transaction(job).cycle, self.members[member].table.clone());
@@ -257,7 +270,8 @@ impl Source {
     }
 
     fn clear_member(&mut self, member: usize) {
-        if !self.is_used_by_others(member, None) {
+        let has_children = self.is_parent(member) && self.referred_to().next().is_some();
+        if !self.is_used_by_others(member, None) && !has_children {
             self.journal.clear_member(&self.members[member].table);
             let before = std::mem::take(&mut self.current[member]);
             self.publish(vec![Change::Clear { member, before }]);
