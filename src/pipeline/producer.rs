@@ -69,6 +69,7 @@ pub struct BatchSender {
     pub is_awaited: Arc<AtomicBool>,
     /// A part of the replica's next transaction has left already.
     begun: bool,
+    is_past_half: bool,
     transactions: u64,
     last_commit: Position,
     locks: LockCount,
@@ -208,7 +209,7 @@ impl Producer {
         })?;
         let passed = std::mem::take(&mut sender.passed);
         sender.send(Some(Checkpoint { history, reader_state, passed }))?;
-        sender.transactions = 0;
+        (sender.transactions, sender.is_past_half) = (0, false);
         sender.locks.release();
         Ok(())
     }
@@ -222,6 +223,7 @@ impl BatchSender {
             batch_size,
             is_awaited: Arc::default(),
             begun: false,
+            is_past_half: false,
             transactions: 0,
             last_commit: Position::default(),
             locks,
@@ -255,12 +257,16 @@ impl BatchSender {
         Ok(())
     }
 
-    /// New rows go ahead of their commit, so that a row that is updated again and again is written seldom.
+    /// New rows go ahead of their commit, so that a row that is updated again and again is written seldom. They do so when
+    /// memory is short, and once halfway through a batch, which the replica can then begin on.
     fn make_room(&mut self) -> Result<(), Failure> {
-        if self.begun || self.transformer.bytes() < NEARLY_FULL {
+        let is_halfway = !self.is_past_half && self.transformer.changes() >= self.batch_size / 2;
+        self.is_past_half |= is_halfway;
+        if self.begun || !(is_halfway || self.transformer.bytes() >= NEARLY_FULL) {
             return Ok(());
         }
-        self.transformer.take_ahead(BATCH_BYTES / 8).map_or(Ok(()), |part| self.pass_on(part))
+        let least = if is_halfway { 1 } else { BATCH_BYTES / 8 };
+        self.transformer.take_ahead(least).map_or(Ok(()), |part| self.pass_on(part))
     }
 
     fn send_if_full(&mut self) -> Result<(), Failure> {

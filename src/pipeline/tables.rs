@@ -11,7 +11,7 @@ use super::attempt::Job;
 use super::input;
 use super::locks::LockCount;
 use super::session::Session;
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 use crate::name::ObjectName;
 use crate::reader::{MappedAt, Plan, Reader};
 use crate::replica::{Failure, Prepared};
@@ -31,7 +31,11 @@ impl Session {
         self.check_owner(maps).await?;
         self.restart_point().await?;
         let looked_up = self.watchdog.watch(self.writer.look_ahead(&maps.iter().collect::<Vec<_>>())).await;
-        looked_up.map_err(|failure| self.error(failure))
+        // The run meets any other error again, once it has recorded its backlog.
+        looked_up.map_err(|failure| self.error(failure)).or_else(|error| match error.kind() {
+            ErrorKind::Unreachable => Err(error),
+            _ => Ok(()),
+        })
     }
 
     /// A run with no extracts is made for the sake of the tables, and checks them all.

@@ -311,6 +311,7 @@ impl Table {
 
     pub fn seal(&mut self, output: &mut Output) {
         if let Some(set) = self.fold.take() {
+            self.just_cleared = false;
             output.batch.steps.push(Step { map: self.map().clone(), action: Action::Set(set) });
         }
     }

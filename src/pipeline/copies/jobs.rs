@@ -75,7 +75,7 @@ impl Jobs {
             }
             let Some((outcome, copier, place, alone)) = running.next().await else { break };
             // The other jobs may be the cause, by a deadlock or by moving the fence.
-            if !alone && outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unreachable) {
+            if !alone && ended.is_ok() && outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unreachable) {
                 idle.push(None);
                 waiting.push_front((place, true));
                 continue;

@@ -61,7 +61,7 @@ fn the_surveys_of_two_ranges_join_to_that_of_the_whole() {
     let script = "5 cycle=2 bytes=30 in=R1; 6 CSC cycle=6; 7 cycle=6 bytes=9 table=B; 8 DCG subtype=0; 9 cycle=2; 10 DCG bytes=9;
                   11 CCM cycle=6; 12 JNR names=R2; 13 JPR in=R2 names=R1; 14 in=R3; 1 JPR in=R4; 2; 3 CCM cycle=1";
     let (all, whole) = (entries(script), segments(script));
-    let survey = |range: &[Entry]| Survey::of("file", Box::new(Stream(range.to_vec().into_iter()))).unwrap();
+    let survey = |range: &[Entry]| Survey::of("file", Box::new(Stream(Vec::from(range).into_iter()))).unwrap();
     for cut in 1..all.len() {
         let joined = survey(&all[..cut]).join(survey(&all[cut..])).map(|survey| survey.segments);
         assert_eq!(joined.as_ref(), (all[cut].sequence > 1).then_some(&whole), "{cut}");

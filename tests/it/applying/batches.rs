@@ -22,6 +22,18 @@ fn new_rows_go_ahead_while_a_row_that_changes_again_and_again_is_written_seldom(
 }
 
 #[test]
+fn a_second_clear_removes_the_rows_that_went_ahead_of_it() {
+    let (site, mut journal) = shop();
+    site.apply(&extract_adding(&mut journal, "OLD")).exits(0);
+    journal.clear_member(&stock());
+    (0..5).for_each(|number| _ = journal.insert(NO_CYCLE, &stock(), row![format!("N{number}"), 1]));
+    journal.clear_member(&stock());
+    // Rows go ahead halfway through a batch.
+    site.apply_with(&journal.take(), &["--batch-size", "11"]).exits(0);
+    assert_eq!(site.select(STOCK), NONE);
+}
+
+#[test]
 fn statements_that_were_planned_ahead_write_and_find_repairs_like_any_other() {
     let tables: Vec<_> =
         (0..20).map(|n| Table::new(&format!("SHOP/T{n}"), item_and_quantity()).key(&["ITEM"])).collect();
@@ -48,7 +60,7 @@ fn statements_that_were_planned_ahead_write_and_find_repairs_like_any_other() {
     });
     assert_eq!(rows, ["BOLT|2|20|auto", "PIN|3|20|force_generic_plan"]);
     assert_eq!(site.faults(), NONE);
-    let rows = change_all("RIVET", &|journal, [_, nut]| _ = journal.delete(NO_CYCLE, nut));
+    let rows = change_all("RIVET", &|journal, [_, nut]| journal.delete(NO_CYCLE, nut));
     assert_eq!(rows[2], "RIVET|3|20|auto");
     assert_eq!(site.faults(), ["row-missing"; 20]);
 }
