@@ -9,6 +9,8 @@ mod derive;
 mod embedding;
 mod error;
 mod finding;
+#[doc(hidden)]
+pub mod host_server;
 mod journal;
 mod name;
 mod pipeline;

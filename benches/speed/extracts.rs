@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use jrnsync::demo::writer::{Cycle, ExtractFile, Format, Journal, Outfile, Slot, Value};
+use jrnsync::demo::writer::{Cycle, Entry, ExtractFile, Format, Journal, Outfile, Slot, Value};
 use tempfile::TempDir;
 
 use crate::Result;
@@ -12,6 +12,8 @@ pub struct Extracts<'a> {
     pub journal: Journal,
     /// Of the next extract. At first `*TYPE5`, with room for the longest row.
     pub format: Format,
+    /// If this is set, it gets every entry that is written.
+    pub kept: Option<Vec<Entry>>,
     tables: &'a [Shape],
     folder: TempDir,
     file: Option<ExtractFile>,
@@ -22,7 +24,8 @@ impl<'a> Extracts<'a> {
         let width = |shape: &Shape| shape.table.record(1, &vec![Value::Null; shape.columns.len()]).image.len();
         let room = tables.iter().map(width).fold(130, usize::max);
         let format = Outfile::new(5).nulls(Slot::Varying(10)).data(Slot::Varying(room)).into();
-        let extracts = Self { journal: Journal::new(), format, tables, folder: tempfile::tempdir()?, file: None };
+        let extracts =
+            Self { journal: Journal::new(), format, kept: None, tables, folder: tempfile::tempdir()?, file: None };
         tables.iter().try_for_each(|shape| shape.table.write_map(extracts.maps()))?;
         Ok(extracts)
     }
@@ -77,6 +80,8 @@ impl<'a> Extracts<'a> {
     }
 
     fn flush(&mut self) -> Result<()> {
-        Ok(self.file.as_mut().ok_or("no extract is being written")?.append(&self.journal.take())?)
+        let entries = self.journal.take();
+        self.kept.iter_mut().for_each(|kept| kept.extend_from_slice(&entries));
+        Ok(self.file.as_mut().ok_or("no extract is being written")?.append(&entries)?)
     }
 }

@@ -8,9 +8,13 @@ mod inputs;
 mod lab;
 mod library;
 mod limits;
+mod live;
 mod proxy;
 mod report;
 mod schemas;
+#[path = "../../tests/it/stand_in/mod.rs"]
+#[allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+mod stand_in;
 mod usage;
 mod watching;
 mod workloads;
@@ -18,6 +22,7 @@ mod workloads;
 use std::process::ExitCode;
 
 use clap::Parser;
+use jrnsync::demo::writer;
 
 use crate::lab::Lab;
 use crate::report::Report;
@@ -59,6 +64,7 @@ fn main() -> Result<ExitCode> {
         watching::CASES,
         feed::CASES,
         library::CASES,
+        live::CASES,
     ]
     .concat();
     cases.retain(|(name, _)| is_wanted(name));

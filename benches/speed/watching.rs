@@ -31,7 +31,7 @@ const ARRIVALS: u32 = 15;
 const ROWS_AN_ARRIVAL: u32 = 20;
 const IDLE: Duration = Duration::from_secs(15);
 
-struct Running(Child);
+pub struct Running(pub Child);
 
 impl Drop for Running {
     fn drop(&mut self) {

@@ -26,11 +26,11 @@ const MOST_JOBS: usize = 8;
 #[derive(clap::Args)]
 pub struct CopyArgs {
     /// Raw records or a CSV with field names as its header, plain or gzipped; or a folder of such files, each named
-    /// after its table. Leave it out to read the tables from --host
+    /// after its table. Leave it out to read the tables from a live IBM i
     #[arg(value_name = "FILE")]
     file: Option<PathBuf>,
 
-    /// The table that FILE is a copy of. With a folder or --host, can be given several times [default: all]
+    /// The table that FILE is a copy of. With a folder or a live IBM i, can be given several times [default: all]
     #[arg(long, value_name = "LIB/FILE", value_parser = ObjectName::typed)]
     table: Vec<ObjectName>,
 
@@ -51,7 +51,7 @@ pub struct CopyArgs {
     #[command(flatten)]
     host: HostArgs,
 
-    /// The tables' journal, which tells where a copy from --host ends
+    /// The tables' journal, which tells where a copy from a live IBM i ends
     #[arg(long, value_name = "LIB/JOURNAL", value_parser = ObjectName::typed)]
     journal: Option<ObjectName>,
 }
@@ -110,8 +110,8 @@ impl CopyArgs {
     }
 
     fn on_host(&self, wanted: Vec<Arc<TableMap>>) -> Result<Copies> {
-        let host = self.host.host()?.ok_or_else(|| Error::usage("give a FILE, a folder of files, or --host"))?;
-        let journal = self.journal.ok_or_else(|| Error::usage("--host needs --journal, the tables' journal"))?;
+        let host = self.host.host()?.ok_or_else(|| Error::usage("give a FILE, a folder of files, or --system"))?;
+        let journal = self.journal.ok_or_else(|| self.host.needs("--journal, the tables' journal"))?;
         let journal = Arc::new(LiveJournal::new(host.clone(), journal, ReadOptions::default().code_page()?));
         Ok(wanted.into_iter().map(|map| (map, Origin::Live { host: host.clone(), journal: journal.clone() })).collect())
     }

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use serde_json::json;
 
+use super::doctor_report;
 use super::host::HostArgs;
 use super::output::{printable, say, say_json};
 use super::reading::ReadArgs;
@@ -16,6 +17,7 @@ use crate::name::ObjectName;
 use crate::pipeline::{ExtractCheck, check_host};
 use crate::replica::{Stored, Target, check_replica};
 use crate::schema::Maps;
+use crate::source::live::Server;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,9 +32,13 @@ pub struct Args {
     #[command(flatten)]
     replica: ReplicaArgs,
 
-    /// The journal: needed with --host, and completes the commands that are printed
+    /// The journal: needed with --system or --host, and completes the commands that are printed
     #[arg(long, value_name = "LIB/JOURNAL", value_parser = ObjectName::typed)]
     journal: Option<ObjectName>,
+
+    /// Write what each query of the IBM i gave to this file, with no row data and no secrets, for a bug report
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
 
     /// Print one JSON object
     #[arg(long)]
@@ -47,6 +53,9 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let (live, reading) = (args.host.with_journal(args.journal)?, args.reading.options()?);
+    if args.report.is_some() && live.is_none() {
+        return Err(Error::usage("--report tells of a live IBM i: give --system and --journal"));
+    }
     let has_other_work = live.is_some() || !args.files.is_empty() || args.maps.is_some();
     let target = (args.replica.is_named() || !has_other_work).then(|| args.replica.target()).transpose()?;
     let (mut findings, mut checked, mut maps, mut stored) = (Findings::default(), Vec::new(), Maps::default(), None);
@@ -86,13 +95,19 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     }
     if let Some((host, journal)) = live {
         checked.push("host");
-        if let Err(error) = check_host(&host, journal, &maps, last_entry, &mut findings).await {
+        if let Err(error) = Box::pin(check_host(&host, journal, &maps, last_entry, &mut findings)).await {
             let fix = match error.kind() {
+                ErrorKind::Unreachable if host.server() == Server::Database => cl::start_host_server(),
                 ErrorKind::Unreachable => "sc start mapepire".to_owned(),
                 _ if host.password_refused() => cl::enable_profile(),
                 _ => cl::grant_journal(journal),
             };
             findings.add(severity(&error), "host", "host", error, fix);
+        }
+        if host.server() == Server::Database || args.report.is_some() {
+            checked.push("assumptions");
+            let probes = doctor_report::try_queries(&host, journal, &maps, &mut findings).await;
+            args.report.as_ref().map_or(Ok(()), |path| doctor_report::write(path, &host, &probes, &findings))?;
         }
     }
     findings.0.sort_by_key(|finding| finding.severity);

@@ -7,15 +7,19 @@ use jiff::SignedDuration;
 
 use crate::error::{Error, Result};
 use crate::name::{Name, ObjectName};
-use crate::source::live::{Address, Fingerprint, Host, Login, Password, Trust};
+use crate::source::live::{Address, Fingerprint, Host, Login, Password, Server, Trust};
 
 const PASSWORD_VARIABLE: &str = "JRNSYNC_PASSWORD";
 
-/// Only `--host` turns the others on, so that one configuration file can serve commands that read files too.
+/// Only `--system` or `--host` turns the others on, so that one configuration file can serve commands that read files too.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Live IBM i")]
 pub struct HostArgs {
-    /// An IBM i with a Mapepire server; the port is 8076 unless given
+    /// An IBM i, through its database host server; the port is 9471 unless given, or 8471 with --no-tls
+    #[arg(long, value_name = "HOST[:PORT]", conflicts_with = "host")]
+    system: Option<Address>,
+
+    /// An IBM i, through a Mapepire server; the port is 8076 unless given
     #[arg(long, value_name = "HOST[:PORT]")]
     host: Option<Address>,
 
@@ -31,9 +35,13 @@ pub struct HostArgs {
     #[arg(long, value_name = "FILE", conflicts_with = "pin")]
     ca_file: Option<PathBuf>,
 
-    /// Trust only the certificate with this fingerprint; needed for the one that Mapepire makes for itself
+    /// Trust only the certificate with this fingerprint; needed for one that does not name the host
     #[arg(long, value_name = "SHA256")]
     pin: Option<Fingerprint>,
+
+    /// Connect to --system without TLS, so that the network can read and change every row
+    #[arg(long, conflicts_with_all = ["pin", "ca_file", "host"])]
+    no_tls: bool,
 
     /// How long to wait for the connection, and for each reply
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = timeout)]
@@ -45,35 +53,43 @@ pub struct HostArgs {
 }
 
 impl HostArgs {
-    /// `None` without `--host`. Nothing is sent until the host is used.
+    /// `None` without either flag. Nothing is sent until the host is used.
     pub fn host(&self) -> Result<Option<Host>> {
-        let Some(address) = self.host.clone() else { return Ok(None) };
-        let user = self.user.ok_or_else(|| Error::usage("--host needs --user, the profile that signs on"))?;
+        let (server, address) = match (&self.system, &self.host) {
+            (Some(address), _) => (Server::Database, address.clone()),
+            (_, Some(address)) => (Server::Mapepire, address.clone()),
+            _ => return Ok(None),
+        };
+        let user = self.user.ok_or_else(|| self.needs("--user, the profile that signs on"))?;
         let trust = match (self.pin, &self.ca_file) {
             (Some(pin), _) => Trust::Pin(pin),
             (_, Some(path)) => Trust::CaFile(path.clone()),
             _ => Trust::SystemRoots,
         };
         let (timeout, rcac_exempt) = (self.source_timeout, self.rcac_exempt.clone());
-        Host::new(Login { address, user, password: self.password()?, trust, timeout, rcac_exempt }).map(Some)
+        let (password, trust) = (self.password(server)?, (!self.no_tls).then_some(trust));
+        Host::new(Login { server, address, user, password, trust, timeout, rcac_exempt }).map(Some)
+    }
+
+    pub fn needs(&self, what: &str) -> Error {
+        Error::usage(format!("{} needs {what}", if self.host.is_some() { "--host" } else { "--system" }))
     }
 
     /// For a command that asks the host about a journal.
     pub fn with_journal(&self, journal: Option<ObjectName>) -> Result<Option<(Host, ObjectName)>> {
-        let unnamed = || Error::usage("--host needs --journal LIB/JOURNAL");
+        let unnamed = || self.needs("--journal LIB/JOURNAL");
         self.host()?.map(|host| Ok((host, journal.ok_or_else(unnamed)?))).transpose()
     }
 
-    fn password(&self) -> Result<Password> {
+    fn password(&self, server: Server) -> Result<Password> {
         let Some(path) = &self.password_file else {
-            let text = std::env::var(PASSWORD_VARIABLE).map_err(|_| {
-                Error::usage(format!("--host needs a password: give --password-file, or set {PASSWORD_VARIABLE}"))
-            })?;
-            return Password::new(&text).map_err(|error| error.at(PASSWORD_VARIABLE));
+            let text = std::env::var(PASSWORD_VARIABLE)
+                .map_err(|_| self.needs(&format!("a password: give --password-file, or set {PASSWORD_VARIABLE}")))?;
+            return Password::new(&text, server).map_err(|error| error.at(PASSWORD_VARIABLE));
         };
         std::fs::read_to_string(path)
             .map_err(|error| Error::usage(error.to_string()))
-            .and_then(|text| Password::new(text.trim_start_matches('\u{feff}').trim_end()))
+            .and_then(|text| Password::new(text.trim_start_matches('\u{feff}').trim_end(), server))
             .map_err(|error| error.at(format_args!("--password-file {}", path.display())))
     }
 }
@@ -108,6 +124,18 @@ mod tests {
         assert!(host("--user ann", "").unwrap().is_none());
         let flags = format!("--host ibmi.invalid --user ann --pin {}AB", "ab:".repeat(31));
         assert!(host(&flags, "\u{feff}s3cret\r\n\r\n").unwrap().is_some());
+    }
+
+    #[test]
+    fn a_system_takes_any_password_and_has_tls_unless_told_otherwise() {
+        assert!(host("--system ibmi.invalid --user ann --no-tls", "a;b:c").unwrap().is_some());
+        for flags in [
+            "--system a.invalid --host b.invalid",
+            "--host a.invalid --no-tls",
+            "--system a.invalid --no-tls --ca-file FILE",
+        ] {
+            assert!(host(&format!("{flags} --user ann"), "s3cret").err().unwrap().contains("cannot be used with"));
+        }
     }
 
     #[test]

@@ -24,7 +24,7 @@ pub struct Args {
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
 
-    /// The library that the tables are in; needed where the definitions name none, and with --host
+    /// The library that the tables are in; needed where the definitions name none, and with --system or --host
     #[arg(long, value_name = "LIB", value_parser = Name::typed)]
     library: Option<Name>,
 
@@ -100,8 +100,9 @@ fn kept(outcomes: &[Outcome]) -> Vec<Error> {
 }
 
 async fn read_catalog(host: Option<Host>, defaults: Defaults, folder: &Folder) -> Result<Findings> {
-    let host = host.ok_or_else(|| Error::usage("give a FILE that defines tables, or --host and --library"))?;
-    let library = defaults.library.ok_or_else(|| Error::usage("--host needs --library, whose tables are mapped"))?;
+    let host = host.ok_or_else(|| Error::usage("give a FILE that defines tables, or --system and --library"))?;
+    let library =
+        defaults.library.ok_or_else(|| Error::usage("a live IBM i needs --library, whose tables are mapped"))?;
     let read = async |sql: &str, columns: &[&str]| {
         let mut rows = Rows::new(columns);
         for (number, row) in (1..).zip(host.query(&sql.trim_end().replace('?', &quote::string(library))).await?) {

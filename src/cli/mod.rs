@@ -7,6 +7,7 @@ mod completions;
 mod copying;
 mod demo;
 mod doctor;
+mod doctor_report;
 mod feed;
 mod forget;
 mod host;

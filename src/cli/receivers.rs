@@ -37,7 +37,7 @@ pub struct Args {
     #[arg(long, conflicts_with = "json")]
     commands: bool,
 
-    /// The subscription's journal; needed with --host
+    /// The subscription's journal; needed with --system or --host
     #[arg(long, value_name = "LIB/JOURNAL", value_parser = ObjectName::typed)]
     journal: Option<ObjectName>,
 
@@ -56,7 +56,7 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<ExitCode> {
     let (target, live) = (args.replica.target()?, args.host.with_journal(args.journal)?);
     if args.publish.is_some() && live.is_none() {
-        return Err(Error::usage("--publish needs --host and --journal"));
+        return Err(Error::usage("--publish needs --system or --host, and --journal"));
     }
     let client = target.connect().await?;
     let (now, trails) = ReceiverHistory::read_all(&client).await.map_err(|failure| failure.into_error(&target))?;

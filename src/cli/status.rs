@@ -242,7 +242,7 @@ impl View<'_> {
         if let Some((map, room)) = cl::too_wide(maps()) {
             tracing::warn!(
                 "{}: an outfile has room for only {room} bytes of its record. Give the columns past that `skip = true`, \
-                 or use `sync --host`",
+                 or use `sync --system`",
                 map.source
             );
         }

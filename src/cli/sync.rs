@@ -20,14 +20,14 @@ const POLL_INTERVAL: Duration = Duration::from_secs(2);
 #[derive(clap::Args)]
 pub struct Args {
     /// The folder that extracts are uploaded to
-    #[arg(long, value_name = "DIR", conflicts_with = "host")]
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["system", "host"])]
     watch: Option<PathBuf>,
 
     /// Delete an extract this long after it was applied; leave time for a failover, which can move the position back
     #[arg(long, value_name = "TIME", value_parser = duration)]
     remove_after: Option<Duration>,
 
-    /// The journal to poll, with --host
+    /// The journal to poll, with --system or --host
     #[arg(long, value_name = "LIB/JOURNAL", value_parser = ObjectName::typed)]
     journal: Option<ObjectName>,
 
@@ -64,8 +64,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
             start: args.start_at.map_or(Start::Head, Start::At),
             interval: interval.unwrap_or(POLL_INTERVAL),
         },
-        (None, Some(_), None) => return Err(Error::usage("--host needs --journal LIB/JOURNAL")),
-        (None, None, _) => return Err(Error::usage("no source is named: give --watch DIR, or --host and --journal")),
+        (None, Some(_), None) => return Err(args.host.needs("--journal LIB/JOURNAL")),
+        (None, None, _) => return Err(Error::usage("no source is named: give --watch DIR, or --system and --journal")),
     };
     let options = SyncOptions {
         maps: args.applying.maps.maps.clone(),

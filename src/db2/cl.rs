@@ -93,6 +93,10 @@ pub fn delete_receiver(receiver: ObjectName) -> Option<String> {
     receiver.is_plain().then(|| format!("DLTJRNRCV JRNRCV({receiver})"))
 }
 
+pub fn start_host_server() -> String {
+    "STRHOSTSVR SERVER(*DATABASE)".to_owned()
+}
+
 pub fn enable_profile() -> String {
     "CHGUSRPRF USRPRF(PROFILE) STATUS(*ENABLED)".to_owned()
 }

@@ -187,7 +187,7 @@ impl Findings {
             }
         }
         if self.draft_data_areas(defaults, folder) {
-            let note = "data areas are seldom journaled: start that with STRJRNOBJ, or remove their maps. `doctor --host` tells";
+            let note = "data areas are seldom journaled: start that with STRJRNOBJ, or remove their maps. `doctor --system` tells";
             self.notes.push(note.to_owned());
         }
         Ok(self)

@@ -129,7 +129,7 @@ pub fn check_room(plan: &Plan, part: &Part, extract: &Extract, layouts: [&TableM
             sequence,
             format!(
                 "lacks the contents of {}, since an outfile carries no LOB. Read the journal from a CSV export, whose \
-                 query `status` prints, or with `sync --host`; or give the table's LOBs skip = true in {}",
+                 query `status` prints, or with `sync --system`; or give the table's LOBs skip = true in {}",
                 lob.name, layouts[0].file
             ),
         );

@@ -201,7 +201,10 @@ struct InMemory {
 impl Entries for InMemory {
     fn read(&mut self, entry: &mut Entry) -> Result<bool> {
         let Some(held) = self.entries.get(self.next) else { return Ok(false) };
-        entry.clone_from(held);
+        let (mut nulls, mut data) = (std::mem::take(&mut entry.nulls), std::mem::take(&mut entry.data));
+        nulls.clone_from(&held.nulls);
+        data.clone_from(&held.data);
+        *entry = Entry { nulls, data, ..*held };
         self.next += 1;
         Ok(true)
     }

@@ -224,7 +224,6 @@ fn an_extract_that_catch_up_would_refuse_is_a_problem() {
     doctor(&site).args([site.file(&journal.take()[3..])]).run().says("follows receiver JRNLIB/RCV0002");
 }
 
-#[test]
 fn a_live_hosts_journal_and_files_are_judged() {
     let named = |name: &str| Table::new(&format!("SHOP/{name}"), [Column::packed("ID", 5, 0)]).key(&["ID"]);
     let (away, off) = (named("AWAY"), named("OFF"));
@@ -261,9 +260,14 @@ fn a_live_hosts_journal_and_files_are_judged() {
         "not-journaled",
         "layout",
     ];
+    let found: Vec<_> = found.into_iter().filter(|finding| finding["check"] != "assumption").collect();
     assert_eq!(checks(&found), expected.map(|check| format!("problem {check}")));
     assert_eq!(found[5]["fix"], "STRJRNPF FILE(SHOP/OFF) JRN(JRNLIB/JRN) IMAGES(*BOTH) OMTJRNE(*OPNCLO)");
-    assert!(host.system().statements.iter().all(|sql| sql.starts_with("SELECT ")));
+    assert!(host.system().statements.iter().all(|sql| sql.starts_with("SELECT ") || sql.starts_with("WITH ")));
     host.system().fault("JOURNAL_INFO", crate::stand_in::Fault::Disconnect);
     host.used_by(doctor(&site)).args(["--journal", JOURNAL]).run().exits(4);
+}
+
+crate::stand_in::over_both! {
+    a_live_hosts_journal_and_files_are_judged,
 }

@@ -152,7 +152,6 @@ fn what_cannot_be_mapped_gets_a_way_out() {
     map(&folder, &huge).run().exits(3).says("limit of 256 MiB");
 }
 
-#[test]
 fn a_live_hosts_catalog_gives_the_same_maps_as_its_export() {
     let (folder, host) = (Folder::new(), StandIn::start());
     let mut export = csv::Reader::from_reader(CATALOG.as_bytes());
@@ -165,5 +164,9 @@ fn a_live_hosts_catalog_gives_the_same_maps_as_its_export() {
     let from_file = to_folder("lib").args([folder.write("catalog.csv", CATALOG)]).run();
     assert!(from_file.exits(0).stdout.lines().skip(1).all(|line| line.ends_with("unchanged")));
     host.used_by(to_folder("o'hare")).run().exits(3).says("no physical file in O'HARE");
-    to_folder("lib").run().exits(2).says("or --host");
+    to_folder("lib").run().exits(2).says("or --system");
+}
+
+crate::stand_in::over_both! {
+    a_live_hosts_catalog_gives_the_same_maps_as_its_export,
 }

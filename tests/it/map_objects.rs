@@ -222,7 +222,6 @@ fn host_with(fields: &str) -> StandIn {
     host
 }
 
-#[test]
 fn a_live_host_gives_the_same_objects_as_its_exports() {
     let (folder, host) = (Folder::new(), host_with(FIELDS));
     let live = host.used_by(map(&folder)).run().exits(0).says("AUDIT").never_says("the maps lack");
@@ -233,7 +232,6 @@ fn a_live_host_gives_the_same_objects_as_its_exports() {
     assert_eq!(exported.stdout.replace("unchanged", "written"), live.stdout);
 }
 
-#[test]
 fn a_live_host_gives_maps_of_the_data_areas_that_it_journals() {
     let (folder, host) = (Folder::new(), host_with(FIELDS));
     host.system().add_data_area("LIB/NEXT", ["*DEC", "9", "2", "0"], &[]);
@@ -246,7 +244,6 @@ fn a_live_host_gives_maps_of_the_data_areas_that_it_journals() {
     assert!(!fs::exists(folder.join("maps/lib.scratch.dtaara.toml")).unwrap());
 }
 
-#[test]
 fn a_query_that_fails_costs_only_its_facts_and_changes_no_key() {
     let (folder, host) = (Folder::new(), host_with(&FIELDS.replace("KEYED UNIQUE,2", "ARRIVAL,2")));
     let rates = || fs::read_to_string(folder.join("maps/lib.rates.toml")).unwrap();
@@ -257,4 +254,10 @@ fn a_query_that_fails_costs_only_its_facts_and_changes_no_key() {
     host.system().fault("SYSPARTITIONINDEXES", Fault::Fail("57014", "The query was ended."));
     host.used_by(map(&folder)).args(["--force"]).run().exits(2).says("its key would change");
     assert_eq!(rates(), before);
+}
+
+crate::stand_in::over_both! {
+    a_live_host_gives_the_same_objects_as_its_exports,
+    a_live_host_gives_maps_of_the_data_areas_that_it_journals,
+    a_query_that_fails_costs_only_its_facts_and_changes_no_key,
 }

@@ -150,7 +150,6 @@ fn a_name_that_is_not_plain_reaches_no_command() {
     assert_eq!(outcome.stdout, "DLTJRNRCV JRNRCV(JRNLIB/RCV0001)\n");
 }
 
-#[test]
 fn a_live_host_adds_the_older_receivers_and_takes_the_list() {
     let (site, mut journal, host) = (Site::new(&[&items()]), Journal::new(), StandIn::start());
     let entries = switches(&mut journal, 4);
@@ -171,10 +170,9 @@ fn a_live_host_adds_the_older_receivers_and_takes_the_list() {
     );
     assert!(insert.contains("('REPLICA', 'JRNLIB', 'JRN', 'JRNLIB', 'RCV0002', '12603140700"), "{insert}");
     assert!(insert.contains("RCV0003") && !insert.contains("RCV0004"), "{insert}");
-    receivers(&site, &["--publish", "a/b"]).run().exits(2).says("needs --host");
+    receivers(&site, &["--publish", "a/b"]).run().exits(2).says("needs --system or --host");
 }
 
-#[test]
 fn a_hosts_newer_receivers_of_the_same_names_are_kept() {
     let (site, mut later, host) = (Site::new(&[&items()]), Journal::new(), StandIn::start());
     site.apply(&switches(&mut Journal::new(), 2)).exits(0);
@@ -203,4 +201,9 @@ fn a_clear_is_logged_once_it_has_committed_and_a_flood_is_counted() {
     let flood = site.apply_with(&journal.take(), &["--log-format", "json"]).exits(0);
     assert_eq!(events(&flood, "member-cleared").len(), 1000);
     assert_eq!(events(&flood, "clears-not-listed")[0]["count"], 200);
+}
+
+crate::stand_in::over_both! {
+    a_live_host_adds_the_older_receivers_and_takes_the_list,
+    a_hosts_newer_receivers_of_the_same_names_are_kept,
 }

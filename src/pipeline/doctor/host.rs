@@ -65,7 +65,7 @@ pub async fn check_host(
 }
 
 fn write_map_from_host(table: ObjectName) -> String {
-    format!("jrnsync map --host HOST --library {} --out NEW_FOLDER", shell_word(table.library))
+    format!("jrnsync map --system HOST --library {} --out NEW_FOLDER", shell_word(table.library))
 }
 
 async fn check_files(host: &Host, journal: ObjectName, maps: &Maps, findings: &mut Findings) -> Result<()> {

@@ -163,7 +163,7 @@ impl TableMap {
         let (cause, way_out): (Cow<_>, _) = match lack {
             Lack::Outfile => (
                 "its contents are missing, as in every outfile".into(),
-                "read the journal from a CSV export or with `sync --host`, and `load` the table if the entry is held",
+                "read the journal from a CSV export or with `sync --system`, and `load` the table if the entry is held",
             ),
             Lack::Minimized => (
                 "the entry is minimized, and it is not known what such an entry holds of a LOB".into(),

@@ -7,7 +7,7 @@ mod names;
 
 use std::fmt;
 
-pub(super) use self::cells::hex;
+pub(super) use self::cells::{Timestamps, hex};
 use self::columns::{Column, Places};
 use self::decoder::{ExportEntries, ImageSizes, Row};
 use super::csv::{CsvFile, CsvRows, LongFields};

@@ -1,12 +1,13 @@
 //! Row and column access control (RCAC). It acts on every query with no sign in the result, and not on the journal.
 
+use super::failures::printable;
 use super::host::Host;
 use super::record::Record;
-use super::reply::printable;
 use crate::db2::quote::string;
 use crate::error::{Error, Result};
 use crate::name::ObjectName;
 
+pub(super) const COLUMNS: &str = "RCAC_NAME, CONTROL_TYPE, SYSTEM_COLUMN_NAME, ENABLE";
 const MOST_NAMED: usize = 10;
 
 /// Fails unless the user is known to see every row, and every value that `record` reads, as it is stored.
@@ -15,8 +16,7 @@ pub(super) async fn check(host: &Host, table: ObjectName, record: &Record) -> Re
         return Ok(());
     }
     let sql = format!(
-        "SELECT RCAC_NAME, CONTROL_TYPE, SYSTEM_COLUMN_NAME, ENABLE FROM QSYS2.SYSCONTROLS \
-         WHERE SYSTEM_TABLE_SCHEMA = {} AND SYSTEM_TABLE_NAME = {}",
+        "SELECT {COLUMNS} FROM QSYS2.SYSCONTROLS WHERE SYSTEM_TABLE_SCHEMA = {} AND SYSTEM_TABLE_NAME = {}",
         string(table.library),
         string(table.name)
     );

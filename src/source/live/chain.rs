@@ -2,8 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::failures::printable;
 use super::host::Host;
-use super::reply::{Row, printable};
+use super::row::Row;
 use crate::db2::quote::string;
 use crate::error::{Error, Result};
 use crate::journal::JournalTime;

@@ -2,14 +2,17 @@
 
 use std::collections::BTreeSet;
 
+use super::failures::garbled;
 use super::host::Host;
-use super::reply::{Row, garbled};
+use super::row::Row;
 use super::slices::{self, Length, LongValue, SLICE};
 use crate::db2::quote::string;
 use crate::error::Result;
 use crate::journal::{Entry, EntryType, Job, JournalTime, Minimized};
 use crate::name::{Name, ObjectName};
 use crate::schema::{ENTRY_HEAD, MAX_ENTRY_DATA};
+use crate::source::JobDateFormat;
+use crate::source::export::Timestamps;
 use crate::source::indicators::read_indicators;
 
 const _: () = assert!(ENTRY_HEAD.is_multiple_of(SLICE));
@@ -44,15 +47,16 @@ impl Span {
              VARCHAR(COMMIT_CYCLE) AS COMMIT_CYCLE, OBJECT, INDICATOR_FLAG, IGNORE_ON_APPLY, MINIMIZED_ENTRY_DATA, \
              MINIMIZED_ON_FIELD_BOUNDARY, JOB_NUMBER, JOB_USER, JOB_NAME, PROGRAM_NAME, NULL_VALUE_INDICATORS, \
              {} FROM {} FETCH FIRST {most} ROWS ONLY",
-            slice_at(0),
+            slice_at(host, 0),
             self.table_function("")
         );
         let mut cursor = host.cursor(&[], &sql, ROW_BYTES).await?;
         let (mut entries, mut bytes) = (Vec::<Entry>::new(), 0);
+        let mut timestamps = Timestamps::new(JobDateFormat::Ymd);
         while entries.len() < most
             && let Some(row) = cursor.next().await?
         {
-            let entry = entry(&row, self.receiver)?;
+            let entry = entry(&row, self.receiver, &mut timestamps)?;
             let in_order = entries.last().is_none_or(|last| last.sequence < entry.sequence);
             if !in_order || !(self.from.unwrap_or(0)..=self.to.unwrap_or(u64::MAX)).contains(&entry.sequence) {
                 return Err(garbled(format!("entry {} of {} is out of order", entry.sequence, self.receiver)));
@@ -101,9 +105,7 @@ impl Span {
     }
 
     async fn read_whole(self, host: &Host, entry: &mut Entry) -> Result<()> {
-        let (sequence, at) = (entry.sequence, Some(entry.sequence));
-        let (table, condition) =
-            (Self { from: at, to: at, ..self }.table_function(""), format!("SEQUENCE_NUMBER = {sequence}"));
+        let (sequence, (table, condition)) = (entry.sequence, self.only(entry.sequence));
         let data = LongValue { host, setup: &[], value: "ENTRY_DATA", table: &table, condition: &condition };
         let whole = match data.length().await? {
             Length::Bytes(length) if length > MAX_ENTRY_DATA => return Ok(()),
@@ -114,6 +116,12 @@ impl Span {
         entry.data = whole.ok_or_else(|| garbled(format!("the rest of entry {sequence} is missing")))?;
         entry.padded = false;
         Ok(())
+    }
+
+    /// The table and the condition that give one entry.
+    pub fn only(self, sequence: u64) -> (String, String) {
+        let at = Some(sequence);
+        (Self { from: at, to: at, ..self }.table_function(""), format!("SEQUENCE_NUMBER = {sequence}"))
     }
 
     pub async fn first(self, host: &Host) -> Result<Option<Entry>> {
@@ -147,7 +155,7 @@ impl Span {
         let (Some(first), Some(last)) = (wide.first(), wide.last()) else { return Ok(()) };
         let sql = format!(
             "SELECT VARCHAR(SEQUENCE_NUMBER) AS SEQUENCE_NUMBER, {} FROM {} WHERE SEQUENCE_NUMBER IN ({})",
-            slice_at(offset),
+            slice_at(host, offset),
             Self { from: Some(first.sequence), to: Some(last.sequence), ..self }
                 .table_function(", JOURNAL_CODES => 'R'"),
             wide.iter().map(|entry| entry.sequence.to_string()).collect::<Vec<_>>().join(", ")
@@ -183,12 +191,12 @@ impl Span {
 }
 
 /// Asking for `LENGTH(ENTRY_DATA)` beside it would make each row several times as slow.
-fn slice_at(offset: usize) -> String {
-    format!("{} AS DATA_SLICE", slices::hex_of("ENTRY_DATA", offset + 1))
+fn slice_at(host: &Host, offset: usize) -> String {
+    format!("{} AS DATA_SLICE", slices::select(host.binary(), "ENTRY_DATA", offset + 1))
 }
 
 fn slice(row: &Row) -> Result<Vec<u8>> {
-    slices::decode(row.text("DATA_SLICE")?)
+    slices::decode(row.value("DATA_SLICE")?).map(Option::unwrap_or_default)
 }
 
 /// What an entry takes in memory.
@@ -197,22 +205,32 @@ pub(super) fn size(entry: &Entry) -> usize {
 }
 
 /// The entry with the first slice of its data.
-fn entry(row: &Row, receiver: ObjectName) -> Result<Entry> {
-    let kind = format!("{}{:2}", row.text("JOURNAL_CODE")?, row.text("JOURNAL_ENTRY_TYPE")?);
-    let kind = EntryType(kind.as_bytes().try_into().map_err(|_| garbled(format!("{kind:?} is no entry type")))?);
-    let object = row.text("OBJECT")?;
-    let part = |index: usize| Name::from_units(object.encode_utf16().skip(10 * index));
+fn entry(row: &Row, receiver: ObjectName, timestamps: &mut Timestamps) -> Result<Entry> {
+    let sequence = row.required("SEQUENCE_NUMBER")?;
+    let kind = match (row.text("JOURNAL_CODE")?.as_bytes(), row.text("JOURNAL_ENTRY_TYPE")?.as_bytes()) {
+        (&[code], letters @ ([] | [_] | [_, _])) => {
+            EntryType([code, *letters.first().unwrap_or(&b' '), *letters.get(1).unwrap_or(&b' ')])
+        }
+        (code, letters) => {
+            return Err(garbled(format!("{}{} is no entry type", code.escape_ascii(), letters.escape_ascii())));
+        }
+    };
+    let time = row.text("ENTRY_TIMESTAMP")?;
+    let time = timestamps.read(time.as_bytes()).map_err(|_| garbled(format!("ENTRY_TIMESTAMP is {time:?}")))?;
+    let rrn = row.optional::<i128>("COUNT_OR_RRN")?.and_then(|count| count.try_into().ok()).unwrap_or(0);
+    let cycle = row.optional("COMMIT_CYCLE")?.unwrap_or(0);
+    let mut object = row.text("OBJECT")?.encode_utf16();
+    let [file, library, member] = [(); 3].map(|()| Name::from_units(object.by_ref().take(10)));
     // Fields that the journal does not collect can hold anything.
     let name = |column| row.text(column).map(|text| Name::from_units(text.encode_utf16()));
-    let data = slice(row)?;
-    Ok(Entry {
-        sequence: row.required("SEQUENCE_NUMBER")?,
-        time: row.required("ENTRY_TIMESTAMP")?,
+    let mut entry = Entry {
+        sequence,
+        time,
         kind,
-        cycle: row.optional("COMMIT_CYCLE")?.unwrap_or(0),
-        table: ObjectName::new(part(1), part(0)),
-        member: part(2),
-        rrn: row.optional::<i128>("COUNT_OR_RRN")?.and_then(|count| count.try_into().ok()).unwrap_or(0),
+        cycle,
+        table: ObjectName::new(library, file),
+        member,
+        rrn,
         flag: row.text("INDICATOR_FLAG")?.bytes().next().unwrap_or(b' '),
         ignore_on_apply: row.switch("IGNORE_ON_APPLY")?,
         minimized: minimized(row)?,
@@ -225,16 +243,22 @@ fn entry(row: &Row, receiver: ObjectName) -> Result<Entry> {
             program: name("PROGRAM_NAME")?,
         },
         nulls: if kind.code() == b'R' { null_indicators(row.text("NULL_VALUE_INDICATORS")?)? } else { Vec::new() },
-        padded: data.len() == SLICE,
-        data,
-    })
+        data: slice(row)?,
+        padded: false,
+    };
+    entry.padded = entry.data.len() == SLICE;
+    Ok(entry)
 }
 
 fn minimized(row: &Row) -> Result<Minimized> {
-    if row.text("MINIMIZED_ENTRY_DATA")? == "2" || row.switch("MINIMIZED_ON_FIELD_BOUNDARY")? == Some(true) {
+    if row.text("MINIMIZED_ENTRY_DATA")? == "2" {
         return Ok(Minimized::Fields);
     }
-    Ok(if row.switch("MINIMIZED_ENTRY_DATA")? == Some(true) { Minimized::File } else { Minimized::No })
+    Ok(match (row.switch("MINIMIZED_ENTRY_DATA")?, row.switch("MINIMIZED_ON_FIELD_BOUNDARY")?) {
+        (_, Some(true)) => Minimized::Fields,
+        (Some(true), _) => Minimized::File,
+        _ => Minimized::No,
+    })
 }
 
 fn null_indicators(text: &str) -> Result<Vec<u8>> {

@@ -3,20 +3,20 @@
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rustls::ClientConfig;
-use serde_json::json;
 
-use super::connection::{Connection, MAX_REPLY_BYTES, SignOn};
-use super::login::Login;
-use super::reply::{Heading, Row};
+use super::login::{Login, Server};
+use super::row::{Page, Row};
+use super::transport::{Binary, Heading, Job, SignOn};
 use crate::error::{Error, Result};
 use crate::name::ObjectName;
 
-const MAX_PAGE_ROWS: usize = 5000;
 const MAX_RESULT_BYTES: usize = 512 << 20;
+/// A password that may be wrong is not sent more often than this. By default, the third disables the profile.
+const MOST_UNANSWERED: usize = 2;
 /// Db2's longest row, with room for UTF-8.
 const ANY_ROW_BYTES: usize = 64 << 10;
 
-/// An IBM i behind a Mapepire server. Clones share a spare connection, and the memory of a refused password.
+/// An IBM i. Clones share a spare connection, and the memory of a refused password.
 ///
 /// Whoever runs a statement owns its connection, and gives it back only after a clean end. So an error or a
 /// cancelled future closes the connection, and no late reply can be taken for another's.
@@ -25,17 +25,23 @@ pub struct Host(Arc<Shared>);
 
 struct Shared {
     login: Login,
-    tls: Arc<ClientConfig>,
-    spare: Mutex<Option<Connection>>,
+    tls: Option<Arc<ClientConfig>>,
+    spare: Mutex<Option<Job>>,
     /// Sign-ons take turns, so that a wrong password counts against the profile only once.
-    signing_on: tokio::sync::Mutex<()>,
+    signing_on: tokio::sync::Mutex<SignOns>,
     refusal: OnceLock<Error>,
+}
+
+#[derive(Default)]
+struct SignOns {
+    is_password_right: bool,
+    unanswered: usize,
 }
 
 impl Host {
     /// Does not connect yet.
     pub fn new(login: Login) -> Result<Self> {
-        let tls = Arc::new(login.trust.client_config()?);
+        let tls = login.trust.as_ref().map(|trust| trust.client_config().map(Arc::new)).transpose()?;
         let (spare, signing_on, refusal) = Default::default();
         Ok(Self(Arc::new(Shared { login, tls, spare, signing_on, refusal })))
     }
@@ -43,6 +49,14 @@ impl Host {
     /// Once true, every call fails with the same error, and nothing more is sent.
     pub fn password_refused(&self) -> bool {
         self.0.refusal.get().is_some()
+    }
+
+    pub fn server(&self) -> Server {
+        self.0.login.server
+    }
+
+    pub(super) fn binary(&self) -> Binary {
+        if self.server() == Server::Database { Binary::AsBytes } else { Binary::AsHex }
     }
 
     /// Whether the operator vouches that the user sees all of this table.
@@ -55,7 +69,7 @@ impl Host {
         let mut cursor = self.cursor(&[], sql, ANY_ROW_BYTES).await?;
         let (mut rows, mut bytes) = (Vec::new(), 0);
         while let Some(row) = cursor.next().await? {
-            bytes += row.size();
+            bytes += size_of::<Row>() + if row.place == 0 { row.page.block.size() } else { 0 };
             if bytes > MAX_RESULT_BYTES {
                 return Err(self.blame(Error::refused("a result is larger than 512 MiB; ask for fewer tables")));
             }
@@ -74,7 +88,17 @@ impl Host {
     /// Runs a statement that gives no rows, outside commitment control.
     pub async fn execute(&self, sql: &str) -> Result<()> {
         let mut connection = self.connection().await?;
-        execute(&mut connection, sql).await.map_err(|error| self.blame(error))?;
+        connection.execute(sql).await.map_err(|error| self.blame(error))?;
+        self.give_back(connection);
+        Ok(())
+    }
+
+    /// Commits and rolls back a transaction that only reads. Mapepire is never asked for one.
+    pub(super) async fn try_commitment_control(&self, query: &str) -> Result<()> {
+        let mut connection = self.connection().await?;
+        if let Job::Database(connection) = &mut connection {
+            connection.try_commitment_control(query).await.map_err(|error| self.blame(error))?;
+        }
         self.give_back(connection);
         Ok(())
     }
@@ -82,88 +106,99 @@ impl Host {
     /// Opens a query whose rows take at most `row_bytes` each, after running `setup` in the same job.
     pub(super) async fn cursor(&self, setup: &[String], sql: &str, row_bytes: usize) -> Result<Cursor> {
         let mut connection = self.connection().await?;
-        let page_rows = (MAX_REPLY_BYTES / 2 / row_bytes).clamp(1, MAX_PAGE_ROWS);
         let opening = async {
             for statement in setup {
-                execute(&mut connection, statement).await?;
+                connection.execute(statement).await?;
             }
-            let mut reply =
-                connection.request(json!({"type": "sql", "sql": sql, "rows": page_rows, "terse": true})).await?;
-            let (id, headings) = (reply.id.clone(), reply.headings()?);
+            let headings = connection.open(sql, row_bytes).await?;
             let columns = headings.iter().map(|heading| heading.name.clone()).collect();
-            let (rows, done) = reply.page(&columns, page_rows)?;
-            let (connection, page) = (Some(connection), rows.into_iter());
-            Ok(Cursor { host: self.clone(), connection, id, headings, columns, page_rows, page, done })
+            let page = Arc::new(Page { columns, block: Default::default() });
+            Ok(Cursor { host: self.clone(), connection: Some(connection), headings, page, next: 0, is_done: false })
         };
         opening.await.map_err(|error| self.blame(error))
     }
 
-    fn blame(&self, error: Error) -> Error {
-        error.at(format_args!("IBM i {}", self.0.login.address))
+    /// The message, for others to read: without the host's address and the profile.
+    pub(super) fn without_names(&self, error: &Error) -> String {
+        let login = &self.0.login;
+        let message = error.to_string().replace(&format!("IBM i {}: ", login.place()), "");
+        if message.contains("--pin") {
+            return "the host's certificate is not trusted".to_owned();
+        }
+        // Db2 calls the system by the first part of its name, in upper case.
+        let name = login.address.name();
+        let system = name.split('.').next().filter(|first| first.parse::<u8>().is_err()).unwrap_or(name).to_uppercase();
+        message.replace(name, "HOST").replace(&system, "HOST").replace(&login.user.to_string(), "PROFILE")
     }
 
-    async fn connection(&self) -> Result<Connection> {
+    fn blame(&self, error: Error) -> Error {
+        error.at(format_args!("IBM i {}", self.0.login.place()))
+    }
+
+    async fn connection(&self) -> Result<Job> {
         let Shared { login, tls, spare, signing_on, refusal } = &*self.0;
-        let _turn = signing_on.lock().await;
+        let mut sign_ons = signing_on.lock().await;
         if let Some(refusal) = refusal.get() {
             return Err(refusal.clone());
         }
         if let Some(connection) = spare.lock().unwrap_or_else(PoisonError::into_inner).take() {
             return Ok(connection);
         }
-        match Connection::sign_on(login, tls.clone()).await.map_err(|error| self.blame(error))? {
-            SignOn::Accepted(connection) => Ok(*connection),
-            SignOn::Refused(reason) => {
-                let error = self.blame(Error::halted(format!(
-                    "the sign-on of {} was refused ({reason}). It is not tried again, since that would disable the \
-                     profile: correct the password or the profile, then start jrnsync anew",
-                    login.user
-                )));
-                Err(refusal.get_or_init(|| error).clone())
+        let reason = match Box::pin(Job::sign_on(login, tls.clone())).await.map_err(|error| self.blame(error))? {
+            SignOn::Accepted(connection) => {
+                sign_ons.is_password_right = true;
+                return Ok(connection);
             }
-        }
+            SignOn::Refused(reason) => reason,
+            SignOn::Unanswered(error) => {
+                sign_ons.unanswered += 1;
+                if sign_ons.is_password_right || sign_ons.unanswered < MOST_UNANSWERED {
+                    return Err(self.blame(error));
+                }
+                format!("or so it may be, since it was twice left unanswered: {error}")
+            }
+        };
+        let error = self.blame(Error::halted(format!(
+            "the sign-on of {} was refused ({reason}). It is not tried again, since that would disable the profile: \
+             correct the password or the profile, then start jrnsync anew",
+            login.user
+        )));
+        Err(refusal.get_or_init(|| error).clone())
     }
 
-    fn give_back(&self, connection: Connection) {
+    fn give_back(&self, connection: Job) {
         if connection.is_reusable() {
             *self.0.spare.lock().unwrap_or_else(PoisonError::into_inner) = Some(connection);
         }
     }
 }
 
-async fn execute(connection: &mut Connection, sql: &str) -> Result<()> {
-    let reply = connection.request(json!({"type": "sql", "sql": sql, "rows": 1, "terse": true})).await?;
-    connection.close_statement(&reply.id, false).await
-}
-
 /// An open query, with a connection to itself.
 pub(super) struct Cursor {
     host: Host,
-    connection: Option<Connection>,
-    id: String,
+    connection: Option<Job>,
     headings: Vec<Heading>,
-    columns: Arc<[String]>,
-    page_rows: usize,
-    page: std::vec::IntoIter<Row>,
-    done: bool,
+    page: Arc<Page>,
+    next: usize,
+    is_done: bool,
 }
 
 impl Cursor {
     /// Closes the query after its last row. A cursor that was closed on the host also reports its last row, too early.
     pub async fn next(&mut self) -> Result<Option<Row>> {
-        if self.page.len() == 0 && !self.done {
+        if self.next == self.page.block.rows() && !self.is_done {
             self.fetch().await.map_err(|error| self.host.blame(error))?;
         }
-        let row = self.page.next();
-        if row.is_none() {
-            self.close().await?;
+        if self.is_done {
+            return self.close().await.map(|()| None);
         }
-        Ok(row)
+        self.next += 1;
+        Ok(Some(Row { page: self.page.clone(), place: self.next - 1, last_column: 0.into() }))
     }
 
     pub async fn close(&mut self) -> Result<()> {
         if let Some(mut connection) = self.connection.take() {
-            connection.close_statement(&self.id, self.done).await.map_err(|error| self.host.blame(error))?;
+            connection.close().await.map_err(|error| self.host.blame(error))?;
             self.host.give_back(connection);
         }
         Ok(())
@@ -171,9 +206,11 @@ impl Cursor {
 
     async fn fetch(&mut self) -> Result<()> {
         let mut connection = self.connection.take().ok_or_else(|| Error::unreachable("the query was broken off"))?;
-        let reply = connection.request(json!({"type": "sqlmore", "cont_id": self.id, "rows": self.page_rows})).await?;
-        let (rows, done) = reply.page(&self.columns, self.page_rows)?;
-        (self.connection, self.page, self.done) = (Some(connection), rows.into_iter(), done);
+        match Box::pin(connection.fetch()).await? {
+            Some(block) => (self.page, self.next) = (Arc::new(Page { columns: self.page.columns.clone(), block }), 0),
+            None => self.is_done = true,
+        }
+        self.connection = Some(connection);
         Ok(())
     }
 }

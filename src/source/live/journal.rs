@@ -139,7 +139,7 @@ impl LiveJournal {
         let first = from.map_or(receiver.first, |place| place.sequence);
         if receiver.is_attached() && first > receiver.last {
             return Err(Error::halted(format!(
-                "entry {first} lies beyond the last of the attached receiver {}, which is {}. Check --host and \
+                "entry {first} lies beyond the last of the attached receiver {}, which is {}. Check the host and \
                  --journal; if the journal was created anew, reload every table under a new subscription",
                 receiver.name, receiver.last
             )));

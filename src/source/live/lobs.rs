@@ -1,9 +1,10 @@
 //! The LOBs of a table's rows. A row comes with the first slice of each, and a longer one takes a query of its own.
 
+use super::failures::garbled;
 use super::host::Host;
-use super::reply::garbled;
 use super::slices::{self, Length, LongValue};
 use crate::error::{Error, Result};
+use crate::host_server::Value;
 use crate::schema::{LobKind, MAX_LOB_BYTES, TableMap, too_large};
 
 /// How often a value may change while it is read.
@@ -31,8 +32,9 @@ pub fn as_blob(column: &str, kind: LobKind) -> String {
 
 impl Lob {
     /// From the length and the first slice that came with the row.
-    pub fn new(column: usize, expression: &str, length: &str, slice: &str) -> Result<Self> {
-        let (length, bytes): (usize, _) = (length.trim().parse().map_err(garbled)?, slices::decode(slice)?);
+    pub fn new(column: usize, expression: &str, length: &str, slice: Value) -> Result<Self> {
+        let (length, bytes): (usize, _) =
+            (length.trim().parse().map_err(garbled)?, slices::decode(slice)?.unwrap_or_default());
         if bytes.len() != length.min(slices::SLICE) {
             return Err(garbled(format!("a LOB of {length} bytes starts with a slice of {}", bytes.len())));
         }

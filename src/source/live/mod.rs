@@ -1,17 +1,20 @@
-//! A live IBM i, asked in SQL through a Mapepire server.
+//! A live IBM i, asked in SQL through its database host server or through Mapepire.
 
 mod access_control;
 mod area;
 mod chain;
-mod connection;
+mod database;
 mod entries;
+mod failures;
 mod host;
 mod journal;
 mod lobs;
 mod login;
+mod mapepire;
+mod probes;
 mod publish;
 mod record;
-mod reply;
+mod row;
 mod settings;
 mod slices;
 mod start;
@@ -19,12 +22,14 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod tls;
+mod transport;
 
 pub use chain::Receiver;
 pub use entries::Limit;
 pub use host::Host;
 pub use journal::LiveJournal;
-pub use login::{Address, Login, Password};
+pub use login::{Address, Login, Password, Server};
+pub use probes::{Outcome, Probe, probe};
 pub use settings::{CACHING, Minimizing};
 pub use start::{Bookmark, Start};
 pub use table::TableCopy;

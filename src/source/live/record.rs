@@ -2,11 +2,14 @@
 
 use std::ops::Range;
 
+use super::failures::{garbled, printable};
 use super::lobs::{self, Lob};
-use super::reply::{Heading, Row, garbled, printable};
+use super::row::{self, Row};
 use super::slices::{self, SLICE};
+use super::transport::{Binary, Heading};
 use crate::db2::quote::identifier;
 use crate::error::{Error, Result};
+use crate::host_server::Value;
 use crate::name::Name;
 use crate::schema::{LobKind, TableMap, ValueType};
 
@@ -27,6 +30,13 @@ pub(super) struct Record {
     pub lobs: Vec<Lob>,
 }
 
+/// A column of the query.
+pub(super) struct Selected {
+    pub sql: String,
+    length: usize,
+    pub is_binary: bool,
+}
+
 struct SourceColumn {
     name: String,
     /// The column in SQL.
@@ -42,6 +52,8 @@ enum Form {
     Bytes {
         unit: usize,
         varying: bool,
+        /// A string of single bytes, which a cast to binary leaves as it is. A number needs `HEX`.
+        is_string: bool,
     },
     /// `HEX` would show these, and timestamps, in an internal form.
     DateOrTime,
@@ -66,10 +78,8 @@ impl Record {
     /// SQL shows such a record as one column of characters, or as several if the file has a key.
     pub fn program_described(headings: &[Heading], map: &TableMap) -> Result<Self> {
         let mut end = 0;
-        let column = |Heading { name, data_type, precision }: &Heading| {
-            let is_flat = data_type.as_ref().is_some_and(|name| name.starts_with("CHAR") || name == "BINARY");
-            let length = precision.and_then(|length| usize::try_from(length).ok());
-            let length = length.filter(|&length| is_flat && length <= usize::from(u16::MAX) - end).ok_or_else(|| {
+        let column = |Heading { name, flat_length }: &Heading| {
+            let length = flat_length.filter(|&length| length <= usize::from(u16::MAX) - end).ok_or_else(|| {
                 Error::halted(
                     "QSYS2.SYSCOLUMNS2 lists no columns of it, and it is not program-described. Check that the user \
                      has *USE authority to it",
@@ -81,7 +91,7 @@ impl Record {
                 expression: identifier(name),
                 place: end - length..end,
                 nullable: false,
-                form: Form::Bytes { unit: 1, varying: false },
+                form: Form::Bytes { unit: 1, varying: false, is_string: true },
             })
         };
         Self::new(headings.iter().map(column).collect::<Result<_>>()?, map)
@@ -105,37 +115,38 @@ impl Record {
         self.columns.iter().any(|column| column.name == name && column.form == Form::Unread)
     }
 
-    /// The expressions to select, and the most bytes that their values take.
-    pub fn select_list(&self) -> (Vec<String>, usize) {
-        let cells: Vec<_> = self.columns.iter().flat_map(SourceColumn::cells).collect();
-        let bytes = cells.iter().map(|(_, bytes)| bytes + 4).sum();
-        let cell = |(sql, length)| match bytes > MAX_PLAIN_ROW && length > SHORT {
-            true => format!("CAST({sql} AS CLOB({length}))"),
-            false => sql,
-        };
-        (cells.into_iter().map(cell).collect(), bytes)
+    /// The columns to select, and the most bytes that their values take.
+    pub fn select_list(&self, binary: Binary) -> (Vec<Selected>, usize) {
+        let mut cells: Vec<_> = self.columns.iter().flat_map(|column| column.cells(binary)).collect();
+        let bytes = cells.iter().map(|cell| cell.length + 4).sum();
+        for Selected { sql, length, is_binary } in
+            cells.iter_mut().filter(|cell| bytes > MAX_PLAIN_ROW && cell.length > SHORT)
+        {
+            *sql = format!("CAST({sql} AS {}({length}))", if *is_binary { "BLOB" } else { "CLOB" });
+        }
+        (cells, bytes)
     }
 
     /// Takes the values of [`Self::select_list`].
-    pub fn fill<'a>(&mut self, mut values: impl Iterator<Item = Option<&'a str>>) -> Result<()> {
+    pub fn fill<'a>(&mut self, mut values: impl Iterator<Item = Value<'a>>) -> Result<()> {
         self.texts.clear();
         self.lobs.clear();
         for (position, (column, indicator)) in self.columns.iter().zip(&mut self.nulls).enumerate() {
             let mut next = || values.next().ok_or_else(|| garbled("a row lacks columns"));
             *indicator = match column.form {
                 Form::Unread => b'0',
-                Form::DateOrTime | Form::TimestampOrBoolean => next()?.map_or(b'1', |text| {
+                Form::DateOrTime | Form::TimestampOrBoolean => row::text(next()?)?.map_or(b'1', |text| {
                     self.texts.push(text.to_owned());
                     b'9'
                 }),
-                Form::Lob => match (next()?, next()?) {
+                Form::Lob => match (row::text(next()?)?, next()?) {
                     (None, _) => b'1',
                     (Some(length), slice) => {
-                        self.lobs.push(Lob::new(position, &column.expression, length, slice.unwrap_or_default())?);
+                        self.lobs.push(Lob::new(position, &column.expression, length, slice)?);
                         b'9'
                     }
                 },
-                Form::Bytes { unit, varying } => {
+                Form::Bytes { unit, varying, .. } => {
                     let present = fill_field(&mut self.image[column.place.clone()], unit, varying, next);
                     if present.map_err(|error| error.at(format_args!("column {}", column.name)))? { b'0' } else { b'1' }
                 }
@@ -157,24 +168,29 @@ fn fill_field<'a>(
     field: &mut [u8],
     unit: usize,
     varying: bool,
-    mut next: impl FnMut() -> Result<Option<&'a str>>,
+    mut next: impl FnMut() -> Result<Value<'a>>,
 ) -> Result<bool> {
     let (prefix, room) = field.split_at_mut(if varying { 2 } else { 0 });
     let (mut left, mut present) = (room.len(), true);
     if varying {
-        let units: u16 = next()?.map_or(Ok(0), |units| units.trim().parse()).map_err(garbled)?;
+        let units: u16 = row::text(next()?)?.map_or(Ok(0), |units| units.trim().parse()).map_err(garbled)?;
         prefix.copy_from_slice(&units.to_be_bytes());
         left = usize::from(units) * unit;
     }
     for slice in room.chunks_mut(SLICE) {
-        let Some(digits) = next()? else {
-            present = false;
-            continue;
-        };
-        let used = left.min(slice.len());
         // What follows the end of a varying field is padding.
-        let digits = digits.get(..2 * used).filter(|_| varying).unwrap_or(digits);
-        hex::decode_to_slice(digits, &mut slice[..used]).map_err(garbled)?;
+        let used = left.min(slice.len());
+        match next()? {
+            Value::Null => present = false,
+            Value::Text(digits) => {
+                let digits = digits.get(..2 * used).filter(|_| varying).unwrap_or(digits);
+                hex::decode_to_slice(digits, &mut slice[..used]).map_err(garbled)?;
+            }
+            Value::Bytes(bytes) => {
+                let whole = bytes.get(..used).filter(|_| varying || bytes.len() == used);
+                slice[..used].copy_from_slice(whole.ok_or_else(|| garbled(format!("it has {} bytes", bytes.len())))?);
+            }
+        }
         left -= used;
     }
     Ok(present)
@@ -193,13 +209,15 @@ impl SourceColumn {
             (_, None) if index.is_some() => Form::Unread,
             _ if lob.is_some() && lob == LobKind::named(kind) => Form::Lob,
             _ if lob.is_some() && kind != "DISTINCT" => return Err(unlike()),
-            (
-                "CHAR" | "BINARY" | "DECIMAL" | "NUMERIC" | "SMALLINT" | "INTEGER" | "BIGINT" | "FLOAT" | "DECFLOAT",
-                _,
-            ) => Form::Bytes { unit: 1, varying: false },
-            ("GRAPHIC", _) => Form::Bytes { unit: 2, varying: false },
-            ("VARCHAR" | "VARBIN" | "ROWID", _) if length > 2 => Form::Bytes { unit: 1, varying: true },
-            ("VARG", _) if length > 2 => Form::Bytes { unit: 2, varying: true },
+            ("CHAR" | "BINARY", _) => Form::Bytes { unit: 1, varying: false, is_string: true },
+            ("DECIMAL" | "NUMERIC" | "SMALLINT" | "INTEGER" | "BIGINT" | "FLOAT" | "DECFLOAT", _) => {
+                Form::Bytes { unit: 1, varying: false, is_string: false }
+            }
+            ("GRAPHIC", _) => Form::Bytes { unit: 2, varying: false, is_string: false },
+            ("VARCHAR" | "VARBIN" | "ROWID", _) if length > 2 => {
+                Form::Bytes { unit: 1, varying: true, is_string: true }
+            }
+            ("VARG", _) if length > 2 => Form::Bytes { unit: 2, varying: true, is_string: false },
             ("DATE", Some(ValueType::Date)) | ("TIME", Some(ValueType::Time)) => Form::DateOrTime,
             ("TIMESTMP", Some(ValueType::Timestamp | ValueType::Text)) | ("BOOLEAN", Some(ValueType::Boolean)) => {
                 Form::TimestampOrBoolean
@@ -221,24 +239,32 @@ impl SourceColumn {
         Ok(Self { name: name.to_string(), expression, place, nullable: row.text("IS_NULLABLE")? == "Y", form })
     }
 
-    /// Each expression, with the length of its value.
-    fn cells(&self) -> Vec<(String, usize)> {
+    fn cells(&self, binary: Binary) -> Vec<Selected> {
         let name = &self.expression;
-        let (unit, varying) = match self.form {
+        let short = |sql| Selected { sql, length: SHORT, is_binary: false };
+        let bytes =
+            |sql, length, is_binary| Selected { sql, length: if is_binary { length } else { 2 * length }, is_binary };
+        let (unit, varying, is_binary) = match self.form {
             Form::Unread => return Vec::new(),
-            Form::DateOrTime => return vec![(format!("CHAR({name}, ISO)"), SHORT)],
-            Form::TimestampOrBoolean => return vec![(format!("VARCHAR({name})"), SHORT)],
+            Form::DateOrTime => return vec![short(format!("CHAR({name}, ISO)"))],
+            Form::TimestampOrBoolean => return vec![short(format!("VARCHAR({name})"))],
             Form::Lob => {
-                return vec![(format!("VARCHAR(LENGTH({name}))"), SHORT), (slices::hex_of(name, 1), 2 * SLICE)];
+                let first = bytes(slices::select(binary, name, 1), SLICE, binary == Binary::AsBytes);
+                return vec![short(format!("VARCHAR(LENGTH({name}))")), first];
             }
-            Form::Bytes { unit, varying } => (unit, varying),
+            Form::Bytes { unit, varying, is_string } => (unit, varying, is_string && binary == Binary::AsBytes),
         };
-        let room = self.place.len() - if varying { 2 } else { 0 };
+        let (room, function) =
+            (self.place.len() - if varying { 2 } else { 0 }, if is_binary { "VARBINARY" } else { "HEX" });
         let slices = (0..room).step_by(SLICE).map(|offset| match (room - offset).min(SLICE) {
-            bytes if bytes == room => (format!("HEX({name})"), 2 * bytes),
-            bytes => (format!("HEX(SUBSTR({name}, {}, {}))", offset / unit + 1, bytes / unit), 2 * bytes),
+            length if length == room => bytes(format!("{function}({name})"), length, is_binary),
+            length => bytes(
+                format!("{function}(SUBSTR({name}, {}, {}))", offset / unit + 1, length / unit),
+                length,
+                is_binary,
+            ),
         });
-        varying.then(|| (format!("VARCHAR(LENGTH({name}))"), SHORT)).into_iter().chain(slices).collect()
+        varying.then(|| short(format!("VARCHAR(LENGTH({name}))"))).into_iter().chain(slices).collect()
     }
 }
 

@@ -1,7 +1,8 @@
 //! How a journal is set up, and how files are journaled.
 
+use super::failures::printable;
 use super::host::Host;
-use super::reply::{Row, printable};
+use super::row::Row;
 use crate::db2::quote::string;
 use crate::error::{Error, Result};
 use crate::name::{Name, ObjectName};

@@ -1,24 +1,29 @@
-//! A long binary value, read as rows of hex.
+//! A long binary value, read as rows of slices.
 //!
 //! A BLOB is never selected as it is: some Mapepire servers send it whole, however large, and others send only a URL.
 //! A cast to VARBINARY cuts it at 32,740 bytes in silence.
 
+use super::failures::garbled;
 use super::host::Host;
-use super::reply::{Row, garbled};
+use super::row::{self, Row};
+use super::transport::Binary;
 use crate::error::Result;
+use crate::host_server::Value;
 
 /// `HEX` takes at most 16,336 bytes and a result row about 32,000, so data comes in slices. One that is not full is the
 /// last.
 pub const SLICE: usize = 8000;
 
-/// The hex of the slice of `value` that starts at a byte, counted from 1.
-pub fn hex_of(value: &str, start: impl std::fmt::Display) -> String {
-    format!("HEX(CAST(SUBSTRING({value}, {start}, {SLICE}) AS VARBINARY({SLICE})))")
+/// The slice of `value` that starts at a byte, counted from 1.
+pub fn select(binary: Binary, value: &str, start: impl std::fmt::Display) -> String {
+    binary.select(format!("CAST(SUBSTRING({value}, {start}, {SLICE}) AS VARBINARY({SLICE}))"))
 }
 
-pub fn decode(digits: &str) -> Result<Vec<u8>> {
-    let bytes = hex::decode(digits).map_err(garbled)?;
-    if bytes.len() > SLICE { Err(garbled(format!("a slice has {} bytes", bytes.len()))) } else { Ok(bytes) }
+pub fn decode(value: Value) -> Result<Option<Vec<u8>>> {
+    match row::bytes(value)? {
+        Some(bytes) if bytes.len() > SLICE => Err(garbled(format!("a slice has {} bytes", bytes.len()))),
+        bytes => Ok(bytes.map(Into::into)),
+    }
 }
 
 /// A BLOB of the one row that a condition finds.
@@ -58,12 +63,12 @@ impl LongValue<'_> {
              SLICES WHERE SLICE_START < {}) SELECT VARCHAR(SLICE_START) AS SLICE_START, {} AS DATA_SLICE FROM {table}, \
              SLICES WHERE {condition}",
             (count - 1) * SLICE + 1,
-            hex_of(value, "SLICE_START"),
+            select(host.binary(), value, "SLICE_START"),
         );
         let mut cursor = host.cursor(setup, &sql, 4 * SLICE).await?;
         let (mut bytes, mut seen) = (vec![0; length], vec![false; count]);
         while let Some(row) = cursor.next().await? {
-            let (index, slice) = (index(&row, count)?, row.get("DATA_SLICE").map(decode).transpose()?);
+            let (index, slice) = (index(&row, count)?, decode(row.value("DATA_SLICE")?)?);
             let room = &mut bytes[index * SLICE..length.min((index + 1) * SLICE)];
             match slice {
                 Some(slice) if slice.len() == room.len() && !seen[index] => room.copy_from_slice(&slice),

@@ -39,7 +39,7 @@ impl Bookmark {
 
     pub(super) fn not_in(self, place: &str) -> Error {
         Error::halted(format!(
-            "the replica stands at entry {} of {}, which is not in {place}. Check --host and --journal. If the \
+            "the replica stands at entry {} of {}, which is not in {place}. Check the host and --journal. If the \
              receiver that held it was deleted, restore it (RSTOBJ), or reload every table under a new subscription",
             self.sequence, self.time
         ))

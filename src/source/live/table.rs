@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::access_control;
+use super::failures::garbled;
 use super::host::{Cursor, Host};
 use super::lobs::RowOnHost;
 use super::record::Record;
-use super::reply::{Row, garbled};
+use super::row::Row;
 use crate::db2::quote::{identifier, qualified, string};
 use crate::error::{Error, Result};
 use crate::name::Name;
@@ -62,7 +63,7 @@ impl TableCopy {
     pub async fn read(&mut self, out: &mut Vec<u8>, invalid_values: &mut Vec<InvalidValue>) -> Result<bool> {
         let table = self.map.source;
         while let Some((member, row)) = self.next_row().await.map_err(|error| error.at(table))? {
-            let rrn = row.values().next().flatten().and_then(|rrn| rrn.trim().parse().ok());
+            let rrn = record_number(&row).and_then(|rrn| rrn.parse().ok());
             let rrn = rrn.ok_or_else(|| garbled("a row has no record number").at(table))?;
             let locate = |error: Error| error.at(format_args!("{table}, member {member}, record {rrn}"));
             self.record.fill(row.values().skip(1)).map_err(locate)?;
@@ -116,7 +117,7 @@ impl TableCopy {
                 continue;
             };
             match cursor.next().await? {
-                Some(row) if !*complete && row.values().next() == Some(Some(END)) => *complete = true,
+                Some(row) if !*complete && record_number(&row) == Some(END) => *complete = true,
                 Some(row) => return Ok(Some((*member, row))),
                 None if *complete && self.members.len() > 0 => self.reading = None,
                 None if *complete => {
@@ -144,11 +145,11 @@ impl TableCopy {
 
     async fn select(&self, member: Name) -> Result<Cursor> {
         let (alias, table) = self.name_of(member);
-        let (list, row_bytes) = self.record.select_list();
+        let (list, row_bytes) = self.record.select_list(self.host.binary());
         let sql = format!(
             "SELECT VARCHAR(RRN(T)){} FROM {table} T UNION ALL SELECT '{END}'{} FROM SYSIBM.SYSDUMMY1 FOR READ ONLY WITH CS",
-            list.iter().flat_map(|cell| [", ", cell]).collect::<String>(),
-            ", ''".repeat(list.len()),
+            list.iter().flat_map(|cell| [", ", &cell.sql]).collect::<String>(),
+            list.iter().map(|cell| if cell.is_binary { ", BX''" } else { ", ''" }).collect::<String>(),
         );
         self.host.cursor(alias.as_slice(), &sql, row_bytes + 32).await
     }
@@ -192,6 +193,10 @@ impl TableCopy {
         }
         Ok(())
     }
+}
+
+fn record_number(row: &Row) -> Option<&str> {
+    super::row::text(row.values().next()?).ok()?.map(str::trim)
 }
 
 fn replicated(members: Vec<Name>, map: &TableMap) -> Result<Vec<Name>> {

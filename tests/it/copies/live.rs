@@ -1,14 +1,12 @@
 //! Copies straight from a host.
 
 use super::*;
-use crate::stand_in::{Fault, JOURNAL, PASSWORD, StandIn, USER};
+use crate::stand_in::{Fault, JOURNAL, StandIn};
 
 fn from_host(shop: &Shop, host: &StandIn, words: &[&str]) -> Jrnsync {
-    let source = ["--host", &host.address.to_string(), "--user", USER, "--pin", &host.pin, "--journal", JOURNAL];
-    shop.with_maps(words).args(source).env("JRNSYNC_PASSWORD", PASSWORD)
+    host.used_by(shop.with_maps(words)).args(["--journal", JOURNAL])
 }
 
-#[test]
 fn a_library_is_loaded_and_verified_beside_sync_with_no_mark_or_as_of() {
     let (mut shop, host) = (Shop::of(&[&stock(), &moves()]), StandIn::start());
     let (old, bolts) = (stock().record(9, row!["OLD", 9]), shop.add("BOLT", 1));
@@ -31,7 +29,6 @@ fn a_library_is_loaded_and_verified_beside_sync_with_no_mark_or_as_of() {
     from_host(&shop, &host, &["verify"]).run().exits(0);
 }
 
-#[test]
 fn a_copy_settles_at_the_hosts_last_entry_also_after_a_restart_of_the_numbers() {
     let (mut shop, host) = (Shop::of(&[&stock()]), StandIn::start());
     let bolts = shop.add("BOLT", 1);
@@ -71,7 +68,6 @@ fn assert_no_copy_is_taken(shop: &Shop, host: &StandIn, cause: &str) {
     assert_eq!((shop.select(STOCK), shop.state(&stock())), (vec!["BOLT|1".into()], "unproven".into()));
 }
 
-#[test]
 fn a_table_with_a_row_permission_is_proven_only_on_the_operators_word() {
     let (shop, host) = in_step();
     host.system().add_control(&stock(), "OWN_ROWS", None, true);
@@ -83,7 +79,6 @@ fn a_table_with_a_row_permission_is_proven_only_on_the_operators_word() {
     assert_eq!(shop.state(&stock()), "proven");
 }
 
-#[test]
 fn no_copy_is_taken_while_the_journal_is_in_standby_and_caching_is_told() {
     let (shop, host) = in_step();
     host.system().journal_state = Some("*STANDBY");
@@ -95,7 +90,6 @@ fn no_copy_is_taken_while_the_journal_is_in_standby_and_caching_is_told() {
     from_host(&shop, &host, &["load"]).run().exits(0).says("JRNCACHE(*YES)");
 }
 
-#[test]
 fn no_failover_is_clean_once_the_journal_is_in_standby_even_if_the_host_then_fails() {
     let (shop, host) = in_step();
     from_host(&shop, &host, &["load"]).run().exits(0);
@@ -115,7 +109,6 @@ fn no_failover_is_clean_once_the_journal_is_in_standby_even_if_the_host_then_fai
     assert_eq!(shop.status()["clean"], false);
 }
 
-#[test]
 fn a_program_described_file_is_loaded_and_verified() {
     let cut = Table::new("SHOP/STOCK", [Column::char("ITEM", 4), Column::packed("QTY", 3, 0)]).key(&["ITEM"]);
     let (mut shop, host) = (Shop::of(&[&cut]), StandIn::start());
@@ -128,4 +121,13 @@ fn a_program_described_file_is_loaded_and_verified() {
     from_host(&shop, &host, &["load"]).run().exits(0);
     assert_eq!((shop.select(STOCK), shop.state(&cut)), (vec!["BOLT|12".into(), "NUT|-3".into()], "proven".into()));
     from_host(&shop, &host, &["verify"]).run().exits(0);
+}
+
+crate::stand_in::over_both! {
+    a_library_is_loaded_and_verified_beside_sync_with_no_mark_or_as_of,
+    a_copy_settles_at_the_hosts_last_entry_also_after_a_restart_of_the_numbers,
+    a_table_with_a_row_permission_is_proven_only_on_the_operators_word,
+    no_copy_is_taken_while_the_journal_is_in_standby_and_caching_is_told,
+    no_failover_is_clean_once_the_journal_is_in_standby_even_if_the_host_then_fails,
+    a_program_described_file_is_loaded_and_verified,
 }

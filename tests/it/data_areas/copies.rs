@@ -1,7 +1,7 @@
 //! `load`, `verify`, `promote` and `doctor`, with files and a live host.
 
 use super::*;
-use crate::stand_in::{JOURNAL, PASSWORD, StandIn, USER};
+use crate::stand_in::{JOURNAL, StandIn};
 use crate::support::Sync;
 
 const INFO: &str =
@@ -75,8 +75,7 @@ fn a_restored_area_needs_a_copy_that_is_later_than_the_restore() {
 }
 
 fn from_host(shop: &Shop, host: &StandIn, words: &[&str]) -> Jrnsync {
-    let source = ["--host", &host.address.to_string(), "--user", USER, "--pin", &host.pin, "--journal", JOURNAL];
-    shop.with_maps(words).args(source).env("JRNSYNC_PASSWORD", PASSWORD)
+    host.used_by(shop.with_maps(words)).args(["--journal", JOURNAL])
 }
 
 fn list_as_journaled(host: &StandIn, name: &str, object_type: &str) {
@@ -85,7 +84,6 @@ fn list_as_journaled(host: &StandIn, name: &str, object_type: &str) {
     host.system().add_to_view("QSYS2.JOURNALED_OBJECTS", &[object, journal].concat());
 }
 
-#[test]
 fn areas_are_copied_from_a_live_host_and_follow_its_journal() {
     let (mut shop, host) = (Shop::new(), StandIn::start());
     shop.journal.area_entry("E ES", &shop.control);
@@ -108,7 +106,6 @@ fn areas_are_copied_from_a_live_host_and_follow_its_journal() {
     assert_eq!(shop.state("CONTROL"), "proven");
 }
 
-#[test]
 fn doctor_asks_the_host_about_the_area_and_not_about_a_file() {
     let (shop, host) = (Shop::new(), StandIn::start());
     list_as_journaled(&host, "CONTROL", "*DTAARA");
@@ -128,4 +125,9 @@ fn a_promoted_counter_counts_on() {
     let shop = Shop::proven();
     shop.on_replica(&["promote", "--yes"]).run().exits(0).never_says("_rrn");
     assert_eq!(shop.replica.rows("UPDATE shop.nextord SET value = value + 1 RETURNING value"), ["1001"]);
+}
+
+crate::stand_in::over_both! {
+    areas_are_copied_from_a_live_host_and_follow_its_journal,
+    doctor_asks_the_host_about_the_area_and_not_about_a_file,
 }

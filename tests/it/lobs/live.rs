@@ -20,7 +20,6 @@ fn wait_for(sync: &Sync, site: &Site, selection: &str, rows: &[&str]) {
     });
 }
 
-#[test]
 fn sync_reads_contents_from_when_the_map_wants_them_and_load_reads_the_older_ones() {
     let (site, host, mut journal) = (Site::new(&[&skipping()]), StandIn::start(), Journal::new());
     let old = journal.insert(NO_CYCLE, &letters(), row![1, "o".repeat(50_000)]);
@@ -42,7 +41,6 @@ fn sync_reads_contents_from_when_the_map_wants_them_and_load_reads_the_older_one
     from_host(&site, &host, &["verify"]).run().exits(0);
 }
 
-#[test]
 fn polls_that_overlap_keep_the_whole_entry_and_a_lob_past_the_limit_makes_its_table_stale() {
     let table = letters_with(Column::lob("BODY", Lob::Blob));
     let (site, host, mut journal) = (Site::new(&[&table]), StandIn::start(), Journal::new());
@@ -60,10 +58,15 @@ fn polls_that_overlap_keep_the_whole_entry_and_a_lob_past_the_limit_makes_its_ta
     on_replica(&site, &["status"]).run().says("entry 1006").says("column BODY").says("the limit is 16 MiB");
 }
 
-#[test]
 fn doctor_finds_a_journal_that_minimizes_entries() {
     let (site, host) = (Site::new(&[&letters()]), StandIn::start());
     host.system().set_rows(&letters(), "LETTERS", &[]);
     host.system().add_to_view("QSYS2.JOURNAL_INFO", &[("MINIMIZE_ESD_FOR_FILES", "FLDBDY")]);
     from_host(&site, &host, &["doctor"]).run().exits(5).says("stops SHOP/LETTERS at the first minimized entry");
+}
+
+crate::stand_in::over_both! {
+    sync_reads_contents_from_when_the_map_wants_them_and_load_reads_the_older_ones,
+    polls_that_overlap_keep_the_whole_entry_and_a_lob_past_the_limit_makes_its_table_stale,
+    doctor_finds_a_journal_that_minimizes_entries,
 }

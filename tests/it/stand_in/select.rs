@@ -1,12 +1,13 @@
 //! As much of Db2's SELECT as jrnsync uses, with the limits that make its queries awkward.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
-use serde_json::{Value, json};
+use super::datum::Datum;
+use super::writer::ebcdic;
 
 const MAX_HEX_BYTES: usize = 16_336;
 
+#[derive(Clone)]
 pub struct Failure {
     pub state: Option<&'static str>,
     pub text: String,
@@ -22,44 +23,11 @@ impl Failure {
     }
 }
 
-#[derive(Clone, Debug)]
-pub enum Datum {
-    Null,
-    Text(String),
-    Bytes(Vec<u8>),
-    /// Bytes that `LENGTH` and `SUBSTR` count in pairs.
-    Graphic(Vec<u8>),
-    /// Only `CAST` takes it.
-    RowId(Vec<u8>),
-    Blob(Arc<[u8]>),
-    /// A CLOB or a DBCLOB, whose bytes only `BLOB` shows.
-    Clob(Arc<[u8]>),
-    /// Only `XMLSERIALIZE` takes it.
-    Xml(Arc<[u8]>),
-}
-
-impl Datum {
-    pub fn text(value: impl ToString) -> Self {
-        Self::Text(value.to_string())
-    }
-
-    fn json(self) -> Value {
-        match self {
-            Self::Null => Value::Null,
-            Self::Text(text) => text.trim_end().into(),
-            Self::Bytes(bytes) | Self::Graphic(bytes) | Self::RowId(bytes) => hex::encode_upper(bytes).into(),
-            // As newer servers send a BLOB.
-            Self::Blob(bytes) | Self::Clob(bytes) | Self::Xml(bytes) => {
-                json!({"blob_url": "/blob", "size": bytes.len()})
-            }
-        }
-    }
-}
-
 pub type Fields = HashMap<String, Datum>;
 
 pub struct Select<'a> {
-    list: Vec<&'a str>,
+    /// Each expression, and its name.
+    pub list: Vec<(&'a str, &'a str)>,
     pub from: &'a str,
     conditions: Vec<&'a str>,
     pub most: usize,
@@ -72,20 +40,17 @@ impl<'a> Select<'a> {
         let (sql, most) = cut(sql.trim_end_matches(" ROWS ONLY"), " FETCH FIRST ");
         let (sql, conditions) = cut(cut(sql, " ORDER BY ").0, " WHERE ");
         let (list, from) = cut(sql, " FROM ");
+        let named = |item| (cut(item, " AS ").0, cut(item, " AS ").1.unwrap_or(item));
         Self {
-            list: split(list, ","),
+            list: split(list, ",").into_iter().map(named).collect(),
             from: from.unwrap_or_default(),
             conditions: conditions.map_or(Vec::new(), |conditions| split(conditions, " AND ")),
             most: most.map_or(usize::MAX, |most| most.parse().unwrap()),
         }
     }
 
-    pub fn names(&self) -> Vec<String> {
-        self.list.iter().map(|item| cut(item, " AS ").1.unwrap_or(item).to_owned()).collect()
-    }
-
     /// Each row is joined with the `starts`, if there are any.
-    pub fn run(&self, rows: impl Iterator<Item = Fields>, starts: &[usize]) -> Result<Vec<Vec<Value>>, Failure> {
+    pub fn run(&self, rows: impl Iterator<Item = Fields>, starts: &[usize]) -> Result<Vec<Vec<Datum>>, Failure> {
         let mut result = Vec::new();
         for mut row in rows {
             let mut wanted = result.len() < self.most;
@@ -97,13 +62,13 @@ impl<'a> Select<'a> {
             }
             for index in (0..starts.len().max(1)).filter(|_| wanted) {
                 row.extend(starts.get(index).map(|start| ("SLICE_START".to_owned(), Datum::text(start))));
-                let cells = self.list.iter().map(|item| evaluate(cut(item, " AS ").0, &row).map(Datum::json));
+                let cells = self.list.iter().map(|(expression, _)| evaluate(expression, &row));
                 result.push(cells.collect::<Result<Vec<_>, _>>()?);
             }
         }
-        if self.list[0].contains("MIN(") {
-            let least = result.into_iter().min_by_key(|row| row[0].as_str().map(|text| text.parse::<u64>().ok()));
-            return Ok(vec![least.unwrap_or(vec![Value::Null])]);
+        if self.list[0].0.contains("MIN(") {
+            let least = result.into_iter().min_by_key(|row| row[0].shown().map(|text| text.parse::<u64>().ok()));
+            return Ok(vec![least.unwrap_or(vec![Datum::Null])]);
         }
         Ok(result)
     }
@@ -122,11 +87,11 @@ pub fn slice_starts(sql: &str) -> (Vec<usize>, &str) {
 }
 
 fn holds(condition: &str, row: &Fields) -> Result<bool, Failure> {
-    let value = |expression| evaluate(expression, row).map(Datum::json);
-    let number = |expression| Ok(value(expression)?.as_str().map(|text| text.parse::<u64>().unwrap()));
+    let value = |expression| evaluate(expression, row).map(|datum| datum.shown().map(String::from));
+    let number = |expression| Ok(value(expression)?.map(|text| text.parse::<u64>().unwrap()));
     if let (left, Some(list)) = cut(condition, " IN ") {
         let left = value(left)?;
-        return Ok(split(&list[1..list.len() - 1], ",").into_iter().any(|item| left == unquote(item)));
+        return Ok(split(&list[1..list.len() - 1], ",").into_iter().any(|item| left == Some(unquote(item))));
     }
     match (cut(condition, " = "), cut(condition, " > ")) {
         ((left, Some(right)), _) => Ok(value(left)? == value(right)?),
@@ -138,6 +103,9 @@ fn holds(condition: &str, row: &Fields) -> Result<bool, Failure> {
 fn evaluate(expression: &str, row: &Fields) -> Result<Datum, Failure> {
     if expression.starts_with('\'') || expression.parse::<u64>().is_ok() {
         return Ok(Datum::Text(unquote(expression)));
+    }
+    if let Some(digits) = expression.strip_prefix("BX'") {
+        return hex::decode(digits.trim_end_matches('\'')).map(Datum::Bytes).map_err(|_| not_understood(expression));
     }
     if let Some(datum) = row.get(&unquote(expression)) {
         return Ok(datum.clone());
@@ -158,16 +126,18 @@ fn evaluate(expression: &str, row: &Fields) -> Result<Datum, Failure> {
         part
     };
     Ok(match (function, evaluate(arguments[0], row)?) {
-        (_, Datum::Null) => Datum::Null,
-        ("CAST", Datum::RowId(bytes)) => Datum::Bytes(bytes),
-        ("CAST", Datum::Blob(bytes)) => {
-            let room: usize = expression.rsplit('(').next().unwrap().trim_end_matches(')').parse().unwrap();
-            Datum::Bytes(bytes[..bytes.len().min(room)].to_vec())
-        }
+        (_, absent @ (Datum::Null | Datum::Unmappable)) => absent,
+        ("CAST", datum) => match cast_type(expression) {
+            Some(("VARBINARY", room)) => Datum::Bytes(binary(&datum, room).ok_or_else(|| not_understood(expression))?),
+            Some(("BLOB", room)) => Datum::Blob(binary(&datum, room).ok_or_else(|| not_understood(expression))?.into()),
+            _ => datum,
+        },
+        ("VARBINARY", datum) => Datum::Bytes(binary(&datum, usize::MAX).ok_or_else(|| not_understood(expression))?),
         ("BLOB", Datum::Clob(bytes)) | ("XMLSERIALIZE", Datum::Xml(bytes)) => Datum::Blob(bytes),
         ("LENGTH", Datum::Blob(bytes)) => Datum::text(bytes.len()),
         ("SUBSTRING", Datum::Blob(bytes)) => Datum::Blob(part(&bytes, 1).into()),
-        ("CAST" | "MIN", datum) | ("VARCHAR" | "CHAR", datum @ Datum::Text(_)) => datum,
+        ("MIN", datum) | ("VARCHAR" | "CHAR", datum @ Datum::Text(_)) => datum,
+        ("VARCHAR", datum) if datum.bytes().is_none() => Datum::text(datum.shown().unwrap()),
         ("HEX", Datum::Bytes(bytes) | Datum::Graphic(bytes)) if bytes.len() <= MAX_HEX_BYTES => {
             Datum::Text(hex::encode_upper(bytes))
         }
@@ -177,6 +147,23 @@ fn evaluate(expression: &str, row: &Fields) -> Result<Datum, Failure> {
         ("SUBSTR", Datum::Graphic(bytes)) => Datum::Graphic(part(&bytes, 2)),
         _ => return Err(not_understood(expression)),
     })
+}
+
+/// The type that a `CAST` gives, and its length.
+pub fn cast_type(expression: &str) -> Option<(&str, usize)> {
+    let (name, rest) = cut(expression.strip_prefix("CAST(")?.strip_suffix(')')?, " AS ").1?.split_once('(')?;
+    let length = rest.split_once(')')?.0;
+    let shift = ["K", "M", "G"].iter().position(|unit| length.ends_with(unit)).map_or(0, |index| 10 * (index + 1));
+    Some((name, length.trim_end_matches(['K', 'M', 'G']).parse::<usize>().ok()? << shift))
+}
+
+/// A string's bytes, cut in silence.
+fn binary(datum: &Datum, room: usize) -> Option<Vec<u8>> {
+    match datum {
+        Datum::Text(text) => Some(ebcdic(text).into_iter().take(room).collect()),
+        Datum::Xml(_) => None,
+        _ => datum.bytes().map(|bytes| bytes[..bytes.len().min(room)].to_vec()),
+    }
 }
 
 fn not_understood(sql: &str) -> Failure {

@@ -1,33 +1,43 @@
 //! The scripted IBM i: its journal, its views, what goes wrong, and what it was asked.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::civil::DateTime;
-use serde_json::Value;
 
-use super::JOURNAL;
-use super::select::{Datum, Failure, Fields, Select, cut, slice_starts, split, unquote};
+use super::datum::{Datum, timestamp};
+use super::fault::Fault;
+use super::result::ResultSet;
+use super::select::{Failure, Fields, Select, cut, slice_starts, split, unquote};
 use super::writer::{Entry, Format};
-
-pub enum Fault {
-    /// Never answers, and keeps the connection open.
-    Hang,
-    Disconnect,
-    /// An SQL error with this state and text.
-    Fail(&'static str, &'static str),
-    /// Sends something else in place of the reply.
-    Rewrite(Box<dyn FnOnce(Value) -> String + Send>),
-}
+use super::{JOURNAL, PASSWORD, Transport, USER, tables};
 
 #[derive(Default)]
 pub struct System {
+    /// QPWDLVL, which is 3 at first.
+    pub password_level: u8,
+    /// In place of [`USER`].
+    pub user: Option<&'static str>,
+    /// In place of [`PASSWORD`], which is too long for the levels 0 and 1.
+    pub password: Option<String>,
+    /// What a host server answers to a sign-on, whatever the password.
+    pub sign_on_code: Option<u32>,
+    /// In place of a random one, so that a sign-on can be replayed.
+    pub seed: Option<u64>,
+    /// A round trip: no reply leaves sooner than this after its request arrived.
+    pub delay: Duration,
+    /// A query's text is evaluated once, and later changes do not show in it.
+    pub keeps_results: bool,
     pub sign_ons: usize,
+    pub commits: usize,
+    pub rollbacks: usize,
     pub statements: Vec<String>,
-    /// Queries that got no `sqlclose`.
+    /// Queries that got no `sqlclose`, or a host server's cursors that were left open.
     pub open_queries: usize,
     /// The most JDBC statements that one connection has had open.
     pub most_open_statements: usize,
-    /// Mapepire answers, and cannot reach the host servers.
+    /// Mapepire answers, and cannot reach the host servers. A host server closes each connection.
     pub database_is_down: bool,
     /// If it is not `*ACTIVE`.
     pub journal_state: Option<&'static str>,
@@ -42,11 +52,26 @@ pub struct System {
     pub(super) views: HashMap<String, Vec<Fields>>,
     pub(super) first_members: HashMap<String, String>,
     /// The metadata of `SELECT *`, by file.
-    pub(super) headings: HashMap<String, Vec<Value>>,
-    faults: Vec<(String, Fault)>,
+    pub(super) headings: HashMap<String, Vec<tables::Column>>,
+    /// By SQL and alias.
+    pub(super) kept_results: HashMap<(String, Option<String>), Arc<ResultSet>>,
+    pub(super) faults: Vec<(String, Fault)>,
+    pub(super) transport: Transport,
 }
 
 impl System {
+    pub(super) fn new(transport: Transport) -> Self {
+        Self { password_level: 3, transport, ..Self::default() }
+    }
+
+    pub fn user(&self) -> &str {
+        self.user.unwrap_or(USER)
+    }
+
+    pub fn password(&self) -> &str {
+        self.password.as_deref().unwrap_or(PASSWORD)
+    }
+
     /// Adds entries to the journal, and with them their receivers.
     pub fn append(&mut self, entries: &[Entry]) {
         let export = tempfile::NamedTempFile::new().unwrap();
@@ -76,6 +101,12 @@ impl System {
         self.views.entry(view.to_owned()).or_default().push(fields(row));
     }
 
+    /// Adds a row of any types to a view.
+    pub fn add_values(&mut self, view: &str, row: &[(&str, Datum)]) {
+        let row = row.iter().map(|(name, datum)| ((*name).to_owned(), datum.clone()));
+        self.views.entry(view.to_owned()).or_default().push(row.collect());
+    }
+
     /// With its type, length, decimal positions and value as text.
     pub fn add_data_area(&mut self, area: &str, described: [&str; 4], bytes: &[u8]) {
         let (library, name) = area.split_once('/').unwrap();
@@ -87,17 +118,7 @@ impl System {
         self.views.entry("QSYS2.DATA_AREA_INFO".to_owned()).or_default().push(row);
     }
 
-    /// Strikes once, at the next request that contains the text.
-    pub fn fault(&mut self, text: &str, fault: Fault) {
-        self.faults.push((text.to_owned(), fault));
-    }
-
-    pub(super) fn fault_for(&mut self, request: &str) -> Option<Fault> {
-        let index = self.faults.iter().position(|(text, _)| request.contains(text))?;
-        Some(self.faults.remove(index).1)
-    }
-
-    pub(super) fn select(&self, sql: &str, alias: Option<&str>) -> Result<(Vec<String>, Vec<Vec<Value>>), Failure> {
+    pub(super) fn select(&self, sql: &str, alias: Option<&str>) -> Result<Vec<Vec<Datum>>, Failure> {
         let (starts, sql) = slice_starts(sql);
         let (first, more) = cut(sql, " UNION ALL ");
         let select = Select::parse(first);
@@ -109,9 +130,9 @@ impl System {
             select.run(self.view(alias.filter(|_| name.starts_with("QTEMP.")).unwrap_or(name))?.into_iter(), &starts)?
         };
         if let Some(more) = more {
-            rows.extend(self.select(more, alias)?.1);
+            rows.extend(self.select(more, alias)?);
         }
-        Ok((select.names(), rows))
+        Ok(rows)
     }
 
     fn view(&self, name: &str) -> Result<Vec<Fields>, Failure> {
@@ -124,8 +145,9 @@ impl System {
             "SYSIBM.SYSDUMMY1" => {
                 let last = self.receivers.values().flatten().next_back();
                 let now = last.map_or(DateTime::default(), |(entry, _)| entry.time);
-                Ok(vec![fields(&[("CURRENT TIMESTAMP", &timestamp(now))])])
+                Ok(vec![fields(&[("CURRENT TIMESTAMP", &timestamp(now))]).into_iter().chain(constants()).collect()])
             }
+            "SYSIBMADM.ENV_SYS_INFO" => Ok(vec![fields(&[("OS_VERSION", "7"), ("OS_RELEASE", "5")])]),
             _ => self.views.get(name).cloned().ok_or_else(|| Failure::sql("42704", &format!("{name} not found."))),
         }
     }
@@ -231,10 +253,20 @@ fn fields(row: &[(&str, &str)]) -> Fields {
     row.iter().map(|&(name, value)| (name.to_owned(), datum(value))).collect()
 }
 
-fn receiver_name(number: u32) -> String {
-    format!("RCV{number:04}")
+/// The evaluator knows no CCSID and no decimals, so it is told the constants of `doctor`.
+fn constants() -> Fields {
+    let constants = [
+        ("BLOB(BX'C1C2')", Datum::Blob([0xC1, 0xC2].into())),
+        ("CAST('A1' AS CHAR(3) CCSID 37)", Datum::Bytes(vec![0xC1, 0xF1, 0x40])),
+        ("CAST('A1' AS CHAR(3) CCSID 1208)", Datum::Bytes(b"A1 ".into())),
+        ("CAST(-125 AS DECIMAL(3))", Datum::Bytes(vec![0x12, 0x5D])),
+        ("CAST('A1' AS CLOB(9) CCSID 1208)", Datum::Clob((*b"A1").into())),
+        ("CAST('A' AS DBCLOB(9) CCSID 1200)", Datum::Clob((*b"\0A").into())),
+        ("XMLPARSE(DOCUMENT '<a/>')", Datum::Xml((*b"<a/>").into())),
+    ];
+    constants.into_iter().map(|(expression, value)| (expression.to_owned(), value)).collect()
 }
 
-fn timestamp(time: DateTime) -> String {
-    time.strftime("%Y-%m-%d-%H.%M.%S%.6f").to_string()
+fn receiver_name(number: u32) -> String {
+    format!("RCV{number:04}")
 }

@@ -1,18 +1,18 @@
 //! The journal writer's tables and records, as the catalog and SQL show them.
 
-use serde_json::json;
-
-use super::select::{Datum, Fields};
+use super::datum::Datum;
+use super::select::Fields;
 use super::system::System;
 use super::writer::{Record, Table, ebcdic};
 
-struct Column {
-    name: String,
-    data_type: &'static str,
+#[derive(Clone)]
+pub struct Column {
+    pub name: String,
+    pub data_type: &'static str,
     /// The numbers in the brackets of its type.
-    sizes: Vec<usize>,
-    width: usize,
-    nullable: bool,
+    pub sizes: Vec<usize>,
+    pub width: usize,
+    pub nullable: bool,
 }
 
 impl System {
@@ -34,11 +34,7 @@ impl System {
         }
         if !self.views.contains_key(&name) {
             self.list_columns(&listed[..2], &columns);
-            let heading = |column: &Column| {
-                let data_type = if column.data_type == "CHAR" { "CHAR () FOR BIT DATA" } else { column.data_type };
-                json!({"name": column.name, "type": data_type, "precision": column.sizes.first()})
-            };
-            self.headings.insert(name.clone(), columns.iter().map(heading).collect());
+            self.headings.insert(name.clone(), columns);
         }
         // Without an alias, SQL reads a file's first member.
         if *self.first_members.entry(name.clone()).or_insert(alias.clone()) == alias {

@@ -1,12 +1,11 @@
 use rustix::process::Signal;
 
 use super::*;
-use crate::stand_in::{Fault, JOURNAL, PASSWORD, StandIn, USER};
+use crate::stand_in::{Fault, JOURNAL, PASSWORD, StandIn, Transport};
 
 fn poll(shop: &Shop, host: &StandIn, replica: &Replica, password: &str) -> Sync {
-    let source = ["--host", &host.address.to_string(), "--user", USER, "--pin", &host.pin, "--journal", JOURNAL];
-    let flags = ["--source-timeout", "2s", "--start-at", "1000"];
-    Sync::start(shop.command(&replica.url()).args(source).args(flags).env("JRNSYNC_PASSWORD", password))
+    let flags = ["--journal", JOURNAL, "--source-timeout", "2s", "--start-at", "1000"];
+    Sync::start(host.used_by(shop.command(&replica.url())).args(flags).env("JRNSYNC_PASSWORD", password))
 }
 
 fn commit(shop: &mut Shop, host: &StandIn, item: &str) {
@@ -14,7 +13,6 @@ fn commit(shop: &mut Shop, host: &StandIn, item: &str) {
     host.system().append(&shop.journal.take());
 }
 
-#[test]
 fn a_live_journal_is_followed_across_receivers_restarts_and_outages() {
     let (mut shop, host, replica) = (Shop::new(), StandIn::start(), Replica::new());
     commit(&mut shop, &host, "A");
@@ -34,7 +32,6 @@ fn a_live_journal_is_followed_across_receivers_restarts_and_outages() {
     assert!(!sync.process.stderr().contains(PASSWORD));
 }
 
-#[test]
 fn a_failed_query_a_garbled_reply_and_a_stale_list_of_receivers_lose_nothing() {
     let (mut shop, host, replica) = (Shop::new(), StandIn::start(), Replica::new());
     commit(&mut shop, &host, "A");
@@ -43,7 +40,11 @@ fn a_failed_query_a_garbled_reply_and_a_stale_list_of_receivers_lose_nothing() {
     host.system().fault("DISPLAY_JOURNAL", Fault::Fail("57033", "Row or object in use"));
     commit(&mut shop, &host, "B");
     wait_for_items(&sync, &replica, "A B");
-    host.system().fault("DISPLAY_JOURNAL", Fault::Rewrite(Box::new(|_| "{\"id\":".to_owned())));
+    let garbled = match host.transport {
+        Transport::Mapepire => Fault::Rewrite(Box::new(|_| "{\"id\":".to_owned())),
+        Transport::HostServer => Fault::Damage(Box::new(|frame| frame[..30].to_vec())),
+    };
+    host.system().fault("DISPLAY_JOURNAL", garbled);
     commit(&mut shop, &host, "C");
     wait_for_items(&sync, &replica, "A B C");
 
@@ -58,7 +59,6 @@ fn a_failed_query_a_garbled_reply_and_a_stale_list_of_receivers_lose_nothing() {
     assert_no_repairs(&replica);
 }
 
-#[test]
 fn a_subscription_moves_from_files_to_a_live_host_and_back() {
     let (mut shop, host, replica) = (Shop::new(), StandIn::start(), Replica::new());
     let entries = shop.extract_adding("A");
@@ -78,7 +78,6 @@ fn a_subscription_moves_from_files_to_a_live_host_and_back() {
     assert_no_repairs(&replica);
 }
 
-#[test]
 fn a_deleted_receiver_halts_it_and_nothing_is_skipped() {
     let (mut shop, host, replica) = (Shop::new(), StandIn::start(), Replica::new());
     commit(&mut shop, &host, "A");
@@ -93,7 +92,6 @@ fn a_deleted_receiver_halts_it_and_nothing_is_skipped() {
     assert_eq!(items(&replica), "A");
 }
 
-#[test]
 fn a_refused_password_is_never_tried_again() {
     let (mut shop, host, replica) = (Shop::new(), StandIn::start(), Replica::new());
     commit(&mut shop, &host, "A");
@@ -103,21 +101,19 @@ fn a_refused_password_is_never_tried_again() {
     assert_eq!(host.system().sign_ons, 1);
 }
 
-#[test]
-fn an_outage_behind_mapepire_is_waited_out() {
+fn an_outage_of_the_database_is_waited_out() {
     let (mut shop, host, replica) = (Shop::new(), StandIn::start(), Replica::new());
     commit(&mut shop, &host, "A");
     let sync = poll(&shop, &host, &replica, PASSWORD);
     wait_for_items(&sync, &replica, "A");
     host.system().database_is_down = true;
-    sync.process.wait_for("cannot establish the connection");
+    sync.process.wait_for("STRHOSTSVR");
     assert_eq!(sync.metric("halted"), 0.0);
     commit(&mut shop, &host, "B");
     host.system().database_is_down = false;
     wait_for_items(&sync, &replica, "A B");
 }
 
-#[test]
 fn what_an_inactive_journal_holds_is_applied_and_sync_is_not_ready_until_it_is_active() {
     let (mut shop, host, replica) = (Shop::new(), StandIn::start(), Replica::new());
     commit(&mut shop, &host, "A");
@@ -137,7 +133,6 @@ fn what_an_inactive_journal_holds_is_applied_and_sync_is_not_ready_until_it_is_a
     assert_eq!(sync.process.stderr().matches("JRNCACHE(*YES)").count(), 1);
 }
 
-#[test]
 fn by_default_the_host_is_polled_less_than_once_a_second() {
     let (mut shop, host, replica) = (Shop::new(), StandIn::start(), Replica::new());
     commit(&mut shop, &host, "A");
@@ -152,7 +147,6 @@ fn by_default_the_host_is_polled_less_than_once_a_second() {
     });
 }
 
-#[test]
 fn lag_rises_for_a_commit_that_there_is_no_room_to_fetch() {
     let server = jrnsync::demo::Server::launch(&Default::default()).unwrap();
     let (mut shop, host, replica) = (Shop::new(), StandIn::start(), Replica::on(&server));
@@ -171,7 +165,6 @@ fn lag_rises_for_a_commit_that_there_is_no_room_to_fetch() {
     sync.wait_until("the lag rises", || sync.metric("lag_seconds") > 0.0);
 }
 
-#[test]
 fn lag_is_not_0_while_the_host_has_never_been_read() {
     let (shop, host, replica) = (Shop::new(), StandIn::start(), Replica::new());
     let sync = poll(&shop, &host, &replica, "wrong");
@@ -179,7 +172,6 @@ fn lag_is_not_0_while_the_host_has_never_been_read() {
     sync.wait_until("the lag rises", || sync.metric("lag_seconds") > 0.5);
 }
 
-#[test]
 fn a_standby_follows_the_host_and_takes_over() {
     let (mut shop, host, replica) = (Shop::new(), StandIn::start(), Replica::new());
     commit(&mut shop, &host, "A");
@@ -196,4 +188,18 @@ fn a_standby_follows_the_host_and_takes_over() {
     commit(&mut shop, &host, "C");
     wait_for_items(&standby, &replica, "A B C");
     assert_no_repairs(&replica);
+}
+
+crate::stand_in::over_both! {
+    a_live_journal_is_followed_across_receivers_restarts_and_outages,
+    a_failed_query_a_garbled_reply_and_a_stale_list_of_receivers_lose_nothing,
+    a_subscription_moves_from_files_to_a_live_host_and_back,
+    a_deleted_receiver_halts_it_and_nothing_is_skipped,
+    a_refused_password_is_never_tried_again,
+    an_outage_of_the_database_is_waited_out,
+    what_an_inactive_journal_holds_is_applied_and_sync_is_not_ready_until_it_is_active,
+    by_default_the_host_is_polled_less_than_once_a_second,
+    lag_rises_for_a_commit_that_there_is_no_room_to_fetch,
+    lag_is_not_0_while_the_host_has_never_been_read,
+    a_standby_follows_the_host_and_takes_over,
 }

@@ -1,4 +1,3 @@
-use serde_json::json;
 use writer::{Lob, Record, Value};
 
 use super::tables::{copy, journaled};
@@ -28,7 +27,6 @@ fn serve_scans(lengths: &[usize]) -> (Journal, StandIn, LiveJournal) {
     (journal, server, live)
 }
 
-#[tokio::test]
 async fn entries_come_whole_for_the_tables_that_want_their_lobs() {
     let lengths = [100, 32_741, ENTRY_HEAD, ENTRY_HEAD + 1, 48_000, 300_001];
     let (journal, server, mut live) = serve_scans(&lengths);
@@ -44,7 +42,6 @@ async fn entries_come_whole_for_the_tables_that_want_their_lobs() {
     assert_eq!(asked(&server, "WITH SLICES"), 4);
 }
 
-#[tokio::test]
 async fn a_poll_ends_with_the_lob_that_fills_it_and_reads_none_past_the_limit() {
     let (_, server, mut live) = serve_scans(&[200_000, 200_000, 200_000, MAX_ENTRY_DATA + 1]);
     let polled = live.poll(FIRST, Limit { bytes: 300_000, ..ALL }).await.unwrap();
@@ -53,22 +50,18 @@ async fn a_poll_ends_with_the_lob_that_fills_it_and_reads_none_past_the_limit() 
     assert_eq!((polled.entries[2].data.len(), asked(&server, "WITH SLICES")), (ENTRY_HEAD, 3));
 }
 
-#[tokio::test]
 async fn a_slice_that_is_lost_cut_or_repeated_fails_the_poll() {
     let (_, server, mut live) = serve_scans(&[70_000]);
-    let damages: [fn(&mut Vec<serde_json::Value>); 3] =
-        [|rows| drop(rows.remove(3)), |rows| rows[3][1] = json!("00"), |rows| rows[3] = rows[2].clone()];
-    for damage in damages {
-        let rewrite = move |mut reply: serde_json::Value| {
-            damage(reply["data"].as_array_mut().unwrap());
-            reply.to_string()
-        };
-        server.system().fault("WITH SLICES", Fault::Rewrite(Box::new(rewrite)));
+    for damage in [
+        Fault::Rows(|rows| drop(rows.remove(3))),
+        Fault::Rows(|rows| rows[3][1] = rows[0][1].clone()),
+        Fault::Rows(|rows| rows[3] = rows[2].clone()),
+    ] {
+        server.system().fault("WITH SLICES", damage);
         assert_fails(live.poll(FIRST, ALL).await, ErrorKind::Unreachable, "the rest of entry 1001 is missing");
     }
 }
 
-#[tokio::test]
 async fn a_copy_gives_the_lobs_that_the_journal_would() {
     let lobs = [("BODY", Lob::Clob), ("SCAN", Lob::Blob), ("META", Lob::Xml), ("WIDE", Lob::Dbclob)];
     let columns = lobs.map(|(name, lob)| Column::lob(name, lob).nullable());
@@ -93,7 +86,6 @@ async fn a_copy_gives_the_lobs_that_the_journal_would() {
     assert_eq!((asked(&server, "\"OLD\""), server.system().open_queries), (0, 0));
 }
 
-#[tokio::test]
 async fn a_lob_that_changes_while_it_is_copied_is_read_as_it_then_is() {
     let (table, server) = (scans("SHOP/SCANS"), StandIn::start());
     let scan = |rrn, length: Option<usize>| table.record(rrn, row![1, length.map(bytes)]);
@@ -108,7 +100,6 @@ async fn a_lob_that_changes_while_it_is_copied_is_read_as_it_then_is() {
     assert!(rows.into_iter().eq(journaled(&table, "SCANS", &after).into_iter().flat_map(|(row, _)| row)));
 }
 
-#[tokio::test]
 async fn a_copy_refuses_a_lob_past_the_limit_unread_and_a_map_with_another_type() {
     let (table, server) = (scans("SHOP/SCANS"), StandIn::start());
     server.system().set_rows(&table, "SCANS", &[table.record(3, row![1, vec![0; MAX_LOB_BYTES + 1]])]);
@@ -121,4 +112,14 @@ async fn a_copy_refuses_a_lob_past_the_limit_unread_and_a_map_with_another_type(
         ErrorKind::Usage,
         "SCAN has the type \"BLOB\", unlike in the map",
     );
+}
+
+stand_in::over_both! {
+    async:
+    entries_come_whole_for_the_tables_that_want_their_lobs,
+    a_poll_ends_with_the_lob_that_fills_it_and_reads_none_past_the_limit,
+    a_slice_that_is_lost_cut_or_repeated_fails_the_poll,
+    a_copy_gives_the_lobs_that_the_journal_would,
+    a_lob_that_changes_while_it_is_copied_is_read_as_it_then_is,
+    a_copy_refuses_a_lob_past_the_limit_unread_and_a_map_with_another_type,
 }

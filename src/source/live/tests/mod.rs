@@ -1,7 +1,9 @@
 //! The live source against the stand-in server.
 
+mod database;
 mod host;
 mod lobs;
+mod mapepire;
 mod polling;
 mod replies;
 #[path = "../../../../tests/it/stand_in/mod.rs"]
@@ -11,7 +13,7 @@ mod tables;
 
 use std::time::Duration;
 
-use stand_in::{Fault, StandIn};
+use stand_in::{Datum, Fault, StandIn, Transport};
 use writer::{Column, Journal, NO_CYCLE, Table};
 
 use super::journal::Polled;
@@ -23,17 +25,25 @@ use crate::journal::{Entry, JournalTime};
 use crate::row;
 use crate::schema::CodePage;
 
+const CLOCK: &str = "SELECT VARCHAR(CURRENT TIMESTAMP) AS NOW FROM SYSIBM.SYSDUMMY1";
 const ALL: Limit = Limit { entries: usize::MAX, bytes: usize::MAX, with_lobs: true };
 
 fn login(server: &StandIn) -> Login {
+    let kind = if server.transport == Transport::HostServer { Server::Database } else { Server::Mapepire };
     Login {
+        server: kind,
         address: server.address.to_string().parse().unwrap(),
         user: stand_in::USER.parse().unwrap(),
-        password: Password::new(stand_in::PASSWORD).unwrap(),
-        trust: Trust::Pin(server.pin.parse().unwrap()),
+        password: Password::new(stand_in::PASSWORD, kind).unwrap(),
+        trust: server.has_tls.then(|| Trust::Pin(server.pin.parse().unwrap())),
         timeout: Duration::from_secs(120),
         rcac_exempt: Vec::new(),
     }
+}
+
+fn with_password(server: &StandIn, password: &str) -> Host {
+    let login = login(server);
+    Host::new(Login { password: Password::new(password, login.server).unwrap(), ..login }).unwrap()
 }
 
 fn host(server: &StandIn) -> Host {

@@ -3,7 +3,6 @@ use crate::journal::{EntryType, Job, Minimized, Point};
 
 const FIRST: Start = Start::At(Point::Sequence(1001));
 
-#[tokio::test]
 async fn every_field_of_an_entry_is_filled() {
     let mut journal = Journal::starting_at(u64::MAX - 100);
     let cycle = journal.begin();
@@ -36,7 +35,6 @@ async fn every_field_of_an_entry_is_filled() {
     assert_eq!([3, 4].map(|index| entries[index].related.to_string()), ["JRNLIB/RCV0002", "JRNLIB/RCV0001"]);
 }
 
-#[tokio::test]
 async fn polls_of_any_size_overlap_by_one_and_give_the_whole_journal_across_switches_and_restarts() {
     let mut journal = Journal::new();
     insert(&mut journal, 3);
@@ -67,7 +65,6 @@ async fn polls_of_any_size_overlap_by_one_and_give_the_whole_journal_across_swit
     assert_eq!((system.sign_ons, system.open_queries), (1, 0));
 }
 
-#[tokio::test]
 async fn at_the_end_only_the_receivers_are_asked_for() {
     let mut journal = Journal::new();
     insert(&mut journal, 2);
@@ -83,7 +80,6 @@ async fn at_the_end_only_the_receivers_are_asked_for() {
     assert_eq!((numbers(&polled), polled.behind), ((1002..2402).collect(), 101));
 }
 
-#[tokio::test]
 async fn all_receivers_are_listed_only_at_the_start_and_after_a_switch() {
     let mut journal = Journal::new();
     insert(&mut journal, 1);
@@ -102,7 +98,6 @@ async fn all_receivers_are_listed_only_at_the_start_and_after_a_switch() {
     assert_eq!(asked(&server, "LENGTH(") + asked(&server, "ENTRY_DATA, 8001"), 0);
 }
 
-#[tokio::test]
 async fn wide_entries_come_whole_and_only_what_is_no_record_image_is_cut() {
     let mut journal = Journal::new();
     let bytes = |length: usize| (0..length).map(|index| (index % 251) as u8).collect::<Vec<_>>();
@@ -117,15 +112,10 @@ async fn wide_entries_come_whole_and_only_what_is_no_record_image_is_cut() {
     assert!(polled.entries.into_iter().map(|entry| (entry.data, entry.padded)).eq(expected));
     assert_eq!(numbers(&live.poll(FIRST, Limit { bytes: 30000, ..ALL }).await.unwrap()), [1001, 1002]);
 
-    let lose_row = |mut reply: serde_json::Value| {
-        reply["data"].as_array_mut().unwrap().remove(0);
-        reply.to_string()
-    };
-    server.system().fault("ENTRY_DATA, 32001", Fault::Rewrite(Box::new(lose_row)));
+    server.system().fault("ENTRY_DATA, 32001", Fault::Rows(|rows| drop(rows.remove(0))));
     assert_fails(live.poll(FIRST, ALL).await, ErrorKind::Unreachable, "the rest of entry 1002 is missing");
 }
 
-#[tokio::test]
 async fn a_stale_list_of_receivers_loses_nothing() {
     let mut journal = Journal::new();
     insert(&mut journal, 2);
@@ -142,37 +132,27 @@ async fn a_stale_list_of_receivers_loses_nothing() {
     server.system().freeze_list(false);
     // Each of these must strike the whole list, which a new reader asks for.
     let anew = || super::live(host(&server));
-    let old_end = |reply: serde_json::Value| reply.to_string().replace("\"1005\"", "\"1002\"");
-    server.system().fault("RECEIVER_INFO", Fault::Rewrite(Box::new(old_end)));
+    server.system().fault("RECEIVER_INFO", Fault::Rows(|rows| rows[1][4] = Datum::text(1002)));
     assert_eq!(numbers(&anew().poll(FIRST, ALL).await.unwrap()), [1001, 1002, 1003, 1004, 1005, 1006]);
 
-    let without_newest = |mut reply: serde_json::Value| {
-        reply["data"].as_array_mut().unwrap().remove(0);
-        reply.to_string()
-    };
-    server.system().fault("RECEIVER_INFO", Fault::Rewrite(Box::new(without_newest)));
+    let without_newest = || Fault::Rows(|rows| drop(rows.remove(0)));
+    server.system().fault("RECEIVER_INFO", without_newest());
     let polled = anew().poll(FIRST, ALL).await.unwrap();
     assert_eq!((polled.entries.len(), polled.behind), (5, 1));
-    server.system().fault("RECEIVER_INFO", Fault::Rewrite(Box::new(without_newest)));
+    server.system().fault("RECEIVER_INFO", without_newest());
     assert_fails(anew().poll(after(&polled.entries[4]), ALL).await, ErrorKind::Unreachable, "RCV0002 yet");
 }
 
-#[tokio::test]
 async fn a_cursor_that_ends_early_does_not_pass_for_the_end_of_a_receiver() {
     let mut journal = Journal::new();
     insert(&mut journal, 4);
     journal.switch_receiver();
     let (server, mut live) = serve(&journal);
-    let cut = |mut reply: serde_json::Value| {
-        reply["data"].as_array_mut().unwrap().truncate(2);
-        reply.to_string()
-    };
-    server.system().fault("DISPLAY_JOURNAL", Fault::Rewrite(Box::new(cut)));
+    server.system().fault("DISPLAY_JOURNAL", Fault::Rows(|rows| rows.truncate(2)));
     let polled = live.poll(FIRST, ALL).await.unwrap();
     assert_eq!((numbers(&polled), polled.behind), (vec![1001, 1002], 4));
 }
 
-#[tokio::test]
 async fn a_receiver_that_is_gone_halts_after_all_before_it() {
     let mut journal = Journal::new();
     insert(&mut journal, 1);
@@ -196,7 +176,6 @@ async fn a_receiver_that_is_gone_halts_after_all_before_it() {
     assert_fails(live.poll(early, ALL).await, ErrorKind::Halted, "JRNLIB/RCV0001 is no longer on the system");
 }
 
-#[tokio::test]
 async fn a_deleted_receiver_that_was_read_to_its_end_is_not_needed() {
     let mut journal = Journal::new();
     insert(&mut journal, 1);
@@ -208,7 +187,6 @@ async fn a_deleted_receiver_that_was_read_to_its_end_is_not_needed() {
     assert_fails(live.poll(after(&entries[0]), ALL).await, ErrorKind::Halted, "reload");
 }
 
-#[tokio::test]
 async fn a_receiver_that_cannot_be_read_halts_after_all_before_it() {
     let mut journal = Journal::new();
     insert(&mut journal, 1);
@@ -223,4 +201,18 @@ async fn a_receiver_that_cannot_be_read_halts_after_all_before_it() {
         live.poll(after(&polled.entries[1]), ALL).await
     });
     assert_fails(polls.await.unwrap(), ErrorKind::Halted, "Not authorized");
+}
+
+stand_in::over_both! {
+    async:
+    every_field_of_an_entry_is_filled,
+    polls_of_any_size_overlap_by_one_and_give_the_whole_journal_across_switches_and_restarts,
+    at_the_end_only_the_receivers_are_asked_for,
+    all_receivers_are_listed_only_at_the_start_and_after_a_switch,
+    wide_entries_come_whole_and_only_what_is_no_record_image_is_cut,
+    a_stale_list_of_receivers_loses_nothing,
+    a_cursor_that_ends_early_does_not_pass_for_the_end_of_a_receiver,
+    a_receiver_that_is_gone_halts_after_all_before_it,
+    a_deleted_receiver_that_was_read_to_its_end_is_not_needed,
+    a_receiver_that_cannot_be_read_halts_after_all_before_it,
 }

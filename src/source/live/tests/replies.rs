@@ -1,4 +1,4 @@
-//! No reply makes the client panic or hang.
+//! No reply of Mapepire makes the client panic or hang.
 
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::journal::Point;
-use crate::source::live::reply::{Reply, garbled};
+use crate::source::live::failures::garbled;
+use crate::source::live::mapepire::reply::Reply;
 
 fn odd_value() -> impl Strategy<Value = Value> {
     let texts = ["", "0", "-1", "1", "1003", "18446744073709551615", "RCV0001", "ATTACHED", "é", "F", "9999-12-31"];

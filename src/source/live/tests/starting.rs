@@ -20,7 +20,6 @@ async fn first(live: &mut LiveJournal, start: Start) -> Result<(Option<crate::na
     live.poll(start, ALL).await.map(|polled| (Some(polled.entries[0].receiver), polled.entries[0].sequence))
 }
 
-#[tokio::test]
 async fn a_position_without_a_receiver_is_found_by_number_and_whole_seconds() {
     let (journal, seconds) = restarting();
     let (_server, mut live) = serve(&journal);
@@ -31,7 +30,6 @@ async fn a_position_without_a_receiver_is_found_by_number_and_whole_seconds() {
     }
 }
 
-#[tokio::test]
 async fn a_position_that_fits_two_receivers_is_refused() {
     let mut journal = Journal::starting_at(1);
     insert(&mut journal, 1);
@@ -45,18 +43,16 @@ async fn a_position_that_fits_two_receivers_is_refused() {
     assert_fails(live.poll(start, ALL).await, ErrorKind::Refused, "JRNLIB/RCV0001 and JRNLIB/RCV0002");
 }
 
-#[tokio::test]
 async fn a_position_from_another_journal_halts() {
     let (journal, seconds) = restarting();
     let (_server, mut live) = serve(&journal);
     let other = Bookmark { time: JournalTime(0), ..seconds[0] };
     let beyond = Bookmark { sequence: 9, ..bookmark(&journal) };
     for bookmark in [other, Bookmark { receiver: None, ..other }, beyond] {
-        assert_fails(live.poll(Start::After(bookmark), ALL).await, ErrorKind::Halted, "Check --host and --journal");
+        assert_fails(live.poll(Start::After(bookmark), ALL).await, ErrorKind::Halted, "Check the host and --journal");
     }
 }
 
-#[tokio::test]
 async fn a_point_is_a_number_that_occurs_once_or_a_time_that_is_still_covered() {
     let (journal, seconds) = restarting();
     let (server, mut live) = serve(&journal);
@@ -70,7 +66,6 @@ async fn a_point_is_a_number_that_occurs_once_or_a_time_that_is_still_covered() 
     assert_fails(live.poll(at(seconds[0]), ALL).await, ErrorKind::Usage, "are gone");
 }
 
-#[tokio::test]
 async fn with_no_open_work_the_start_is_the_newest_entry_and_stays_there() {
     let mut journal = Journal::new();
     insert(&mut journal, 3);
@@ -82,7 +77,6 @@ async fn with_no_open_work_the_start_is_the_newest_entry_and_stays_there() {
     assert_eq!(numbers(&live.poll(Start::Head, ALL).await.unwrap()), [1003, 1004]);
 }
 
-#[tokio::test]
 async fn the_start_moves_back_until_no_transaction_is_cut() {
     let mut journal = Journal::new();
     let finished = journal.begin();
@@ -97,4 +91,14 @@ async fn the_start_moves_back_until_no_transaction_is_cut() {
     journal.switch_receiver();
     let (_server, mut live) = serve(&journal);
     assert_eq!(first(&mut live, Start::Head).await.unwrap().1, oldest.id);
+}
+
+stand_in::over_both! {
+    async:
+    a_position_without_a_receiver_is_found_by_number_and_whole_seconds,
+    a_position_that_fits_two_receivers_is_refused,
+    a_position_from_another_journal_halts,
+    a_point_is_a_number_that_occurs_once_or_a_time_that_is_still_covered,
+    with_no_open_work_the_start_is_the_newest_entry_and_stays_there,
+    the_start_moves_back_until_no_transaction_is_cut,
 }

@@ -33,7 +33,6 @@ pub fn journaled(table: &Table, member: &str, records: &[Record]) -> Vec<(Vec<u8
     records.iter().map(decode).collect()
 }
 
-#[tokio::test]
 async fn a_copy_gives_the_rows_that_the_journal_would() {
     let columns = [
         (Column::char("ITEM#", 8), Value::from(" BOLT")),
@@ -62,7 +61,6 @@ async fn a_copy_gives_the_rows_that_the_journal_would() {
     assert_eq!((asked(&server, "WITH CS"), asked(&server, "SECRET")), (1, 0));
 }
 
-#[tokio::test]
 async fn columns_too_wide_for_hex_come_in_slices() {
     let graphic = Column::raw("WORD", "graphic(4001)", 8002).with("ccsid = 1200");
     let table = Table::new("SHOP/STOCK", [Column::varchar("NOTE", 20_000), graphic]);
@@ -73,9 +71,9 @@ async fn columns_too_wide_for_hex_come_in_slices() {
     server.system().set_rows(&table, "STOCK", &records);
     assert!(copy(&host(&server), &table).await.unwrap() == journaled(&table, "STOCK", &records));
     assert_eq!(asked(&server, "AS CLOB(16000)"), 1);
+    assert_eq!(asked(&server, "VARBINARY(SUBSTR(\"NOTE\""), usize::from(server.transport == Transport::HostServer));
 }
 
-#[tokio::test]
 async fn members_are_copied_as_the_map_says_or_refused_by_name() {
     let server = StandIn::start();
     let (own, old) = ([stock().record(1, row!["BOLT", 1])], [stock().record(1, row!["NUT", 2])]);
@@ -90,7 +88,6 @@ async fn members_are_copied_as_the_map_says_or_refused_by_name() {
     }
 }
 
-#[tokio::test]
 async fn a_map_may_cut_up_a_flat_record_but_must_fit_it() {
     let server = StandIn::start();
     let flat = Table::new("SHOP/STOCK", [Column::char("STOCK", 6)]);
@@ -102,7 +99,6 @@ async fn a_map_may_cut_up_a_flat_record_but_must_fit_it() {
     assert_fails(copy(&host, &Table::new("SHOP/NONE", [Column::date("DUE")])).await, ErrorKind::Halted, "SHOP/NONE");
 }
 
-#[tokio::test]
 async fn a_program_described_file_is_copied_whether_or_not_the_catalog_lists_it() {
     let server = StandIn::start();
     let flat = Table::new("SHOP/STOCK", [Column::char("K00001", 3), Column::char("F00001", 9000)]);
@@ -125,7 +121,6 @@ async fn a_program_described_file_is_copied_whether_or_not_the_catalog_lists_it(
     assert_fails(copy(&host, &described).await, ErrorKind::Halted, "not program-described");
 }
 
-#[tokio::test]
 async fn a_rowid_is_copied_as_the_bytes_that_the_journal_has() {
     let with = |id: Column| Table::new("SHOP/STOCK", [id, Column::char("ITEM", 4)]);
     let (source, mapped) = (with(Column::raw("ID", "rowid", 42)), with(Column::raw("ID", "varbinary(40)", 42)));
@@ -135,7 +130,6 @@ async fn a_rowid_is_copied_as_the_bytes_that_the_journal_has() {
     assert_eq!(copy(&host(&server), &mapped).await.unwrap(), journaled(&mapped, "STOCK", &records));
 }
 
-#[tokio::test]
 async fn a_copy_is_refused_if_a_rule_may_hide_any_of_it() {
     let server = StandIn::start();
     server.system().set_rows(&stock(), "STOCK", &[stock().record(1, row!["BOLT", 1])]);
@@ -156,18 +150,13 @@ async fn a_copy_is_refused_if_a_rule_may_hide_any_of_it() {
     assert_fails(copy(&host, &without).await, ErrorKind::Halted, "because of the row permission OWN_ROWS.");
 }
 
-#[tokio::test]
 async fn a_copy_that_is_broken_off_is_never_taken_for_the_table() {
     let server = StandIn::start();
-    let records: Vec<_> = (1..=5001).map(|rrn| stock().record(rrn, row!["BOLT", 1])).collect();
+    let records: Vec<_> = (1..=30_000).map(|rrn| stock().record(rrn, row!["BOLT", 1])).collect();
     server.system().set_rows(&stock(), "STOCK", &records);
     let host = host(&server);
-    assert_eq!(copy(&host, &stock()).await.unwrap().len(), 5001);
-    let closed = |mut reply: serde_json::Value| {
-        reply["data"] = serde_json::json!([]);
-        reply.to_string()
-    };
-    for fault in [Fault::Rewrite(Box::new(closed)), Fault::Disconnect, Fault::Fail("57033", "Row in use.")] {
+    assert_eq!(copy(&host, &stock()).await.unwrap().len(), 30_000);
+    for fault in [Fault::EndEarly, Fault::Disconnect, Fault::Fail("57033", "Row in use.")] {
         server.system().fault("sqlmore", fault);
         let host = host.clone();
         let copied = tokio::spawn(async move { copy(&host, &stock()).await });
@@ -175,7 +164,6 @@ async fn a_copy_that_is_broken_off_is_never_taken_for_the_table() {
     }
 }
 
-#[tokio::test]
 async fn a_data_area_is_read_as_its_bytes() {
     use crate::demo::writer::DataArea;
     let server = StandIn::start();
@@ -187,4 +175,17 @@ async fn a_data_area_is_read_as_its_bytes() {
     }
     let missing = DataArea::logical("SHOP/GONE", true);
     assert_fails(host(&server).read_data_area(&map(&missing.table)).await, ErrorKind::Halted, "no such data area");
+}
+
+stand_in::over_both! {
+    async:
+    a_copy_gives_the_rows_that_the_journal_would,
+    columns_too_wide_for_hex_come_in_slices,
+    members_are_copied_as_the_map_says_or_refused_by_name,
+    a_map_may_cut_up_a_flat_record_but_must_fit_it,
+    a_program_described_file_is_copied_whether_or_not_the_catalog_lists_it,
+    a_rowid_is_copied_as_the_bytes_that_the_journal_has,
+    a_copy_is_refused_if_a_rule_may_hide_any_of_it,
+    a_copy_that_is_broken_off_is_never_taken_for_the_table,
+    a_data_area_is_read_as_its_bytes,
 }
