@@ -7,6 +7,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::applying::ApplyArgs;
 use super::output::{Table, printable, say, thousands};
+use super::overview::{self, SCREENFUL};
 use super::status::position;
 use crate::error::Result;
 use crate::journal::Point;
@@ -109,7 +110,20 @@ pub fn summarize(report: &Report) {
             thousands((entries as f64 / seconds) as u64)
         ),
     }
-    if !counters.tables.is_empty() {
+    if counters.tables.len() > SCREENFUL {
+        let verdicts: Vec<_> = report.states.iter().map(|(table, state)| (table, state.verdict())).collect();
+        let [inserted, updated, deleted] = counters
+            .tables
+            .values()
+            .fold([0; 3], |[inserts, updates, deletes], counts| {
+                [inserts + counts.inserts, updates + counts.updates, deletes + counts.deletes]
+            })
+            .map(thousands);
+        let changed = thousands(counters.tables.len());
+        say!("Rows          {inserted} inserted, {updated} updated and {deleted} deleted, in {changed} tables");
+        say!("Tables        {}", overview::totals(verdicts.iter().map(|(_, verdict)| verdict)));
+        overview::say_reasons(verdicts.iter().map(|(table, verdict)| (*table, verdict)));
+    } else if !counters.tables.is_empty() {
         let mut table = Table::new(["Table", "Inserted", "Updated", "Deleted", "Cleared", "Held", "State"]);
         for (name, counts) in &counters.tables {
             let numbers = [counts.inserts, counts.updates, counts.deletes, counts.clears, counts.held].map(thousands);

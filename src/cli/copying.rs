@@ -1,6 +1,6 @@
 //! What `load` and `verify` share: their flags, and their words about a copy.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -8,6 +8,7 @@ use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::host::HostArgs;
 use super::output::{printable, say};
+use super::overview::{SCREENFUL, some_names};
 use super::shared::{MapsArgs, ReplicaArgs};
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::Point;
@@ -95,16 +96,23 @@ impl CopyArgs {
 
     fn in_folder(&self, folder: &Path, maps: &Maps, wanted: Vec<Arc<TableMap>>) -> Result<Copies> {
         let (files, mut copies) = (files_of_tables(folder, maps)?, Vec::new());
+        let left_out: Vec<_> = wanted.iter().map(|map| map.source).filter(|table| !files.contains_key(table)).collect();
         for map in wanted {
             let lack =
                 format!("{} has no file named after {}, such as {}.csv", folder.display(), map.source, map.source.name);
             match files.get(&map.source) {
                 Some(path) => copies.push((map, self.origin(path))),
-                None if self.table.is_empty() && !files.is_empty() => {
-                    tracing::warn!("{lack}, so that table is left out")
-                }
-                None => return Err(Error::usage(lack)),
+                None if !self.table.is_empty() || files.is_empty() => return Err(Error::usage(lack)),
+                None if left_out.len() > SCREENFUL => {}
+                None => tracing::warn!("{lack}, so that table is left out"),
             }
+        }
+        if left_out.len() > SCREENFUL {
+            tracing::warn!(
+                "{} has no file named after {}, so those are left out",
+                folder.display(),
+                some_names(&left_out)
+            );
         }
         Ok(copies)
     }
@@ -161,6 +169,17 @@ pub fn assumptions(replay: &Replay) -> Vec<String> {
         CopyStart::Unknown => Some("there is no mark, so the table is assumed to have been quiet since the copy began"),
     };
     of_start.map(str::to_owned).into_iter().chain(replay.assumption.clone()).collect()
+}
+
+/// Each once, with the tables that rest on it.
+pub fn say_assumptions<'a>(replays: impl Iterator<Item = (ObjectName, &'a Replay)>) {
+    let mut resting = BTreeMap::<_, Vec<_>>::new();
+    for (table, replay) in replays {
+        assumptions(replay).into_iter().for_each(|assumption| resting.entry(assumption).or_default().push(table));
+    }
+    for (assumption, tables) in resting {
+        say!("  Note   {}", printable(&format!("{}: {assumption}", some_names(&tables))));
+    }
 }
 
 pub fn say_verdict(replay: &Replay, state: &TableState) {

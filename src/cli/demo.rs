@@ -108,7 +108,7 @@ async fn show(server: &Server, folder: &Path) -> Result<Target> {
         maps: Default::default(),
         zone: TimeZone::system(),
     }
-    .print();
+    .print(false);
     Ok(target)
 }
 

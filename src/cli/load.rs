@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 
 use indicatif::MultiProgress;
 
-use super::copying::{CopyArgs, Failures, progress, say_verdict};
+use super::copying::{CopyArgs, Failures, progress, say_assumptions, say_verdict};
 use super::output::{printable, say, thousands};
+use super::overview::{self, SCREENFUL};
 use crate::error::Result;
 use crate::name::ObjectName;
 use crate::pipeline::copies::{Copier, Loaded, MappedCopy};
@@ -26,11 +27,13 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         Ok(outcome.map(|loaded| (loaded, started.elapsed())))
     };
     // Foreign keys can need an order, so a rejected table gets another try for as long as others get in.
-    let mut waiting: Vec<_> = copies.iter().collect();
-    while !waiting.is_empty() {
+    let (mut waiting, mut many, started) = (Vec::from_iter(&copies), Vec::new(), Instant::now());
+    let mut ended = Ok(());
+    while ended.is_ok() && !waiting.is_empty() {
         let (tried, mut rejections) = (std::mem::take(&mut waiting), Vec::new());
         let running = jobs.run(&tried, &load, |copy, outcome| {
             match outcome {
+                Ok(Ok((loaded, _))) if copies.len() > SCREENFUL => many.push((copy.0.source, loaded)),
                 Ok(Ok((loaded, took))) => bars.suspend(|| report(copy.0.source, &loaded, took)),
                 Ok(Err(rejection)) => {
                     rejections.push(rejection);
@@ -40,13 +43,29 @@ pub async fn run(args: Args) -> Result<ExitCode> {
             }
             Ok(())
         });
-        running.await?;
+        ended = running.await;
         if waiting.len() == tried.len() {
-            rejections.into_iter().try_for_each(|rejection| failures.add(rejection))?;
+            ended = ended.and_then(|()| rejections.into_iter().try_for_each(|rejection| failures.add(rejection)));
             break;
         }
     }
-    failures.finish().map(|()| ExitCode::SUCCESS)
+    if !many.is_empty() {
+        report_many(&many, started.elapsed());
+    }
+    ended.and_then(|()| failures.finish()).map(|()| ExitCode::SUCCESS)
+}
+
+fn report_many(tables: &[(ObjectName, Loaded)], took: Duration) {
+    let sum = |count: fn(&Loaded) -> u64| tables.iter().map(|(_, loaded)| count(loaded)).sum::<u64>();
+    let (count, rows, seconds) = (thousands(tables.len()), thousands(sum(|loaded| loaded.rows)), took.as_secs_f64());
+    say!("{count} tables: loaded {rows} rows in {seconds:.2} s");
+    if let invalid @ 1.. = sum(|loaded| loaded.invalid_values) {
+        say!("  Note   {} invalid values were replaced (see jrnsync.faults)", thousands(invalid));
+    }
+    say_assumptions(tables.iter().map(|(table, loaded)| (*table, &loaded.replay)));
+    let verdicts: Vec<_> = tables.iter().map(|(table, loaded)| (table, loaded.state.verdict())).collect();
+    say!("  State  {}", overview::totals(verdicts.iter().map(|(_, verdict)| verdict)));
+    overview::say_reasons(verdicts.iter().map(|(table, verdict)| (*table, verdict)));
 }
 
 fn report(table: ObjectName, loaded: &Loaded, took: Duration) {

@@ -9,7 +9,6 @@ mod demo;
 mod doctor;
 mod doctor_report;
 mod feed;
-mod forget;
 mod host;
 mod inspect;
 mod load;
@@ -19,13 +18,16 @@ mod map;
 mod map_summary;
 mod mark;
 mod output;
+mod overview;
 mod promote;
 mod reading;
 mod receivers;
+mod retire;
 mod rules;
 mod settings;
 mod shared;
 mod status;
+mod status_check;
 mod sync;
 mod verify;
 
@@ -88,8 +90,9 @@ enum Command {
     Load(load::Args),
     /// Compare a copy from the source with the replica, and name the rows that differ
     Verify(verify::Args),
-    /// Take a table that is no longer replicated out of the subscription; its rows stay
-    Forget(forget::Args),
+    /// Take a table that is no longer replicated out of its subscription, or remove the subscription; the rows stay
+    #[command(alias = "forget")]
+    Retire(retire::Args),
     /// Fail over: end applying for good, and report what was lost; without --yes, only rehearse
     Promote(promote::Args),
     /// List the journal receivers that every subscription has finished with, and the commands that delete them
@@ -116,7 +119,7 @@ impl Command {
             Self::Mark(args) => mark::run(args).await,
             Self::Load(args) => load::run(args).await,
             Self::Verify(args) => verify::run(args).await,
-            Self::Forget(args) => forget::run(args).await,
+            Self::Retire(args) => retire::run(args).await,
             Self::Promote(args) => promote::run(args).await,
             Self::Receivers(args) => receivers::run(args).await,
             Self::Doctor(args) => doctor::run(args).await,

@@ -84,7 +84,7 @@ fn say_some(heading: &str, lines: impl Iterator<Item = String>) {
     say_list(heading, shortened(lines).into_iter());
 }
 
-fn shortened(lines: impl Iterator<Item = String>) -> Vec<String> {
+pub fn shortened(lines: impl Iterator<Item = String>) -> Vec<String> {
     let mut lines: Vec<_> = lines.collect();
     if lines.len() > MOST_LINES {
         let more = lines.split_off(MOST_LINES - 1).len();

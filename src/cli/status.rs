@@ -2,13 +2,17 @@
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 
+use super::applying::duration;
 use super::output::{Table, printable, say, say_json, thousands};
+use super::overview::{self, SCREENFUL};
 use super::shared::{ReplicaArgs, ZoneArgs};
+use super::status_check;
 use crate::db2::{cl, export};
 use crate::error::Result;
 use crate::journal::JournalTime;
@@ -37,13 +41,29 @@ pub struct Args {
     #[command(flatten)]
     zone: ZoneArgs,
 
+    /// List every table, also if there are more than fit a screen
+    #[arg(long)]
+    all: bool,
+
+    /// Print one line, and end with 0 (fine), 1 (warning) or 2 (critical), for cron or Nagios
+    #[arg(long, conflicts_with = "json")]
+    check: bool,
+
+    /// With --check, how old the position may be unless a sync says that it is caught up
+    #[arg(long, value_name = "TIME", default_value = "15m", value_parser = duration)]
+    max_age: Duration,
+
     /// Print one JSON object
     #[arg(long)]
     json: bool,
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let status = read(&args.replica.target()?, &args.replica.subscription).await?;
+    let status = read(&args.replica.target()?, &args.replica.subscription).await;
+    if args.check {
+        return Ok(status_check::check(status, args.max_age, &args.zone.zone()));
+    }
+    let status = status?;
     // The replica's state must show whatever has happened to the folder.
     let maps = args.maps.and_then(|dir| Maps::load(&dir).inspect_err(|error| tracing::warn!("{error}")).ok());
     let view = View {
@@ -56,7 +76,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     if args.json {
         say_json(&view.json())
     } else {
-        view.print()
+        view.print(args.all)
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -132,7 +152,7 @@ pub struct View<'a> {
 }
 
 impl View<'_> {
-    pub fn print(&self) {
+    pub fn print(&self, lists_all: bool) {
         let Status { stored, verdict, faults, unmapped, has_writer, .. } = self.status;
         let writer = match (stored.promoted_at, has_writer) {
             (Some(at), _) => format!("promoted at {at:.0}: nothing more is applied"),
@@ -163,7 +183,14 @@ impl View<'_> {
             "Faults        {}",
             if kinds.is_empty() { "none".to_owned() } else { kinds.join(", ") + " (see jrnsync.faults)" }
         );
-        if !stored.tables.is_empty() {
+        if stored.tables.len() > SCREENFUL && !lists_all {
+            let marked: Vec<_> = verdict.tables.keys().copied().filter(|table| self.is_marked(table)).collect();
+            say!("Tables        {} (--all lists them)", overview::totals(verdict.tables.values()));
+            if !marked.is_empty() {
+                say!("Marked        {}", printable(&overview::some_names(&marked)));
+            }
+            overview::say_reasons(verdict.tables.iter());
+        } else if !stored.tables.is_empty() {
             let mut table = Table::new(["Table", "State", "Because"]);
             for (name, verdict) in &verdict.tables {
                 let state = format!("{}{}", verdict.name(), if self.is_marked(name) { ", marked" } else { "" });
@@ -171,7 +198,10 @@ impl View<'_> {
             }
             say!("\n{table}");
         }
-        if !unmapped.is_empty() {
+        if unmapped.len() > SCREENFUL && !lists_all {
+            let tables: Vec<_> = unmapped.keys().copied().collect();
+            say!("\nChanged with no map: {} (--all lists them)", printable(&overview::some_names(&tables)));
+        } else if !unmapped.is_empty() {
             let mut table = Table::new(["Changed with no map", "Changes"]);
             unmapped.iter().for_each(|(name, changes)| table.row([name.to_string(), thousands(changes)]));
             say!("\n{table}");

@@ -5,12 +5,14 @@ use std::process::ExitCode;
 use indicatif::MultiProgress;
 use serde_json::{Map, Value, json};
 
-use super::copying::{CopyArgs, Failures, assumptions, progress, say_verdict};
+use super::copying::{CopyArgs, Failures, assumptions, progress, say_assumptions, say_verdict};
 use super::output::{Table, printable, say, say_json, thousands};
+use super::overview::SCREENFUL;
 use crate::error::Result;
 use crate::name::ObjectName;
 use crate::pipeline::copies::{Copier, MappedCopy, Verified, VerifyOptions};
 use crate::replica::{Difference, DifferenceKind};
+use crate::verdict::TableVerdict;
 
 /// A longer value would push its neighbours off the screen. JSON has all of it.
 const LONGEST_SHOWN: usize = 60;
@@ -41,10 +43,16 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let verify = async |copier: &mut Copier, (map, origin): &MappedCopy| {
         copier.verify(map, origin, options, &progress(&bars, map.source)).await
     };
+    let mut equal = Vec::new();
     let take = |(map, _): &MappedCopy, outcome: Result<Verified>| {
         differs |= outcome.as_ref().is_ok_and(|verified| verified.differences.total() > 0);
         match outcome {
             Ok(verified) if args.json => tables.push(as_json(map.source, &verified, args.repair)),
+            Ok(Verified { differences, state, replay, .. })
+                if copies.len() > SCREENFUL && differences.total() == 0 && state.verdict() == TableVerdict::Proven =>
+            {
+                equal.push((map.source, replay))
+            }
             Ok(verified) => bars.suspend(|| report(map.source, &verified, args.repair)),
             Err(error) => {
                 tables.push(json!({ "table": map.source, "error": error.to_string() }));
@@ -53,7 +61,12 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         }
         Ok(())
     };
-    jobs.run(&copies.iter().collect::<Vec<_>>(), verify, take).await?;
+    let ended = jobs.run(&copies.iter().collect::<Vec<_>>(), verify, take).await;
+    if !equal.is_empty() {
+        say!("{} tables have no differences, and are proven", thousands(equal.len()));
+        say_assumptions(equal.iter().map(|(table, replay)| (*table, replay)));
+    }
+    ended?;
     if args.json {
         say_json(&json!({ "tables": tables }));
     }

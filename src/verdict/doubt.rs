@@ -134,7 +134,7 @@ impl fmt::Display for Doubt {
             Self::NoCommitEntries => write!(f, "entries were applied with --no-commit-entries"),
             Self::OlderExtract { file } => write!(f, "{file} holds older entries that were never applied"),
             Self::MissedEntry(entry) => write!(f, "entry {entry} was seen in an extract, and never applied"),
-            Self::Unmapped => write!(f, "changes were skipped while it had no map (`forget` retires a table)"),
+            Self::Unmapped => write!(f, "changes were skipped while it had no map (`retire` takes a table out)"),
             Self::LateFirstExtract { copy_end, first } => {
                 write!(f, "its copy ended at entry {copy_end}, and the first extract starts only at {first}")
             }

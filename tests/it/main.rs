@@ -26,6 +26,7 @@ mod odd_names;
 mod promotion;
 mod raw_requests;
 mod receivers;
+mod routine;
 mod saved_text;
 mod server;
 mod simulation;

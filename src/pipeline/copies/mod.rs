@@ -1,12 +1,12 @@
-//! Copies of tables: `mark`, `load`, `verify` and `forget`. All work beside a running writer.
+//! Copies of tables: `mark`, `load`, `verify` and `retire`. All work beside a running writer.
 //!
 //! While `load` or `verify` works on a table, it holds that table's lock and the table is marked, by the command
 //! itself if need be. If the command dies, the writer finds the lock free and puts the table back.
 
-mod forget;
 mod jobs;
 mod load;
 mod mark;
+mod retire;
 mod rows;
 mod verify;
 

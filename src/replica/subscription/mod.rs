@@ -13,6 +13,7 @@ mod locks;
 mod receivers;
 mod records;
 mod registry;
+mod retiring;
 mod status;
 mod stored;
 

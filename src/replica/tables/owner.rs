@@ -65,7 +65,7 @@ pub async fn other_owner<'a>(
         ),
         (false, true) => format!(
             "{target} is the replica of {source}. Give {file} a `target` of its own; or, if {source} is no longer \
-             replicated, run `jrnsync forget {source}`"
+             replicated, run `jrnsync retire {source}`"
         ),
     };
     Ok(Some((map, Error::usage(cause))))

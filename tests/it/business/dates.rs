@@ -117,7 +117,7 @@ fn a_date_follows_a_map_that_is_new_to_its_table_and_makes_way_for_a_column_of_i
     assert_eq!(load("ID,DUE,DUE_DATE\n1,10203,5\n"), ["5"]);
     site.map(&dues(due("yymmdd")));
     assert_eq!(load("ID,DUE\n1,10203\n"), ["2001-02-03"]);
-    jrnsync(["forget", "SHOP/DUES", "--target", &target]).run().exits(0);
+    jrnsync(["retire", "SHOP/DUES", "--target", &target]).run().exits(0);
     site.map(&dues(due("mmddyy")));
     assert_eq!(load("ID,DUE\n1,10203\n"), ["2003-01-02"]);
 }

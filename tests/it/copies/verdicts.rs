@@ -226,10 +226,10 @@ fn a_table_that_is_forgotten_leaves_the_verdict_and_frees_its_target() {
     shop.map(&renamed);
     shop.add("NUT", 2);
     let entries = shop.journal.take();
-    shop.apply(&entries).exits(2).says("jrnsync forget SHOP/STOCK");
-    let forget = |table| shop.on_replica(&["forget", table]).run();
-    forget("SHOP/STOKC").exits(2).says("does not know");
-    forget("SHOP/STOCK").exits(0);
+    shop.apply(&entries).exits(2).says("jrnsync retire SHOP/STOCK");
+    let retire = |table| shop.on_replica(&["retire", table]).run();
+    retire("SHOP/STOKC").exits(2).says("does not know");
+    retire("SHOP/STOCK").exits(0);
     shop.rehearse().exits(0);
     shop.apply(&entries).exits(0);
     assert_eq!((shop.select(STOCK), shop.state(&renamed)), (vec!["BOLT|1".to_owned()], "unproven".to_owned()));

@@ -269,7 +269,7 @@ fn an_area_whose_map_is_away_loses_its_proof() {
     shop.patch(1, &ebcdic("NICE"));
     shop.apply_new().exits(0);
     shop.assert_control_is("unproven", "had no map");
-    shop.on_replica(&["forget", "SHOP/CONTROL"]).run().exits(0);
+    shop.on_replica(&["retire", "SHOP/CONTROL"]).run().exits(0);
     assert_eq!(shop.status()["clean"], true);
 }
 

@@ -55,8 +55,10 @@ pub enum Operation {
     DropTable,
     /// A table is replaced by an older copy of itself.
     ReplaceTable,
-    /// A table is forgotten, and taken up again by the next run.
-    Forget,
+    /// A table is retired, and taken up again by the next run.
+    RetireTable,
+    /// The subscription is retired, and a new one of its name starts on its tables, somewhere in the journal.
+    RetireSubscription,
     SyncStopped,
     SyncKilled,
 }
@@ -89,7 +91,7 @@ const EVENTS: [(Event, usize); 11] = [
     (Event::LeaveStandby, 8),
 ];
 
-const OPERATIONS: [(Operation, usize); 19] = [
+const OPERATIONS: [(Operation, usize); 20] = [
     (Operation::CatchUp, 16),
     (Operation::Until, 6),
     (Operation::Gap, 8),
@@ -106,7 +108,8 @@ const OPERATIONS: [(Operation, usize); 19] = [
     (Operation::Repair, 5),
     (Operation::DropTable, 2),
     (Operation::ReplaceTable, 2),
-    (Operation::Forget, 2),
+    (Operation::RetireTable, 2),
+    (Operation::RetireSubscription, 3),
     (Operation::SyncStopped, 2),
     (Operation::SyncKilled, 2),
 ];

@@ -176,7 +176,10 @@ impl<'a> Trial<'a> {
                 self.harm(table);
             }
             // What is forgotten includes the table's old layout, and an end of its journaling.
-            Operation::Forget if !self.altered[table] && !self.tables[table].journaling_ended => self.forget(table)?,
+            Operation::RetireTable if !self.altered[table] && !self.tables[table].journaling_ended => {
+                self.retire_table(table)?
+            }
+            Operation::RetireSubscription if self.can_start_again() => self.retire_subscription(random)?,
             Operation::SyncStopped => self.sync(Signal::TERM, random)?,
             Operation::SyncKilled => self.sync(Signal::KILL, random)?,
             _ => return Ok(false),
@@ -249,13 +252,34 @@ impl<'a> Trial<'a> {
         (self.tables[table].map_is_old, self.tables[table].map_is_ahead) = (false, false);
     }
 
-    fn forget(&mut self, table: usize) -> Checked {
-        self.jrnsync(&["forget", &self.source.members[table].table.source()])?;
+    fn retire_table(&mut self, table: usize) -> Checked {
+        self.jrnsync(&["retire", &self.source.members[table].table.source()])?;
         self.harm(table);
         self.tables[table].marked = false;
         self.write_map(table);
         self.folder.write("empty.bin", "");
         self.catch_up(&[], &["empty.bin"])
+    }
+
+    fn can_start_again(&self) -> bool {
+        !self.altered.contains(&true) && !self.had_standby && self.tables.iter().all(|table| !table.journaling_ended)
+    }
+
+    fn retire_subscription(&mut self, random: &mut Rng) -> Checked {
+        if self.jrnsync(&["retire", "--yes"])?.code != Some(0) {
+            return Err("the subscription was not retired".to_owned());
+        }
+        // A first extract with no commit entry is refused.
+        let last_commit = self.source.journal.entries().iter().rposition(|entry| entry.kind == "C CM").unwrap_or(0);
+        let first = if random.bool() { 0 } else { random.usize(..=last_commit) };
+        for table in 0..TABLES {
+            self.harm(table);
+            self.tables[table].marked = false;
+            self.tables[table].map_was_away |= first > 0;
+            self.write_map(table);
+        }
+        let rest = self.extract(first..self.written(), random);
+        self.catch_up(&[rest], &["--allow-gap", "--on-table-error=stale"])
     }
 
     /// The last map stays, since a folder with none is a wrong set-up.
