@@ -159,7 +159,9 @@ impl Producer {
             sender.transformer.begin_at(position);
         }
         sender.transformer.approach(position, entry.time);
-        sender.transformer.note_numbers(entry);
+        if self.reader.waits_for_commit(entry) {
+            sender.transformer.note_numbers(entry);
+        }
         if let Some(doubt) = sender.transformer.follow_journal(last_entry, entry) {
             tracing::warn!("no table is proven: {doubt}");
             self.reader.pass_gap(position);

@@ -193,6 +193,11 @@ impl Reader {
             .chain((entry.cycle == 0 && entry.is_alter()).then_some(entry.table))
     }
 
+    /// Whether the entry is a cycle's own, or is kept behind a cycle's fast clear of its table.
+    pub fn waits_for_commit(&self, entry: &Entry) -> bool {
+        entry.cycle != 0 || self.clearing.contains_key(&entry.table)
+    }
+
     /// The data areas that were changed in a cycle which the entry rolls back, wholly or in part.
     pub fn areas_rolled_back_by(&self, entry: &Entry) -> impl Iterator<Item = ObjectName> {
         let cycle = matches!(entry.kind, EntryType::RB | EntryType::SU).then(|| self.cycles.get(&entry.cycle));

@@ -124,11 +124,9 @@ impl Transformer {
         Ok(replayable)
     }
 
-    /// Looks at an entry that the reader is about to take. A cycle has used up its numbers even if it never commits.
+    /// Looks at an entry that waits for a commit. It has used up its numbers even if that never comes.
     pub fn note_numbers(&mut self, entry: &Entry) {
-        if entry.cycle != 0 {
-            self.high_water.observe(entry, &self.tables, false);
-        }
+        self.high_water.observe(entry, &self.tables, false);
     }
 
     /// Follows the state of the journal itself, which the reader is about to take an entry of. Returns the doubt that

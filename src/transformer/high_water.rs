@@ -49,8 +49,10 @@ impl HighWater {
         let Some(identities) = self.tables.get_mut(&entry.table) else { return };
         let Some(table) = tables.get(&entry.table).filter(|_| entry.effect() == Effect::Row) else { return };
         let is_applied = is_committed && table.state.applies_changes();
+        // A delete with no image has an outfile's padding for data, and blanks are a binary number too.
         let can_read = |map: &Arc<TableMap>| {
-            entry.minimized != Minimized::File
+            entry.has_image()
+                && entry.minimized != Minimized::File
                 && if is_applied { Arc::ptr_eq(map, table.map()) } else { table.layout.may_read(map, entry) }
         };
         for Identity { places, highest, .. } in identities {

@@ -1,3 +1,5 @@
+use jrnsync::demo::writer::{Outfile, Slot};
+
 use super::*;
 use crate::support::shop::moves;
 
@@ -63,12 +65,34 @@ fn a_number_is_used_up_whatever_became_of_its_row() {
 }
 
 #[test]
+fn a_write_behind_an_open_fast_clear_uses_up_its_number() {
+    let mut shop = Shop::of(&[&orders()]);
+    let cycle = shop.journal.begin();
+    shop.journal.truncate(cycle, &orders());
+    shop.journal.insert(NO_CYCLE, &orders(), row!["WAITING", 70]);
+    shop.apply_new().exits(0);
+    assert_eq!(next_number(&shop), "71");
+}
+
+#[test]
 fn a_record_number_is_not_given_twice_either() {
     let mut shop = Shop::of(&[&moves().after_images_only()]);
     shop.journal.delete(NO_CYCLE, &moves().after_images_only().record(12, row!["NUT", 1]));
     shop.apply_new().exits(0);
     shop.run("promote --yes").exits(0);
     assert_eq!(shop.replica.sql("INSERT INTO shop.moves DEFAULT VALUES RETURNING _rrn"), "13");
+}
+
+#[test]
+fn the_padding_of_a_delete_with_no_image_is_no_number() {
+    let keyless = Table::new("SHOP/ORDERS", [Column::char("NAME", 8), Column::integer("ID").with("identity = true")])
+        .after_images_only();
+    let mut shop = Shop::of(&[&keyless]);
+    let only = shop.add(&keyless, row!["ONLY", 4]);
+    shop.journal.delete(NO_CYCLE, &only);
+    let entries = shop.journal.take();
+    shop.catch_up(&[&shop.file_as(Outfile::new(5).data(Slot::Fixed(130)), &entries)]).exits(0);
+    assert_eq!(next_number(&shop), "5");
 }
 
 #[test]
