@@ -27,6 +27,10 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u32).range(..=10_000))]
     show: u32,
 
+    /// Read every row from a live host, and not only the ranges of keys whose hashes differ
+    #[arg(long)]
+    no_hashes: bool,
+
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -36,7 +40,8 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let (copies, options) = (args.copy.copies()?, VerifyOptions { repair: args.repair, show: args.show });
+    let copies = args.copy.copies()?;
+    let options = VerifyOptions { repair: args.repair, show: args.show, hashes: !args.no_hashes };
     // A repair compares behind the fence, and a child's may need its parent's.
     let (mut jobs, mut failures) = (args.copy.connect(&copies, args.repair).await?, Failures::default());
     let (mut differs, mut tables, bars) = (false, Vec::new(), MultiProgress::new());
@@ -74,7 +79,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 }
 
 fn report(table: ObjectName, verified: &Verified, repair: bool) {
-    let Verified { rows, replay, differences, state } = verified;
+    let Verified { rows, transferred, replay, differences, state } = verified;
     let counts = DifferenceKind::ALL.iter().zip(differences.counts);
     let counts: Vec<_> = counts.map(|(kind, count)| format!("{} {}", thousands(count), kind.name())).collect();
     let result = match (differences.total(), repair) {
@@ -83,6 +88,12 @@ fn report(table: ObjectName, verified: &Verified, repair: bool) {
         (_, true) => format!("{}; all repaired", counts.join(", ")),
     };
     say!("{}: compared with a copy of {} rows: {result}", printable(&table.to_string()), thousands(rows));
+    if transferred < rows {
+        say!(
+            "  Note   {} rows were transferred; the others have the same hashes on both sides",
+            thousands(transferred)
+        );
+    }
     if replay.changes > 0 {
         say!("  Note   {} changes since the mark were replayed over the copy first", thousands(replay.changes));
     }
@@ -121,7 +132,7 @@ fn shown(value: Option<&str>) -> String {
 }
 
 fn as_json(table: ObjectName, verified: &Verified, repair: bool) -> Value {
-    let Verified { rows, replay, differences, state } = verified;
+    let Verified { rows, transferred, replay, differences, state } = verified;
     let row = |Difference { kind, key, columns }: &Difference| {
         let key: Map<_, _> = key.iter().map(|(name, value)| (name.clone(), json!(value))).collect();
         let values =
@@ -132,6 +143,7 @@ fn as_json(table: ObjectName, verified: &Verified, repair: bool) -> Value {
     json!({
         "table": table,
         "rows": rows,
+        "rows_transferred": transferred,
         "missing": missing,
         "extra": extra,
         "differing": differing,

@@ -19,7 +19,7 @@ pub use connect::{Target, Watchdog};
 pub use doctor::check_replica;
 pub use failure::{Blocked, Failure, Rejection};
 pub use feed::{Feed, Overview};
-pub use loader::{Chunk, Chunks, Difference, DifferenceKind, Differences, Loader};
+pub use loader::{Chunk, Chunks, Difference, DifferenceKind, Differences, Loader, StagedRanges};
 pub use promoter::{CheckLimits, Kind, OldRows, Promoter, Rule, State};
 pub use subscription::{
     FeedBacklog, FrozenWriter, Heartbeat, ReceiverHistory, ReceiverRecord, Status, Stored, Subscription, TableLock,

@@ -52,6 +52,7 @@ fn each_query_is_tried_and_only_reads() {
     for name in ["release", "entries", "start", "images", "long-entries", "long-result", "text-bytes", "xml", "table"] {
         assert!(holding.contains(&name.to_owned()), "{name} is not in {holding:?}");
     }
+    assert!(holding.contains(&"range-hashes".to_owned()), "{holding:?}");
     let system = host.system();
     assert!(system.statements.iter().all(|sql| sql.starts_with("SELECT ") || sql.starts_with("WITH ")));
     let ended = usize::from(host.transport == Transport::HostServer);
@@ -68,6 +69,13 @@ fn an_assumption_that_fails_is_a_problem_and_its_report_shows_no_value() {
     assert_eq!(probes(&folder, &host, "fails"), ["catalog", "decimal-bytes", "table"]);
 }
 
+fn a_host_that_hashes_otherwise_is_named_and_is_no_problem() {
+    let (folder, host) = sound();
+    host.system().fault("HASH_SHA256", Fault::Rows(|rows| rows[0][2] = Datum::text(7)));
+    doctor(&folder, &host).run().exits(0).says("gets another hash");
+    assert_eq!(probes(&folder, &host, "fails"), ["catalog", "range-hashes"]);
+}
+
 fn a_failed_sign_on_is_reported_and_the_password_is_sent_once() {
     let (folder, host) = sound();
     doctor(&folder, &host).env("JRNSYNC_PASSWORD", "wrong").run().exits(5).says("not tried again");
@@ -82,5 +90,6 @@ fn a_failed_sign_on_is_reported_and_the_password_is_sent_once() {
 crate::stand_in::over_both! {
     each_query_is_tried_and_only_reads,
     an_assumption_that_fails_is_a_problem_and_its_report_shows_no_value,
+    a_host_that_hashes_otherwise_is_named_and_is_no_problem,
     a_failed_sign_on_is_reported_and_the_password_is_sent_once,
 }

@@ -6,6 +6,7 @@
 mod jobs;
 mod load;
 mod mark;
+mod range_hashes;
 mod retire;
 mod rows;
 mod verify;

@@ -88,6 +88,10 @@ impl<'a> Rows<'a> {
         };
         Ok(Self { source, count: 0, invalid_values: 0, records_faults: true, progress })
     }
+
+    pub fn live_table(&mut self) -> Option<&mut TableCopy> {
+        if let Source::Live(live) = &mut self.source { Some(&mut live.0) } else { None }
+    }
 }
 
 impl Chunks for Rows<'_> {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Copier;
+use super::range_hashes::{self, Staging};
 use super::rows::{Origin, Rows};
 use crate::error::{Error, Result};
 use crate::replica::{Differences, Failure, Loader, held};
@@ -15,13 +16,23 @@ pub struct VerifyOptions {
     pub repair: bool,
     /// How many rows of each kind of difference are named.
     pub show: u32,
+    /// Whether rows of a live host are left there if their hashes equal the replica's.
+    pub hashes: bool,
 }
 
 pub struct Verified {
     pub rows: u64,
+    /// How many were read from the host or the file.
+    pub transferred: u64,
     pub replay: Replay,
     pub differences: Differences,
     pub state: TableState,
+}
+
+struct Staged {
+    copy: Loader,
+    rows: u64,
+    transferred: u64,
 }
 
 impl Copier {
@@ -39,9 +50,8 @@ impl Copier {
             return Err(Error::usage(cause).at(map.source));
         }
         self.focus_on(map).await?;
-        let mut rows = Rows::open(origin, map, progress).await?;
-        rows.records_faults = false;
-        let outcome = self.check(map, origin, rows, options).await;
+        let rows = open(map, origin, progress).await?;
+        let outcome = self.check(map, origin, rows, options, progress).await;
         self.end_copy(map).await;
         let outcome = outcome.map_err(|failure| match failure {
             Failure::Rejected(rejection) if options.repair => {
@@ -58,8 +68,9 @@ impl Copier {
         &mut self,
         map: &Arc<TableMap>,
         origin: &Origin,
-        mut rows: Rows<'_>,
+        rows: Rows<'_>,
         options: VerifyOptions,
+        progress: &dyn Fn(u64),
     ) -> Result<Verified, Failure> {
         let table = map.source;
         // A promoted replica can still be compared, but nothing is recorded of it.
@@ -73,7 +84,7 @@ impl Copier {
         }
         let stated = origin.stated_end(self.last_entry().await?);
         self.await_end(stated).await?;
-        let copy = Loader::stage(self.subscription(), map, &mut rows).await?;
+        let Staged { copy, rows, transferred } = Box::pin(self.stage(map, origin, rows, options, progress)).await?;
         let end = match stated {
             None => origin.end(self.last_entry().await?).await?,
             stated => stated,
@@ -109,7 +120,7 @@ impl Copier {
                     let verified = Event::Verified { copy: replay.copy.clone(), compared: state.clone().into() };
                     self.record_proof(table, &verified);
                     // The rows may have been there before jrnsync, and now follow this map like any others.
-                    if rows.count > 0 || replay.changes > 0 {
+                    if rows > 0 || replay.changes > 0 {
                         self.subscription().tables.record(table, &Event::RowsApplied);
                     }
                     held::end_mark(self.subscription(), table).await?;
@@ -117,7 +128,29 @@ impl Copier {
             }
             self.subscription().commit().await?;
         }
-        Ok(Verified { rows: rows.count, replay, differences, state })
+        Ok(Verified { rows, transferred, replay, differences, state })
+    }
+
+    async fn stage<'a>(
+        &mut self,
+        map: &Arc<TableMap>,
+        origin: &Origin,
+        mut rows: Rows<'a>,
+        options: VerifyOptions,
+        progress: &'a dyn Fn(u64),
+    ) -> Result<Staged, Failure> {
+        let mut in_vain = 0;
+        if options.hashes {
+            match range_hashes::stage(self.subscription(), map, &mut rows).await? {
+                Staging::Done(copy, kept) => {
+                    return Ok(Staged { copy: *copy, rows: kept + rows.count, transferred: rows.count });
+                }
+                Staging::Untried => {}
+                Staging::BrokenOff => (in_vain, rows) = (rows.count, open(map, origin, progress).await?),
+            }
+        }
+        let copy = Loader::stage(self.subscription(), map, &mut rows).await?;
+        Ok(Staged { copy, rows: rows.count, transferred: in_vain + rows.count })
     }
 
     fn require_comparable(&mut self, map: &Arc<TableMap>) -> Result<()> {
@@ -144,6 +177,12 @@ impl Copier {
             Error::refused(cause).into()
         })
     }
+}
+
+async fn open<'a>(map: &Arc<TableMap>, origin: &Origin, progress: &'a dyn Fn(u64)) -> Result<Rows<'a>> {
+    let mut rows = Rows::open(origin, map, progress).await?;
+    rows.records_faults = false;
+    Ok(rows)
 }
 
 /// A repair writes the copy's rows, so it needs a copy that the held changes bring fully up to date.

@@ -2,6 +2,8 @@
 
 mod copying;
 mod differences;
+mod key_prefix;
+mod range_hashes;
 
 use std::sync::Arc;
 
@@ -9,6 +11,7 @@ pub use copying::{Chunk, Chunks};
 use copying::{fill, refusal};
 use differences::Comparison;
 pub use differences::{Difference, DifferenceKind, Differences};
+pub use range_hashes::StagedRanges;
 
 use super::catalog;
 use super::failure::Failure;
@@ -66,19 +69,15 @@ impl Loader {
         map: &Arc<TableMap>,
         chunks: &mut impl Chunks,
     ) -> Result<Self, Failure> {
-        let client = subscription.client();
-        let definition = catalog::definition(&client, &map.target).await?;
-        let column = |field: &Field| {
-            let own = definition.as_ref().and_then(|table| table.column(&field.name));
-            let declared = own.map_or_else(|| column_type(field.value_type), |column| column.declared.clone());
-            format!("{} {declared}", identifier(&field.name))
-        };
-        let columns = list(map.fields.iter().map(column), ", ");
-        client.batch_execute(&format!("DROP TABLE IF EXISTS {STAGED}; CREATE TABLE {STAGED} ({columns})")).await?;
-        let schema = client.query_typed_one("SELECT pg_my_temp_schema()::regnamespace::text", &[]).await?.try_get(0)?;
-        let staged = catalog::definition(&client, &TargetTable { schema, table: "jrnsync_copy".to_owned() }).await?;
-        let mut copy = Binding::new(map.clone(), staged.ok_or_else(|| Failure::vanished(STAGED))?)?;
-        copy.table = STAGED.to_owned();
+        Self::fill_staged(subscription, create_staged(subscription, map).await?, chunks).await
+    }
+
+    async fn fill_staged(
+        subscription: &Subscription,
+        copy: Binding,
+        chunks: &mut impl Chunks,
+    ) -> Result<Self, Failure> {
+        let (client, map) = (subscription.client(), &copy.map);
         fill(subscription, &copy, chunks).await?;
         let key = names(map, &map.key);
         let index = format!("ALTER TABLE {STAGED} ADD PRIMARY KEY ({key}); ANALYZE {STAGED} ({key})");
@@ -136,6 +135,23 @@ impl Loader {
         views::follow_table(subscription, &self.copy.map).await?;
         self.compare(subscription, true).await?.repair().await
     }
+}
+
+async fn create_staged(subscription: &Subscription, map: &Arc<TableMap>) -> Result<Binding, Failure> {
+    let client = subscription.client();
+    let definition = catalog::definition(&client, &map.target).await?;
+    let column = |field: &Field| {
+        let own = definition.as_ref().and_then(|table| table.column(&field.name));
+        let declared = own.map_or_else(|| column_type(field.value_type), |column| column.declared.clone());
+        format!("{} {declared}", identifier(&field.name))
+    };
+    let columns = list(map.fields.iter().map(column), ", ");
+    client.batch_execute(&format!("DROP TABLE IF EXISTS {STAGED}; CREATE TABLE {STAGED} ({columns})")).await?;
+    let schema = client.query_typed_one("SELECT pg_my_temp_schema()::regnamespace::text", &[]).await?.try_get(0)?;
+    let staged = catalog::definition(&client, &TargetTable { schema, table: "jrnsync_copy".to_owned() }).await?;
+    let mut copy = Binding::new(map.clone(), staged.ok_or_else(|| Failure::vanished(STAGED))?)?;
+    copy.table = STAGED.to_owned();
+    Ok(copy)
 }
 
 /// Makes the table follow `map`, however long its readers take.

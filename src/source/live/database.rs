@@ -19,7 +19,7 @@ const START: &str = "check that the database host server runs (STRHOSTSVR *DATAB
 
 pub(super) struct Connection {
     inner: host_server::Connection,
-    timeout: Duration,
+    pub timeout: Duration,
 }
 
 impl Connection {

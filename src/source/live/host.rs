@@ -105,7 +105,19 @@ impl Host {
 
     /// Opens a query whose rows take at most `row_bytes` each, after running `setup` in the same job.
     pub(super) async fn cursor(&self, setup: &[String], sql: &str, row_bytes: usize) -> Result<Cursor> {
+        self.slow_cursor(setup, sql, row_bytes, 1).await
+    }
+
+    /// As [`Self::cursor`], but each reply may take so many times the usual time.
+    pub(super) async fn slow_cursor(
+        &self,
+        setup: &[String],
+        sql: &str,
+        row_bytes: usize,
+        times: u32,
+    ) -> Result<Cursor> {
         let mut connection = self.connection().await?;
+        connection.set_timeout(self.0.login.timeout.saturating_mul(times));
         let opening = async {
             for statement in setup {
                 connection.execute(statement).await?;
@@ -166,7 +178,8 @@ impl Host {
         Err(refusal.get_or_init(|| error).clone())
     }
 
-    fn give_back(&self, connection: Job) {
+    fn give_back(&self, mut connection: Job) {
+        connection.set_timeout(self.0.login.timeout);
         if connection.is_reusable() {
             *self.0.spare.lock().unwrap_or_else(PoisonError::into_inner) = Some(connection);
         }

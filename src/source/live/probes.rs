@@ -9,6 +9,7 @@ use super::chain::Chain;
 use super::entries::Span;
 use super::host::Host;
 use super::login::Server;
+use super::range_hashes::hashes_as_assumed;
 use super::row;
 use super::slices::{self, Length, LongValue};
 use super::table::TableCopy;
@@ -23,11 +24,12 @@ const DUMMY: &str = "SYSIBM.SYSDUMMY1";
 const QUICK: Duration = Duration::from_secs(1);
 const RECENT_ENTRIES: u64 = 200;
 const MOST_TABLES: usize = 3;
-const UNCHECKABLE: [(&str, &str); 5] = [
+const UNCHECKABLE: [(&str, &str); 6] = [
     ("access-control", "SYSCONTROLS shows every rule, and images are not masked"),
     ("standby", "standby begins and ends with an entry"),
     ("rowid", "a ROWID cast to VARBINARY gives the record's bytes"),
     ("invalid-decimals", "HEX shows the bytes of an invalid decimal"),
+    ("grouped-rows", "a grouped query counts each committed row once, or fails"),
     ("lob-entries", "the contents of LOBs follow the record in one of the known forms"),
 ];
 
@@ -66,6 +68,9 @@ pub async fn probe(host: &Host, journal: ObjectName, maps: &Maps, catalog: &[(&s
         Box::pin(prober.check_journal(journal, maps)).await;
         Box::pin(prober.check_catalog(journal, catalog)).await;
         Box::pin(prober.check_expressions()).await;
+        let hashes = async { Ok(judged(hashes_as_assumed(host).await?, "a row of constants gets another hash")) };
+        let assumption = "rows can be hashed, so that `verify` need not read them all";
+        prober.check("range-hashes", false, assumption, Box::pin(hashes)).await;
         let assumption = "a long result comes whole, and can be left early";
         prober.check("long-result", true, assumption, Box::pin(long_result(host))).await;
         for map in maps.iter().filter(|map| !map.source.is_data_area()).take(MOST_TABLES) {

@@ -268,7 +268,7 @@ impl SourceColumn {
     }
 }
 
-fn place(row: &Row) -> Result<Range<usize>> {
+pub(super) fn place(row: &Row) -> Result<Range<usize>> {
     let start = usize::from(row.required::<u16>("BUFFER_POSITION")?).saturating_sub(1);
     Ok(start..start + usize::from(row.required::<u16>("BUFFER_LENGTH")?))
 }

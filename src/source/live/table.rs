@@ -17,16 +17,21 @@ use crate::schema::{Image, InvalidValue, LobKind, Members, TableMap, ValueType};
 const ALIAS: &str = "QTEMP.JRNSYNC";
 /// The record number of an extra row that the query puts last. A cursor that was closed on the host looks like one that
 /// is done, so only this row proves that the copy is whole.
-const END: &str = "END";
+pub(super) const END: &str = "END";
 
 /// The rows of each member that the map replicates, a page at a time. It is no snapshot.
 pub struct TableCopy {
-    host: Host,
-    map: Arc<TableMap>,
+    pub(super) host: Host,
+    pub(super) map: Arc<TableMap>,
     record: Record,
-    members: std::vec::IntoIter<Name>,
+    /// Those that are yet to be read.
+    pub(super) members: std::vec::IntoIter<Name>,
     /// SQL reaches only the first member of a file by the file's name.
     needs_alias: bool,
+    /// A WHERE clause, or nothing.
+    filter: String,
+    /// How many times `--source-timeout` a reply may take.
+    timeouts: u32,
     reading: Option<Reading>,
     decoded: Vec<u8>,
 }
@@ -56,6 +61,11 @@ impl TableCopy {
     pub async fn check_access_control(&self) -> Result<()> {
         let table = self.map.source;
         access_control::check(&self.host, table, &self.record).await.map_err(|error| error.at(table))
+    }
+
+    /// Leaves out the rows that fail the condition. The host may go through all of them before it answers.
+    pub(super) fn restrict(&mut self, condition: String, timeouts: u32) {
+        (self.filter, self.timeouts) = (format!(" WHERE {condition}"), timeouts);
     }
 
     /// Appends a row and its invalid values as [`TableMap::decode_row`] does, or returns false at the end.
@@ -102,6 +112,8 @@ impl TableCopy {
             record,
             needs_alias: members.len() != 1,
             members: replicated(members, &map)?.into_iter(),
+            filter: String::new(),
+            timeouts: 1,
             reading: None,
             decoded: Vec::new(),
             host,
@@ -133,7 +145,7 @@ impl TableCopy {
     }
 
     /// A member's name in SQL, after the statement that creates it if it needs one.
-    fn name_of(&self, member: Name) -> (Option<String>, String) {
+    pub(super) fn name_of(&self, member: Name) -> (Option<String>, String) {
         let file = qualified(self.map.source);
         match self.needs_alias {
             true => {
@@ -147,11 +159,12 @@ impl TableCopy {
         let (alias, table) = self.name_of(member);
         let (list, row_bytes) = self.record.select_list(self.host.binary());
         let sql = format!(
-            "SELECT VARCHAR(RRN(T)){} FROM {table} T UNION ALL SELECT '{END}'{} FROM SYSIBM.SYSDUMMY1 FOR READ ONLY WITH CS",
+            "SELECT VARCHAR(RRN(T)){} FROM {table} T{} UNION ALL SELECT '{END}'{} FROM SYSIBM.SYSDUMMY1 FOR READ ONLY WITH CS",
             list.iter().flat_map(|cell| [", ", &cell.sql]).collect::<String>(),
+            self.filter,
             list.iter().map(|cell| if cell.is_binary { ", BX''" } else { ", ''" }).collect::<String>(),
         );
-        self.host.cursor(alias.as_slice(), &sql, row_bytes + 32).await
+        self.host.slow_cursor(alias.as_slice(), &sql, row_bytes + 32, self.timeouts).await
     }
 
     fn decode(

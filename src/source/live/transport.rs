@@ -1,6 +1,7 @@
 //! What jrnsync needs of a database job, whichever server gives it one. After an error, a job is of no more use.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use rustls::ClientConfig;
 
@@ -80,6 +81,13 @@ impl Job {
         match self {
             Self::Database(connection) => connection.close().await,
             Self::Mapepire(connection) => connection.close().await,
+        }
+    }
+
+    pub fn set_timeout(&mut self, timeout: Duration) {
+        match self {
+            Self::Database(connection) => connection.timeout = timeout,
+            Self::Mapepire(connection) => connection.timeout = timeout,
         }
     }
 

@@ -3,7 +3,7 @@
 use super::*;
 use crate::stand_in::{Fault, JOURNAL, StandIn};
 
-fn from_host(shop: &Shop, host: &StandIn, words: &[&str]) -> Jrnsync {
+pub fn from_host(shop: &Shop, host: &StandIn, words: &[&str]) -> Jrnsync {
     host.used_by(shop.with_maps(words)).args(["--journal", JOURNAL])
 }
 

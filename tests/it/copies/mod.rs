@@ -4,6 +4,7 @@ mod backlog;
 mod barriers;
 mod files;
 mod frozen;
+mod hashes;
 mod jobs;
 mod keys;
 mod live;

@@ -8,6 +8,8 @@ use super::system::System;
 
 pub type RowChange = fn(&mut Vec<Vec<Datum>>);
 
+pub type Change = Box<dyn FnOnce(&mut System) + Send>;
+
 pub enum Fault {
     /// Never answers, and keeps the connection open. A host server answers nothing after it either.
     Hang,
@@ -35,6 +37,17 @@ impl System {
         };
         assert!(!is_foreign, "this fault cannot strike over {:?}", self.transport);
         self.faults.push((text.to_owned(), fault));
+    }
+
+    /// Changes the system once the next query that contains the text has its result.
+    pub fn change_after(&mut self, text: &'static str, change: impl FnOnce(&mut Self) + Send + 'static) {
+        self.changes.push((text, Box::new(change)));
+    }
+
+    pub(super) fn make_change_after(&mut self, sql: &str) {
+        if let Some(place) = self.changes.iter().position(|(text, _)| sql.contains(text)) {
+            self.changes.remove(place).1(self);
+        }
     }
 
     pub(super) fn fault_for(&mut self, request: &str) -> Option<Fault> {

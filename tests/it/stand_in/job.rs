@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::result::{Column, Kind, ResultSet};
 use super::select::{Failure, Select, cut, slice_starts, split};
 use super::system::System;
-use super::{CATALOG, result_of};
+use super::{CATALOG, ranges, result_of};
 
 pub const JOB: &str = "123456/QUSER/QZDASOINIT";
 
@@ -35,7 +35,11 @@ impl Job {
         system.statements.push(sql.to_owned());
         if !system.keeps_results {
             let mut result = self.evaluate(sql, system)?;
+            if sql.starts_with("SELECT VARCHAR(RRN(T))") {
+                system.table_rows_sent += result.rows.len().saturating_sub(1);
+            }
             system.row_change_for(sql).into_iter().for_each(|change| change(&mut result.rows));
+            system.make_change_after(sql);
             return Ok(Arc::new(result));
         }
         let key = (sql.to_owned(), self.alias.clone().filter(|_| sql.contains("QTEMP.")));
@@ -54,7 +58,9 @@ impl Job {
             let columns = stored.iter().map(|it| Column { name: it.name.clone(), kind: Kind::Stored(it.clone()) });
             return Ok(ResultSet { columns: columns.collect(), rows: Vec::new() });
         }
-        ResultSet::new(select_list(sql), system.select(sql, self.alias.as_deref())?)
+        let alias = self.alias.as_deref();
+        let rows = ranges::select(sql, alias, system).unwrap_or_else(|| system.select(sql, alias))?;
+        ResultSet::new(select_list(sql), rows)
     }
 }
 

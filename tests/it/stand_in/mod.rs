@@ -4,11 +4,13 @@
 #![allow(dead_code, unused_imports, unused_macros, reason = "each crate that compiles it uses a part")]
 
 mod datum;
+mod expression;
 mod fault;
 mod host_server;
 mod job;
 mod link;
 mod mapepire;
+mod ranges;
 mod result;
 mod select;
 mod system;

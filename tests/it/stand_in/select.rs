@@ -166,7 +166,7 @@ fn binary(datum: &Datum, room: usize) -> Option<Vec<u8>> {
     }
 }
 
-fn not_understood(sql: &str) -> Failure {
+pub fn not_understood(sql: &str) -> Failure {
     Failure::sql("42601", &format!("The stand-in does not understand {sql}"))
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::civil::DateTime;
 
 use super::datum::{Datum, timestamp};
-use super::fault::Fault;
+use super::fault::{Change, Fault};
 use super::result::ResultSet;
 use super::select::{Failure, Fields, Select, cut, slice_starts, split, unquote};
 use super::writer::{Entry, Format};
@@ -33,6 +33,8 @@ pub struct System {
     pub commits: usize,
     pub rollbacks: usize,
     pub statements: Vec<String>,
+    /// Of the results of queries that read a table, less their extra rows.
+    pub table_rows_sent: usize,
     /// Queries that got no `sqlclose`, or a host server's cursors that were left open.
     pub open_queries: usize,
     /// The most JDBC statements that one connection has had open.
@@ -56,6 +58,7 @@ pub struct System {
     /// By SQL and alias.
     pub(super) kept_results: HashMap<(String, Option<String>), Arc<ResultSet>>,
     pub(super) faults: Vec<(String, Fault)>,
+    pub(super) changes: Vec<(&'static str, Change)>,
     pub(super) transport: Transport,
 }
 
@@ -135,7 +138,7 @@ impl System {
         Ok(rows)
     }
 
-    fn view(&self, name: &str) -> Result<Vec<Fields>, Failure> {
+    pub(super) fn view(&self, name: &str) -> Result<Vec<Fields>, Failure> {
         match name {
             "QSYS2.JOURNAL_RECEIVER_INFO" => Ok(self.frozen_list.clone().unwrap_or_else(|| self.receiver_list())),
             "QSYS2.JOURNAL_INFO" => Ok(self.journal_info()),
@@ -262,6 +265,8 @@ fn constants() -> Fields {
         ("CAST(-125 AS DECIMAL(3))", Datum::Bytes(vec![0x12, 0x5D])),
         ("CAST('A1' AS CLOB(9) CCSID 1208)", Datum::Clob((*b"A1").into())),
         ("CAST('A' AS DBCLOB(9) CCSID 1200)", Datum::Clob((*b"\0A").into())),
+        ("CAST(NULL AS DATE)", Datum::Null),
+        ("TIMESTAMP('2024-12-31-23.59.00.123456')", Datum::text("2024-12-31-23.59.00.123456")),
         ("XMLPARSE(DOCUMENT '<a/>')", Datum::Xml((*b"<a/>").into())),
     ];
     constants.into_iter().map(|(expression, value)| (expression.to_owned(), value)).collect()

@@ -13,6 +13,8 @@ pub struct Column {
     pub sizes: Vec<usize>,
     pub width: usize,
     pub nullable: bool,
+    /// Of a column of text.
+    pub ccsid: Option<i64>,
 }
 
 impl System {
@@ -72,7 +74,7 @@ impl System {
                 ("DATA_TYPE", column.data_type),
                 ("LENGTH", &column.sizes.first().unwrap_or(&column.width).to_string()),
                 ("NUMERIC_SCALE", &column.sizes.get(1).map(usize::to_string).unwrap_or_default()),
-                ("CCSID", if column.data_type.ends_with("CHAR") { "37" } else { "" }),
+                ("CCSID", &column.ccsid.map(|ccsid| ccsid.to_string()).unwrap_or_default()),
                 ("IS_NULLABLE", if column.nullable { "Y" } else { "N" }),
                 ("BUFFER_POSITION", &position.to_string()),
                 ("BUFFER_LENGTH", &column.width.to_string()),
@@ -129,7 +131,8 @@ impl Column {
             _ => panic!("the stand-in has no {kind}"),
         };
         let name = line["name"].as_str().unwrap().to_owned();
-        Self { name, data_type, sizes, width, nullable: line.get("nullable").is_some() }
+        let ccsid = line.get("ccsid").and_then(toml::Value::as_integer).or(data_type.ends_with("CHAR").then_some(37));
+        Self { name, data_type, sizes, width, nullable: line.get("nullable").is_some(), ccsid }
     }
 
     fn is_lob(&self) -> bool {

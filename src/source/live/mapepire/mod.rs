@@ -37,7 +37,7 @@ pub(super) const MAX_LEAKED_STATEMENTS: usize = 500;
 
 pub(super) struct Connection {
     socket: WebSocketStream<MaybeTlsStream<TcpStream>>,
-    timeout: Duration,
+    pub timeout: Duration,
     requests: u64,
     leaked_statements: usize,
     query: Query,
