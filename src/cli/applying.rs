@@ -70,7 +70,7 @@ impl ApplyArgs {
         let defaults = Settings::new(self.replica.target()?, &self.replica.subscription);
         let require_overlap = self.require_overlap.unwrap_or(unattended);
         Ok(Settings {
-            rules: Rules { require_overlap, allow_gap: self.allow_gap, no_commit_entries: false },
+            rules: Rules { require_overlap, allow_gap: self.allow_gap, ..Rules::default() },
             on_table_error: match (self.on_table_error, unattended) {
                 (Some(TableErrorAction::Stale), _) | (None, true) => OnTableError::Stale,
                 (Some(TableErrorAction::Stop), _) | (None, false) => OnTableError::Stop,

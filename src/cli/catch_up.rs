@@ -12,6 +12,7 @@ use super::status::position;
 use crate::error::Result;
 use crate::journal::Point;
 use crate::pipeline::{CatchUp, Progress, Report};
+use crate::schema::Maps;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,7 +38,12 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let reading = args.applying.reading.options()?;
-    let maps = reading.load_maps_for(&args.applying.maps.maps, &args.files)?;
+    let (folder, replica) = (&args.applying.maps, &args.applying.replica);
+    // The run takes a library's maps from the replica, so they are asked for only to see that there are any.
+    let maps = match folder.maps.as_deref().filter(|path| !Maps::is_empty_folder(path)) {
+        Some(path) => reading.load_maps_for(path, &args.files)?,
+        None => folder.load(replica).await.map(|_| Maps::default())?,
+    };
     let mut settings = args.applying.settings(false)?;
     settings.rules.no_commit_entries = args.no_commit_entries;
     if args.no_commit_entries {

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::host::HostArgs;
-use super::output::{printable, say};
-use super::overview::{SCREENFUL, some_names};
+use super::output::{printable, say, some_names};
+use super::overview::SCREENFUL;
 use super::shared::{MapsArgs, ReplicaArgs};
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::Point;
@@ -68,12 +68,13 @@ impl CopyArgs {
         Jobs::connect(settings, copies, jobs.min(copies.len())).await
     }
 
-    pub fn copies(&self) -> Result<Copies> {
-        let maps = Maps::load(&self.maps.maps)?;
+    pub async fn copies(&self) -> Result<Copies> {
+        let maps = self.maps.load(&self.replica).await?;
         let map_of = |table: &ObjectName| {
             let table = &table.or_data_area(|name| maps.get(name).is_some());
             let unmapped = || format!("no map has the source {table}: check --table, or write one with `jrnsync map`");
-            maps.get(table).cloned().ok_or_else(|| Error::usage(unmapped()).at(self.maps.maps.display()))
+            let place = self.maps.maps.as_deref().unwrap_or(Path::new("the replica"));
+            maps.get(table).cloned().ok_or_else(|| Error::usage(unmapped()).at(place.display()))
         };
         let wanted: Vec<_> = match self.table.is_empty() {
             true => maps.iter().cloned().collect(),

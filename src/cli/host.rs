@@ -71,6 +71,10 @@ impl HostArgs {
         Host::new(Login { server, address, user, password, trust, timeout, rcac_exempt }).map(Some)
     }
 
+    pub fn is_named(&self) -> bool {
+        self.system.is_some() || self.host.is_some()
+    }
+
     pub fn needs(&self, what: &str) -> Error {
         Error::usage(format!("{} needs {what}", if self.host.is_some() { "--host" } else { "--system" }))
     }

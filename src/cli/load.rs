@@ -19,7 +19,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let (copies, bars) = (args.copy.copies()?, MultiProgress::new());
+    let (copies, bars) = (args.copy.copies().await?, MultiProgress::new());
     let (mut jobs, mut failures) = (args.copy.connect(&copies, false).await?, Failures::default());
     let load = async |copier: &mut Copier, (map, origin): &MappedCopy| {
         let started = Instant::now();

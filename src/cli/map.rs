@@ -1,6 +1,6 @@
 //! `jrnsync map`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use tracing::warn;
@@ -8,19 +8,21 @@ use tracing::warn;
 use super::host::HostArgs;
 use super::map_summary;
 use super::output::printable;
-use crate::db2::quote;
-use crate::derive::{CATALOG_COLUMNS, CATALOG_QUERY, Defaults, Findings, Folder, Outcome, QUERIES, Rows, Saved};
+use super::shared::{self, ReplicaArgs};
+use crate::derive::{CATALOG_COLUMNS, CATALOG_QUERY, Defaults, Draft, Findings, Folder, Outcome, QUERIES, Saved};
 use crate::derive::{DATA_AREA_COLUMNS, data_area_query};
 use crate::error::{Error, ErrorKind, Result};
 use crate::name::Name;
+use crate::pipeline::catalog_rows;
+use crate::schema::Maps;
 use crate::source::live::Host;
-use crate::source::{CsvFile, PinnedFile};
 
 const DEFAULT_CCSID: u32 = 37;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// DDS of physical and logical files, SQL DDL, CSV exports of the catalog queries, a DSPFFD outfile, or folders of them
+    /// DDS of physical and logical files, SQL DDL, CSV exports of the catalog queries, a DSPFFD outfile, or folders of them.
+    /// With none, the maps come from the catalog of a live IBM i, or else from a replica that follows a library
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
 
@@ -45,16 +47,27 @@ pub struct Args {
     force: bool,
 
     #[command(flatten)]
+    replica: ReplicaArgs,
+
+    #[command(flatten)]
     host: HostArgs,
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let defaults = Defaults { library: args.library, ccsid: args.ccsid.unwrap_or(DEFAULT_CCSID), lobs: args.lobs };
     let folder = Folder::read(&args.out);
-    // A configuration file may name a host for other commands, so files that are typed come first.
+    // A configuration file may name a host and a replica for other commands, so files that are typed come first.
     let findings = match args.files.is_empty() {
+        true if args.replica.is_named() && !(args.host.is_named() && args.library.is_some()) => {
+            let unnamed = "give a FILE that defines tables, or --system and --library. The replica follows no library";
+            let maps = shared::library_maps(&args.replica, &Maps::default()).await?;
+            let mut findings = Findings::default();
+            findings.drafts = maps.ok_or_else(|| Error::usage(unnamed))?.iter().map(|map| Draft::of(map)).collect();
+            findings.drafts.retain(|draft| args.library.is_none_or(|library| library == draft.source.library));
+            findings
+        }
         true => read_catalog(args.host.host()?, defaults, &folder).await?,
-        false => Findings::from_files(&args.files, defaults, &read_csv, &folder)?,
+        false => Findings::from_files(&args.files, defaults, &catalog_rows::read_csv, &folder)?,
     };
     map_summary::passed_over(&findings);
     // A clash of column names, like one of tables, is for the user to settle before anything is written.
@@ -103,14 +116,7 @@ async fn read_catalog(host: Option<Host>, defaults: Defaults, folder: &Folder) -
     let host = host.ok_or_else(|| Error::usage("give a FILE that defines tables, or --system and --library"))?;
     let library =
         defaults.library.ok_or_else(|| Error::usage("a live IBM i needs --library, whose tables are mapped"))?;
-    let read = async |sql: &str, columns: &[&str]| {
-        let mut rows = Rows::new(columns);
-        for (number, row) in (1..).zip(host.query(&sql.trim_end().replace('?', &quote::string(library))).await?) {
-            let cells = columns.iter().map(|column| row.get(column).unwrap_or_default().to_owned());
-            rows.push(format!("row {number}"), cells.collect());
-        }
-        Ok::<_, Error>(rows)
-    };
+    let read = async |sql: &str, columns: &[&str]| catalog_rows::query(&host, sql, columns, library).await;
     let fields = read(CATALOG_QUERY, &CATALOG_COLUMNS).await?;
     if fields.is_empty() {
         return Err(Error::refused(format!(
@@ -141,28 +147,6 @@ async fn read_catalog(host: Option<Host>, defaults: Defaults, folder: &Folder) -
         warn!("no data area gets a map: {}", printable(&error.to_string()));
     }
     Ok(findings)
-}
-
-fn read_csv(path: &Path, names: &[&str]) -> Result<Option<Rows>> {
-    let Some(file) = CsvFile::with_header(&PinnedFile::pin(path)?, names)? else { return Ok(None) };
-    let mut columns = vec![];
-    for (number, name) in names.iter().enumerate() {
-        match file.column(name)? {
-            Some(place) => columns.push((name, place)),
-            None if number < 2 => return Ok(None),
-            None => {}
-        }
-    }
-    let mut rows = Rows::new(columns.iter().map(|(name, _)| name));
-    let mut reader = file.rows()?;
-    while let Some(row) = reader.read()? {
-        if !row.is_blank() {
-            row.require_fields(2)?;
-            let line = format!("line {}", row.line);
-            rows.push(line, columns.iter().map(|&(_, place)| String::from_utf8_lossy(row.get(place)).into()).collect());
-        }
-    }
-    Ok(Some(rows))
 }
 
 fn listed(heading: &str, failures: &[Error]) -> String {

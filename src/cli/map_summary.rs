@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use tracing::{debug, info, warn};
 
-use super::output::{Table, printable, say, thousands};
+use super::output::{Table, first_names, printable, say, thousands};
 use crate::derive::{Findings, Omission, Outcome, Saved};
 
 /// A longer list is summed up.
@@ -147,11 +147,7 @@ fn named<'a>(outcomes: impl Iterator<Item = &'a Outcome>) -> Option<String> {
 }
 
 fn examples(names: &[String]) -> String {
-    let shown: Vec<_> = names.iter().take(EXAMPLES).map(|name| format!("{name:.30}")).collect();
-    match names.len().saturating_sub(EXAMPLES) {
-        0 => shown.join(", "),
-        more => format!("{} and {} more", shown.join(", "), thousands(more)),
-    }
+    first_names(&names.iter().map(|name| format!("{name:.30}")).collect::<Vec<_>>(), EXAMPLES)
 }
 
 /// What is not carried over, by kind.

@@ -11,6 +11,7 @@ mod doctor_report;
 mod feed;
 mod host;
 mod inspect;
+mod library;
 mod load;
 mod logs;
 mod manual;
@@ -28,6 +29,7 @@ mod settings;
 mod shared;
 mod status;
 mod status_check;
+mod status_library;
 mod sync;
 mod verify;
 
@@ -74,7 +76,7 @@ enum Command {
     Map(map::Args),
     /// Apply journal extracts to the replica, once
     CatchUp(catch_up::Args),
-    /// Keep applying extracts as they arrive in a folder, or a live journal, and serve metrics
+    /// Keep applying a live journal or the extracts in a folder, for mapped tables or whole libraries, and serve metrics
     Sync(sync::Args),
     /// Show the position and its age, open cycles, each table's state, and the command for the next extract
     Status(status::Args),

@@ -83,6 +83,27 @@ pub fn thousands(number: impl Display) -> String {
     grouped
 }
 
+/// Such as `A/B, A/C and 7 more`.
+pub fn some_names(names: &[impl Display]) -> String {
+    first_names(names, 2)
+}
+
+pub fn first_names(names: &[impl Display], most: usize) -> String {
+    let shown = names.iter().take(most).map(ToString::to_string).collect::<Vec<_>>().join(", ");
+    if names.len() > most { format!("{shown} and {} more", thousands(names.len() - most)) } else { shown }
+}
+
+/// As many of the lines as suit one heading of a report.
+pub fn shortened(lines: impl Iterator<Item = String>) -> Vec<String> {
+    const MOST_LINES: usize = 6;
+    let mut lines: Vec<_> = lines.collect();
+    if lines.len() > MOST_LINES {
+        let more = lines.split_off(MOST_LINES - 1).len();
+        lines.push(format!("and {} more, which --json lists", thousands(more)));
+    }
+    lines
+}
+
 /// Aligned columns under a heading. Cells are made [`printable`], and a column of numbers is set to the right.
 pub struct Table {
     heading: Vec<String>,

@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::output::{Table, say, thousands};
+use super::output::{Table, say, some_names, thousands};
 use crate::name::ObjectName;
 use crate::verdict::TableVerdict;
 
 /// More tables than this are not listed one by one.
 pub const SCREENFUL: usize = 20;
 const MOST_REASONS: usize = 8;
-const NAMED: usize = 2;
 
 /// Such as `2,990 proven, 8 unproven, 2 stale`.
 pub fn totals<'a>(verdicts: impl Iterator<Item = &'a TableVerdict> + Clone) -> String {
@@ -17,12 +16,6 @@ pub fn totals<'a>(verdicts: impl Iterator<Item = &'a TableVerdict> + Clone) -> S
     let counts = ["proven", "unproven", "stale"].map(|state| (count(state), state));
     let shown = counts.iter().filter(|(count, state)| *count > 0 || *state == "proven");
     shown.map(|(count, state)| format!("{} {state}", thousands(count))).collect::<Vec<_>>().join(", ")
-}
-
-/// Such as `A/B, A/C and 7 more`.
-pub fn some_names(tables: &[ObjectName]) -> String {
-    let names = tables.iter().take(NAMED).map(ObjectName::to_string).collect::<Vec<_>>().join(", ");
-    if tables.len() > NAMED { format!("{names} and {} more", thousands(tables.len() - NAMED)) } else { names }
 }
 
 /// Says why tables are not proven. Reasons that differ only in their numbers are one, in the words of its first table.

@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 
 use super::applying::duration;
-use super::output::{Table, printable, say, say_json, thousands};
+use super::output::{Table, printable, say, say_json, shortened, thousands};
 use super::overview::{self, SCREENFUL};
 use super::rules;
 use super::shared::{ReplicaArgs, ZoneArgs};
@@ -100,13 +100,10 @@ pub(super) fn print(subscription: &str, report: &Report, zone: &TimeZone) {
         say!("Age           {}: whatever the source did since is not here", ago(last_entry.time, zone));
     }
     let held = report.held.iter().map(|(table, changes)| format!("{} changes held for {table}", thousands(changes)));
-    say_list("Not applied", status::unapplied(verdict).chain(rules::shortened(held)));
+    say_list("Not applied", status::unapplied(verdict).chain(shortened(held)));
     let cycles =
         stored.open_cycles.iter().map(|cycle| format!("{} of job {}, begun at {}", cycle.id, cycle.job, cycle.time));
-    say_list(
-        if stored.promoted_at.is_some() { "Lost cycles" } else { "Open cycles" },
-        rules::shortened(cycles).into_iter(),
-    );
+    say_list(if stored.promoted_at.is_some() { "Lost cycles" } else { "Open cycles" }, shortened(cycles).into_iter());
     rules::print(&report.rules, stored.promoted_at.is_some());
     if !report.status.feed.unread.is_empty() {
         let behind = report.status.feed.unread.iter().filter(|(_, (changes, _))| *changes > 0);

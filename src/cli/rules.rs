@@ -4,12 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::output::thousands;
+use super::output::{shortened, some_names, thousands};
 use super::status::say_list;
 use crate::replica::{Kind, OldRows, Rule, State};
-
-/// Under one heading.
-const MOST_LINES: usize = 6;
 
 pub fn print(all: &[Rule], is_promoted: bool) {
     let (mut generators, rules): (Vec<_>, Vec<_>) = all.iter().partition(|rule| rule.kind == Kind::Generator);
@@ -66,11 +63,8 @@ fn generator_line(rule: &Rule) -> String {
 
 /// Such as `3 checks: shop.orders.positive, shop.orders.known and 1 more`.
 fn summary(kind: Kind, rules: &[&Rule]) -> String {
-    const NAMED: usize = 2;
-    let names: Vec<_> = rules.iter().take(NAMED).map(|rule| format!("{}.{}", rule.table, rule.name)).collect();
-    let more =
-        if rules.len() > NAMED { format!(" and {} more", thousands(rules.len() - NAMED)) } else { String::new() };
-    format!("{}: {}{more}", counted(rules.len(), noun(kind)), names.join(", "))
+    let names: Vec<_> = rules.iter().map(|rule| format!("{}.{}", rule.table, rule.name)).collect();
+    format!("{}: {}", counted(rules.len(), noun(kind)), some_names(&names))
 }
 
 fn missing_line(alike: &[&Rule]) -> String {
@@ -82,15 +76,6 @@ fn missing_line(alike: &[&Rule]) -> String {
 
 fn say_some(heading: &str, lines: impl Iterator<Item = String>) {
     say_list(heading, shortened(lines).into_iter());
-}
-
-pub fn shortened(lines: impl Iterator<Item = String>) -> Vec<String> {
-    let mut lines: Vec<_> = lines.collect();
-    if lines.len() > MOST_LINES {
-        let more = lines.split_off(MOST_LINES - 1).len();
-        lines.push(format!("and {} more, which --json lists", thousands(more)));
-    }
-    lines
 }
 
 fn title(rule: &Rule) -> String {

@@ -118,9 +118,13 @@ fn spell(arg: &Arg, flag: &str, values: &[OsString]) -> Result<Vec<OsString>> {
     }
 }
 
-/// The flag's name, if a variable or the file may give it.
+/// The name by which a variable or the file may give the flag. That is its alias, if it has one: a flag of one name can
+/// mean different things to two commands.
 pub fn settable(arg: &Arg) -> Option<&str> {
-    arg.get_long().filter(|flag| !TYPED_ONLY.contains(flag))
+    arg.get_all_aliases()
+        .and_then(|aliases| aliases.first().copied())
+        .or(arg.get_long())
+        .filter(|flag| !TYPED_ONLY.contains(flag))
 }
 
 pub fn variable_name(flag: &str) -> String {

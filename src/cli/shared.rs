@@ -6,7 +6,9 @@ use clap::builder::NonEmptyStringValueParser;
 use jiff::tz::TimeZone;
 
 use crate::error::{Error, Result};
-use crate::replica::Target;
+use crate::pipeline::wanted_maps;
+use crate::replica::{Failure, Library, Status, Target};
+use crate::schema::Maps;
 
 #[derive(clap::Args)]
 pub struct ReplicaArgs {
@@ -39,9 +41,42 @@ impl ReplicaArgs {
 
 #[derive(clap::Args)]
 pub struct MapsArgs {
-    /// The folder of schema maps, one TOML file a table
+    /// The folder of schema maps, one TOML file a table. A replica that follows a library has its own, which these override
     #[arg(long, value_name = "DIR")]
-    pub maps: PathBuf,
+    pub maps: Option<PathBuf>,
+}
+
+impl MapsArgs {
+    /// The folder's maps, over those of a replica that follows a library.
+    pub async fn load(&self, replica: &ReplicaArgs) -> Result<Maps> {
+        let Some(path) = &self.maps else {
+            return library_maps(replica, &Maps::default()).await?.ok_or_else(Self::missing);
+        };
+        let folder = Maps::load_any(path)?;
+        // The command meets a replica that is down for itself, once it has looked at its other input.
+        match library_maps(replica, &folder).await.ok().flatten() {
+            None if folder.len() == 0 => Maps::load(path),
+            all => Ok(all.unwrap_or(folder)),
+        }
+    }
+
+    pub fn missing() -> Error {
+        Error::usage("give --maps DIR, the folder of schema maps. Only a replica that follows a --library needs none")
+    }
+}
+
+/// `None` unless the replica follows a library.
+pub async fn library_maps(replica: &ReplicaArgs, folder: &Maps) -> Result<Option<Maps>> {
+    if !replica.is_named() {
+        return Ok(None);
+    }
+    let (target, subscription) = (replica.target()?, &replica.subscription);
+    let reading = async {
+        let client = target.connect().await?;
+        let Some(_) = Library::read(&client, subscription).await? else { return Ok(None) };
+        Ok::<_, Failure>(Some(wanted_maps(&Status::read(&client, subscription).await?.stored, folder)?))
+    };
+    Box::pin(reading).await.map_err(|failure| failure.into_error(&target))
 }
 
 #[derive(clap::Args)]

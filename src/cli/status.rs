@@ -9,10 +9,10 @@ use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 
 use super::applying::duration;
-use super::output::{Table, printable, say, say_json, thousands};
+use super::output::{Table, printable, printable_lines, say, say_json, some_names, thousands};
 use super::overview::{self, SCREENFUL};
 use super::shared::{ReplicaArgs, ZoneArgs};
-use super::status_check;
+use super::{status_check, status_library};
 use crate::db2::{cl, export};
 use crate::error::Result;
 use crate::journal::JournalTime;
@@ -53,6 +53,10 @@ pub struct Args {
     #[arg(long, value_name = "TIME", default_value = "15m", value_parser = duration)]
     max_age: Duration,
 
+    /// Print only the script for the IBM i that exports every catalog and copy that `sync --watch --library` lacks
+    #[arg(long, conflicts_with_all = ["json", "check"])]
+    script: bool,
+
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -64,12 +68,16 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         return Ok(status_check::check(status, args.max_age, &args.zone.zone()));
     }
     let status = status?;
+    if args.script {
+        say!("{}", printable_lines(&status_library::script(&status.stored, args.journal)?));
+        return Ok(ExitCode::SUCCESS);
+    }
     // The replica's state must show whatever has happened to the folder.
     let maps = args.maps.and_then(|dir| Maps::load(&dir).inspect_err(|error| tracing::warn!("{error}")).ok());
     let view = View {
         subscription: &args.replica.subscription,
         status: &status,
-        journal: args.journal,
+        journal: args.journal.or(status.stored.library.as_ref().and_then(|library| library.journal)),
         maps: maps.unwrap_or_default(),
         zone: args.zone.zone(),
     };
@@ -101,7 +109,11 @@ pub fn cycle_json(cycle: &OpenCycle) -> Value {
 }
 
 pub fn ago(time: JournalTime, zone: &TimeZone) -> String {
-    match time.age(zone, Timestamp::now()).as_secs() {
+    age(time.age(zone, Timestamp::now()).as_secs())
+}
+
+pub fn age(seconds: u64) -> String {
+    match seconds {
         seconds @ ..60 => format!("{seconds} s"),
         seconds @ ..3600 => format!("{} min {} s", seconds / 60, seconds % 60),
         seconds @ ..86_400 => format!("{} h {} min", seconds / 3600, seconds % 3600 / 60),
@@ -135,7 +147,9 @@ pub fn unapplied(verdict: &Verdict) -> impl Iterator<Item = String> {
              next extract, and then `mark` and `verify` the tables"
         )
     });
-    backlog.into_iter().chain(halts).chain(writer.map(str::to_owned)).chain(standby)
+    let unlisted = (!verdict.unlisted.is_empty())
+        .then(|| format!("unknown: the catalog of {} has not been read yet", some_names(&verdict.unlisted)));
+    backlog.into_iter().chain(halts).chain(writer.map(str::to_owned)).chain(standby).chain(unlisted)
 }
 
 pub fn say_list(heading: &str, items: impl Iterator<Item = String>) {
@@ -183,11 +197,12 @@ impl View<'_> {
             "Faults        {}",
             if kinds.is_empty() { "none".to_owned() } else { kinds.join(", ") + " (see jrnsync.faults)" }
         );
+        status_library::print(self.status);
         if stored.tables.len() > SCREENFUL && !lists_all {
             let marked: Vec<_> = verdict.tables.keys().copied().filter(|table| self.is_marked(table)).collect();
             say!("Tables        {} (--all lists them)", overview::totals(verdict.tables.values()));
             if !marked.is_empty() {
-                say!("Marked        {}", printable(&overview::some_names(&marked)));
+                say!("Marked        {}", printable(&some_names(&marked)));
             }
             overview::say_reasons(verdict.tables.iter());
         } else if !stored.tables.is_empty() {
@@ -198,15 +213,21 @@ impl View<'_> {
             }
             say!("\n{table}");
         }
+        // A library's table that waits for its first load is listed above, and one that is excluded is no news.
+        let is_own =
+            |table| stored.library.as_ref().is_some_and(|library| library.selection.libraries.contains(&table));
+        let unmapped: Vec<_> = unmapped.iter().filter(|(name, _)| !is_own(name.library)).collect();
         if unmapped.len() > SCREENFUL && !lists_all {
-            let tables: Vec<_> = unmapped.keys().copied().collect();
-            say!("\nChanged with no map: {} (--all lists them)", printable(&overview::some_names(&tables)));
+            let tables: Vec<_> = unmapped.iter().map(|(name, _)| name).collect();
+            say!("\nChanged with no map: {} (--all lists them)", printable(&some_names(&tables)));
         } else if !unmapped.is_empty() {
             let mut table = Table::new(["Changed with no map", "Changes"]);
             unmapped.iter().for_each(|(name, changes)| table.row([name.to_string(), thousands(changes)]));
             say!("\n{table}");
         }
-        if stored.promoted_at.is_none() {
+        if stored.promoted_at.is_none()
+            && !stored.library.as_ref().is_some_and(|library| library.is_live && *has_writer)
+        {
             let maps = self.stored_maps();
             match self.next_export(&maps) {
                 Some(query) => say!(
@@ -221,7 +242,15 @@ impl View<'_> {
     pub fn json(&self) -> Value {
         let Status { stored, verdict, faults, unmapped, has_writer, .. } = self.status;
         let tables = verdict.tables.iter().map(|(name, verdict)| {
-            json!({ "table": name, "state": verdict.name(), "reason": verdict.reason(), "marked": self.is_marked(name) })
+            let proven_at = stored.tables.get(name).and_then(|table| table.proven_at);
+            json!({
+                "table": name,
+                "state": verdict.name(),
+                "reason": verdict.reason(),
+                "marked": self.is_marked(name),
+                "proven_at": proven_at,
+                "proof_age_seconds": proven_at.map(status_library::seconds_since),
+            })
         });
         let (cycles, maps) = (stored.open_cycles.iter().map(cycle_json), self.stored_maps());
         json!({
@@ -241,6 +270,7 @@ impl View<'_> {
             "stale_tables": verdict.tables_that_are("stale").collect::<Vec<_>>(),
             "unproven_tables": verdict.tables_that_are("unproven").collect::<Vec<_>>(),
             "tables": tables.collect::<Vec<_>>(),
+            "library": status_library::json(self.status),
             "unmapped_tables": unmapped,
             "faults": faults.values().sum::<u64>(),
             "faults_by_kind": faults,
@@ -253,7 +283,7 @@ impl View<'_> {
     }
 
     fn stored_maps(&self) -> Vec<TableMap> {
-        self.status.stored.tables.values().filter_map(|table| TableMap::parse(table.map.as_ref()?, "").ok()).collect()
+        self.status.stored.tables.values().filter_map(|table| TableMap::parse(table.wanted_map()?, "").ok()).collect()
     }
 
     fn position(&self) -> Option<(Option<ObjectName>, u64)> {

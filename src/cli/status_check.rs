@@ -6,8 +6,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::output::{printable, say};
-use super::overview::{some_names, totals};
+use super::output::{printable, say, some_names};
+use super::overview::totals;
 use super::status::{ago, unapplied};
 use crate::error::Result;
 use crate::replica::Status;
@@ -37,7 +37,11 @@ pub fn check(status: Result<Status>, max_age: Duration, zone: &TimeZone) -> Exit
     ExitCode::from(level as u8)
 }
 
-fn judge(Status { stored, verdict, has_writer, .. }: &Status, max_age: Duration, zone: &TimeZone) -> (Level, String) {
+fn judge(
+    Status { stored, verdict, has_writer, copies, .. }: &Status,
+    max_age: Duration,
+    zone: &TimeZone,
+) -> (Level, String) {
     let tables = |state| verdict.tables_that_are(state).collect::<Vec<_>>();
     let (stale, unproven) = (tables("stale"), tables("unproven"));
     let waiting = || unapplied(verdict).collect::<Vec<_>>().join("; ");
@@ -53,8 +57,14 @@ fn judge(Status { stored, verdict, has_writer, .. }: &Status, max_age: Duration,
     } else if is_old && verdict.writer != WriterState::CaughtUp {
         (Level::Critical, format!("the position is {age} old"))
     // Work that a running writer is at is no news.
-    } else if !verdict.halts.is_empty() || (verdict.has_unapplied_work() && !has_writer) {
+    } else if !verdict.halts.is_empty() || !verdict.unlisted.is_empty() || (verdict.has_unapplied_work() && !has_writer)
+    {
         (Level::Warning, format!("not applied: {}", waiting()))
+    } else if *has_writer && !copies.failing.is_empty() {
+        (
+            Level::Warning,
+            format!("the load or audit keeps failing: {}", some_names(&Vec::from_iter(copies.failing.keys()))),
+        )
     } else if !unproven.is_empty() {
         (Level::Warning, format!("unproven: {}", some_names(&unproven)))
     } else {

@@ -7,11 +7,13 @@ use std::time::Duration;
 
 use super::applying::{ApplyArgs, duration};
 use super::host::HostArgs;
+use super::library::LibraryArgs;
+use super::shared::MapsArgs;
 use crate::error::{Error, Result};
 use crate::journal::Point;
 use crate::name::ObjectName;
-use crate::pipeline::{self, Source, SyncOptions};
-use crate::source::live::{LiveJournal, Start};
+use crate::pipeline::{self, Polling, Source, SyncOptions};
+use crate::source::live::Start;
 
 const INTERVAL: Duration = Duration::from_millis(500);
 /// IBM warns against calling `DISPLAY_JOURNAL` more than once a second.
@@ -27,7 +29,7 @@ pub struct Args {
     #[arg(long, value_name = "TIME", value_parser = duration)]
     remove_after: Option<Duration>,
 
-    /// The journal to poll, with --system or --host
+    /// The journal to poll, with --system or --host [default for --library: that of most of its tables]
     #[arg(long, value_name = "LIB/JOURNAL", value_parser = ObjectName::typed)]
     journal: Option<ObjectName>,
 
@@ -51,24 +53,40 @@ pub struct Args {
     applying: ApplyArgs,
 
     #[command(flatten)]
+    library: LibraryArgs,
+
+    #[command(flatten)]
     host: HostArgs,
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let reading = args.applying.reading.options()?;
     let interval = args.interval.map(|interval| interval.max(Duration::from_millis(10)));
-    let source = match (args.watch, args.host.host()?, args.journal) {
-        (Some(path), ..) => Source::Folder { path, reading, remove_after: args.remove_after },
-        (None, Some(host), Some(journal)) => Source::Live {
-            journal: Box::new(LiveJournal::new(host, journal, reading.code_page()?)),
+    let library = args.library.options(reading.system_ccsid);
+    match &library {
+        None if args.applying.maps.maps.is_none() => return Err(MapsArgs::missing()),
+        Some(_) if !args.delay.is_zero() => {
+            return Err(Error::usage("--library cannot go with --delay: a load would bring what the delay holds back"));
+        }
+        _ => {}
+    }
+    let source = match (args.watch, args.host.host()?) {
+        (Some(path), _) => Source::Folder { path, reading, remove_after: args.remove_after },
+        (None, Some(_)) if args.journal.is_none() && library.is_none() => {
+            return Err(args.host.needs("--journal LIB/JOURNAL, or --library"));
+        }
+        (None, Some(host)) => Source::Live(Polling {
+            host,
+            code_page: reading.code_page()?,
             start: args.start_at.map_or(Start::Head, Start::At),
             interval: interval.unwrap_or(POLL_INTERVAL),
-        },
-        (None, Some(_), None) => return Err(args.host.needs("--journal LIB/JOURNAL")),
-        (None, None, _) => return Err(Error::usage("no source is named: give --watch DIR, or --system and --journal")),
+        }),
+        (None, None) => return Err(Error::usage("no source is named: give --watch DIR, or --system and --journal")),
     };
     let options = SyncOptions {
         maps: args.applying.maps.maps.clone(),
+        library,
+        journal: args.journal,
         listen: args.listen,
         zone: args.applying.zone.zone(),
         delay: args.delay,

@@ -40,7 +40,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let copies = args.copy.copies()?;
+    let copies = args.copy.copies().await?;
     let options = VerifyOptions { repair: args.repair, show: args.show, hashes: !args.no_hashes };
     // A repair compares behind the fence, and a child's may need its parent's.
     let (mut jobs, mut failures) = (args.copy.connect(&copies, args.repair).await?, Failures::default());
@@ -105,9 +105,8 @@ fn report(table: ObjectName, verified: &Verified, repair: bool) {
         return;
     }
     let mut listing = Table::new(["Row is", "Key", "Column", "In the copy", "In the replica"]);
-    for Difference { kind, key, columns } in &differences.first {
-        let key = key.iter().map(|(name, value)| format!("{name}={}", value.as_deref().unwrap_or("NULL")));
-        let (kind, key) = (kind.name(), key.collect::<Vec<_>>().join(", "));
+    for difference @ Difference { kind, columns, .. } in &differences.first {
+        let (kind, key) = (kind.name(), difference.describe_key());
         if columns.is_empty() {
             listing.row([kind, &key]);
         }

@@ -70,12 +70,19 @@ pub fn keep_receivers(journal: ObjectName) -> String {
     format!("CHGJRN JRN({}) DLTRCV(*NO)", name_or(journal, JOURNAL))
 }
 
-pub fn start_journaling(table: ObjectName, journal: ObjectName) -> String {
+pub fn start_journaling(table: ObjectName, journal: impl Into<Option<ObjectName>>) -> String {
     if table.is_data_area() {
         let (area, journal) = (name_or(table, DATA_AREA), name_or(journal, JOURNAL));
         return format!("STRJRNOBJ OBJ({area}) OBJTYPE(*DTAARA) JRN({journal}) IMAGES(*BOTH)");
     }
     format!("STRJRNPF FILE({}) JRN({}) IMAGES(*BOTH) OMTJRNE(*OPNCLO)", name_or(table, FILE), name_or(journal, JOURNAL))
+}
+
+pub fn end_journaling(table: ObjectName) -> String {
+    match table.is_data_area() {
+        true => format!("ENDJRNOBJ OBJ({}) OBJTYPE(*DTAARA)", name_or(table, DATA_AREA)),
+        false => format!("ENDJRNPF FILE({})", name_or(table, FILE)),
+    }
 }
 
 pub fn journal_both_images(table: ObjectName) -> String {

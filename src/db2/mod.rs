@@ -2,6 +2,7 @@
 
 pub mod cl;
 pub mod export;
+pub mod fetch;
 mod literal;
 pub mod quote;
 pub mod statement;

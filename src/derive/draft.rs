@@ -45,6 +45,15 @@ pub struct Draft {
     pub may_lack_key: bool,
 }
 
+impl Draft {
+    /// A map that was derived earlier.
+    pub fn of(map: &TableMap) -> Self {
+        let (origin, text, remarks, omissions) = (map.file.clone(), map.text.clone(), Vec::new(), Vec::new());
+        let (assumes_ccsid, may_lack_key) = (false, false);
+        Self { origin, source: map.source, text, map: map.clone(), remarks, omissions, assumes_ccsid, may_lack_key }
+    }
+}
+
 impl Plan {
     /// `existing` is the map that the table has.
     pub fn new(mut table: Table, source: ObjectName, defaults: Defaults, existing: Option<&TableMap>) -> Result<Self> {

@@ -11,7 +11,7 @@ use super::access_path::{key_names, unique_keys};
 use super::draft::without_place;
 use super::{Draft, edits, input};
 use crate::error::{Error, Result};
-use crate::name::ObjectName;
+use crate::name::{Name, ObjectName};
 use crate::schema::TableMap;
 
 const NOT_IN_FILE_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'#').remove(b'$').remove(b'@');
@@ -60,9 +60,22 @@ impl Folder {
         let paths = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
         let files =
             paths.filter(|path| path.is_file() && !input::is_hidden(path) && input::has_extension(path, &["toml"]));
-        let maps: BTreeMap<_, _> = files.filter_map(|path| read_map(&path).map(|map| (path, map))).collect();
+        Self::holding(folder.to_owned(), files.filter_map(|path| read_map(&path).map(|map| (path, map))).collect())
+    }
+
+    /// Maps that are in no folder, to derive their successors by.
+    pub fn of(maps: impl Iterator<Item = TableMap>) -> Self {
+        let maps: BTreeMap<_, _> = maps.map(|map| (PathBuf::from(map.source.to_string()), map)).collect();
+        Self::holding(PathBuf::new(), maps)
+    }
+
+    fn holding(path: PathBuf, maps: BTreeMap<PathBuf, TableMap>) -> Self {
         let paths = maps.iter().map(|(path, map)| (map.source, path.clone())).collect();
-        Self { path: folder.to_owned(), maps, paths }
+        Self { path, maps, paths }
+    }
+
+    pub fn has_library(&self, library: Name) -> bool {
+        self.paths.keys().any(|source| source.library == library)
     }
 
     pub fn has(&self, source: ObjectName) -> bool {
@@ -76,7 +89,7 @@ impl Folder {
         (self.paths.get(&source).filter(|_| !is_ours).cloned().unwrap_or(usual), is_ours)
     }
 
-    pub(super) fn map_of(&self, source: ObjectName) -> Option<&TableMap> {
+    pub fn map_of(&self, source: ObjectName) -> Option<&TableMap> {
         let (path, is_ours) = self.path_of(source);
         self.maps.get(&path).filter(|map| is_ours || map.source == source)
     }

@@ -31,7 +31,9 @@ mod tests;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-pub use self::catalog::{CATALOG_QUERY, COLUMNS as CATALOG_COLUMNS, QUERIES, Query};
+pub use self::catalog::{
+    CATALOG_QUERY, COLUMNS as CATALOG_COLUMNS, Catalog, Export, Journaling, LibraryQuery, Listed, QUERIES, Query,
+};
 pub use self::data_area::{COLUMNS as DATA_AREA_COLUMNS, query as data_area_query};
 use self::declaration::{Declaration, Qualified};
 pub use self::draft::Draft;

@@ -29,6 +29,10 @@ impl Rows {
         self.rows.push((place, cells));
     }
 
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.rows.is_empty()
     }

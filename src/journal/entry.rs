@@ -63,6 +63,8 @@ pub trait Entries: Send {
 impl Entry {
     /// Where a `D CG`, `D CT` or `F MC` has its subtype.
     pub const SUBTYPE_OFFSET: usize = 108;
+    pub const PHYSICAL: &[u8] = &[0xD7, 0xC6];
+    pub const LOGICAL: &[u8] = &[0xD3, 0xC6];
 
     /// Whether the data is a record image. JOFLAG tells only for before-images: after-images have `0` there.
     pub fn has_image(&self) -> bool {
@@ -85,6 +87,11 @@ impl Entry {
     /// The digit that says what kind of change or creation a DDL entry records.
     pub fn subtype(&self) -> Option<u8> {
         self.data.get(Self::SUBTYPE_OFFSET).copied().and_then(ebcdic_digit)
+    }
+
+    /// `PF` or `LF` in EBCDIC, if this is a DDL entry that says what its file is.
+    pub fn file_attribute(&self) -> Option<&[u8]> {
+        self.data.get(124..126).filter(|_| self.kind.code() == b'D')
     }
 
     /// Whether it makes its cycle's changes final. An incomplete rollback does so for those that have no undo entry.

@@ -22,7 +22,9 @@ use crate::transformer::{Batch, TableError};
 
 /// The work, and what earlier tries have learnt about it.
 pub struct Job<'a> {
-    pub maps: &'a Maps,
+    folder: &'a Maps,
+    /// Each try takes them anew, since a load can change the replica's.
+    pub maps: Maps,
     pub inputs: &'a [Input],
     cutoff: &'a Cutoff,
     pub limits: Limits,
@@ -35,9 +37,9 @@ pub struct Job<'a> {
 }
 
 impl<'a> Job<'a> {
-    pub fn new(maps: &'a Maps, inputs: &'a [Input], cutoff: &'a Cutoff) -> Self {
+    pub fn new(folder: &'a Maps, inputs: &'a [Input], cutoff: &'a Cutoff) -> Self {
         let (limits, stops, transactions, altered) = Default::default();
-        Self { maps, inputs, cutoff, limits, stops, transactions, altered }
+        Self { folder, maps: folder.clone(), inputs, cutoff, limits, stops, transactions, altered }
     }
 }
 
@@ -48,7 +50,8 @@ impl Session {
         observe: &mut impl FnMut(Progress),
     ) -> Result<(), Failure> {
         let RestartPoint { mut reader, history, tables } = self.take_restart_point().await?;
-        let plan = input::plan(history, job.inputs, job.maps);
+        job.maps = self.maps(job.folder)?;
+        let plan = input::plan(history, job.inputs, &job.maps);
         let (gaps, limits) = match self.check(&plan, &reader, job) {
             Ok(checked) => checked,
             Err(error) => {
@@ -57,7 +60,7 @@ impl Session {
             }
         };
         observe(Progress::Planned { entries: plan.entries_after(plan.history().position()) });
-        if !self.warned_of_areas && input::may_lack_data_areas(&plan, job.inputs, job.maps) {
+        if !self.warned_of_areas && input::may_lack_data_areas(&plan, job.inputs, &job.maps) {
             self.warned_of_areas = true;
             tracing::warn!("{}", input::LACKS_DATA_AREAS);
         }

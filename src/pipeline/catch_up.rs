@@ -125,7 +125,8 @@ impl CatchUp {
         let RestartPoint { reader, history, .. } =
             session.restart_point().await.map_err(|error| failure.clone().unwrap_or(error))?;
         (report.last_entry, report.open_cycles) = (history.last_entry, reader.open_cycles());
-        let plan = input::plan(history.clone(), &inputs, &self.maps);
+        let (history, maps) = (history.clone(), session.maps(&self.maps)?);
+        let plan = input::plan(history, &inputs, &maps);
         let pending = Pending::of(&plan, report.last_entry, &self.zone, |_| Timestamp::now());
         (gauges.oldest_pending, gauges.pending_entries) = (pending.oldest, pending.entries);
         let is_applied = failure.as_ref().is_none_or(|error| error.kind() == ErrorKind::Halted);
@@ -139,7 +140,7 @@ impl CatchUp {
         }
         gauges.halts.extend(failure.is_some().then_some(HaltReason::Stopped));
         let tables = &session.writer.subscription.tables;
-        report.states = self.maps.iter().map(|map| (map.source, tables.state(map.source))).collect();
+        report.states = maps.iter().map(|map| (map.source, tables.state(map.source))).collect();
         report.halt = failure.or_else(|| staleness(&report.states));
         report.took = started.elapsed();
         Ok(report)

@@ -14,7 +14,7 @@ use prometheus::{GaugeVec, Histogram, HistogramOpts, IntCounter, IntCounterVec, 
 use crate::error::{Error, Result};
 use crate::journal::JournalTime;
 use crate::name::ObjectName;
-use crate::replica::{FeedBacklog, Status};
+use crate::replica::{CopyProgress, FeedBacklog, Status};
 use crate::transformer::{Counters, FaultKind};
 use crate::verdict::HaltReason;
 
@@ -55,18 +55,25 @@ pub struct ReplicaFacts {
     pub oldest_open_cycle: Option<JournalTime>,
     /// `proven`, `unproven` or `stale`.
     pub tables: Arc<BTreeMap<ObjectName, &'static str>>,
+    /// When each table was last proven, if ever.
+    pub proofs: Arc<BTreeMap<ObjectName, Timestamp>>,
+    pub copies: CopyProgress,
     pub is_clean: bool,
     pub feed: FeedBacklog,
     pub feeds_only: bool,
 }
 
 impl ReplicaFacts {
-    pub fn of(Status { stored, verdict, feed, .. }: &Status) -> Self {
+    pub fn of(Status { stored, verdict, feed, copies, .. }: &Status) -> Self {
         Self {
             position_time: stored.last_entry.map(|last_entry| last_entry.time),
             open_cycles: stored.open_cycles.len(),
             oldest_open_cycle: stored.open_cycles.first().map(|cycle| cycle.time),
             tables: Arc::new(verdict.tables.iter().map(|(&table, verdict)| (table, verdict.name())).collect()),
+            proofs: Arc::new(
+                stored.tables.iter().filter_map(|(&name, table)| Some((name, table.proven_at?))).collect(),
+            ),
+            copies: copies.clone(),
             is_clean: verdict.is_clean(),
             feed: feed.clone(),
             feeds_only: stored.feeds_only(),
@@ -140,6 +147,18 @@ impl Metrics {
             ("oldest_open_cycle_seconds", "Age of the oldest open cycle", since(instant(replica.oldest_open_cycle))),
             ("stale_tables", "Tables whose changes are held and not applied", tables("stale")),
             ("unproven_tables", "Tables whose rows may be missing or wrong", tables("unproven")),
+            (
+                "oldest_proof_seconds",
+                "Age of the oldest of the tables' last proofs",
+                since(replica.proofs.values().min().copied()),
+            ),
+            ("tables_to_load", "Tables of a library that need a load", replica.copies.to_load as f64),
+            (
+                "load_seconds_left",
+                "How long those loads may still take",
+                replica.copies.seconds_left.unwrap_or(0) as f64,
+            ),
+            ("failing_tables", "Tables whose load or audit keeps failing", replica.copies.failing.len() as f64),
             ("failover_clean", "1 while a failover would be clean", replica.is_clean.into()),
             ("feed_only", "1 while the change feed stands in for the tables", replica.feeds_only.into()),
             ("feed_kept_changes", "Changes that the feed keeps in the replica", replica.feed.kept as f64),
@@ -157,6 +176,8 @@ impl Metrics {
         }
         let states = replica.tables.iter().map(|(table, state)| ([table.to_string(), state.to_string()], 1.0));
         collectors.push(gauge("table_state", "1 for the state that a table is in", ["table", "state"], states)?);
+        let proofs = replica.proofs.iter().map(|(table, &at)| ([table.to_string()], since(Some(at))));
+        collectors.push(gauge("table_proof_age_seconds", "Time since a table was last proven", ["table"], proofs)?);
         let unread = replica.feed.unread.iter().map(|(name, &(changes, _))| ([name.clone()], changes as f64));
         collectors.push(gauge(
             "feed_unread_changes",

@@ -2,6 +2,8 @@
 
 mod attempt;
 mod backlog;
+mod backoff;
+pub mod catalog_rows;
 mod catch_up;
 pub mod copies;
 mod discard;
@@ -9,14 +11,17 @@ mod doctor;
 pub mod feed;
 mod input;
 pub mod inspect;
+pub mod library;
 mod locks;
 mod metrics;
 mod producer;
 pub mod promote;
 mod receivers;
+mod reloading;
 mod replay;
 mod session;
 mod settings;
+mod stored_maps;
 mod sync;
 mod tables;
 
@@ -26,7 +31,8 @@ pub use doctor::{ExtractCheck, check_host};
 pub use receivers::{ReceiverStatus, Retention};
 pub use session::Progress;
 pub use settings::{OnTableError, Settings};
-pub use sync::{Source, SyncOptions, sync};
+pub use stored_maps::wanted_maps;
+pub use sync::{Polling, Source, SyncOptions, sync};
 
 /// For a thread that runs a writer: what a main thread has. Unoptimized, its nested futures outgrow the usual 2 MiB.
 pub const STACK_BYTES: usize = 8 << 20;

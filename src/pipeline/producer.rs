@@ -142,10 +142,11 @@ impl Producer {
         let sender = &mut self.sender;
         while let Some(gap) = self.gaps.pop_front_if(|gap| gap.at <= position) {
             tracing::warn!("entries may be missing, so no table is proven: {}", gap.reason);
-            sender.transformer.doubt_all(&Doubt::Gap { before: gap.at.sequence });
+            sender.transformer.pass_gap(gap.at);
             self.reader.pass_gap(gap.at);
             // Numbers restart only when no cycle is open, so those that still are ended in the gap.
-            if last_entry.is_some_and(|last_entry| last_entry.position.numbering != position.numbering) {
+            let restarts = last_entry.is_some_and(|last_entry| last_entry.position.numbering != position.numbering);
+            if restarts || (self.rules.holes_end_cycles && self.plan.holes().iter().any(|hole| hole.at == gap.at)) {
                 for cycle in self.reader.open_cycles() {
                     self.reader.abandon(cycle.id);
                     sender.transformer.lost(&cycle, "it ended in entries that are missing");

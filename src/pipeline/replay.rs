@@ -23,7 +23,7 @@ pub(super) struct Tried {
     again: Option<(Instant, Duration)>,
 }
 
-enum Resumption {
+pub(super) enum Resumption {
     Applied,
     /// The replica's table may be corrected at any time, and nothing tells of that.
     Rejected,
@@ -112,7 +112,7 @@ pub(super) async fn abandon_copy(writer: &mut Writer, prepared: &Prepared) -> Re
 }
 
 /// Applies a table's held changes in one transaction, or records why it stays stale.
-async fn resume(writer: &mut Writer, mut setup: TableSetup, accept: &[u64]) -> Result<Resumption, Failure> {
+pub(super) async fn resume(writer: &mut Writer, mut setup: TableSetup, accept: &[u64]) -> Result<Resumption, Failure> {
     let (table, at_alter) = (setup.map.source, setup.alter_ahead);
     // The replay takes the entries as any table would, and does not hold them again.
     [Event::Resumed, Event::Unmarked].iter().for_each(|event| setup.state.apply(event));

@@ -14,6 +14,7 @@ use super::input::{self, Input};
 use super::locks::{Overflow, too_many_locks};
 use super::replay::Tried;
 use super::settings::{Cutoff, OnTableError, Settings};
+use super::stored_maps::MapsInUse;
 use super::tables::Tables;
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::Position;
@@ -49,6 +50,7 @@ pub struct Session {
     pub(super) not_due: Option<(Option<Position>, Merge)>,
     /// That the extracts may lack the entries of data areas, which is said once.
     pub(super) warned_of_areas: bool,
+    maps_in_use: MapsInUse,
 }
 
 pub struct RestartPoint {
@@ -90,6 +92,7 @@ impl Session {
             tried: HashMap::new(),
             not_due: None,
             warned_of_areas: false,
+            maps_in_use: MapsInUse::default(),
         })
     }
 
@@ -97,6 +100,15 @@ impl Session {
     pub async fn become_writer(&mut self, wait: Duration) -> Result<bool> {
         let becoming = self.writer.subscription.become_writer(wait);
         self.watchdog.watch_quietly(becoming).await.map_err(|failure| self.error(failure))
+    }
+
+    /// The folder's maps and, if the subscription follows a library, the replica's as of the last reading.
+    pub fn maps(&mut self, folder: &Maps) -> Result<Maps> {
+        let subscription = &self.writer.subscription;
+        match subscription.library {
+            Some(_) => self.maps_in_use.update(folder, &subscription.tables),
+            None => Ok(folder.clone()),
+        }
     }
 
     /// Applies what is new in the inputs. Whatever is left of them stays in the backlog.
@@ -195,7 +207,7 @@ impl Session {
         reason: &str,
         is_refused: bool,
     ) -> Result<Option<Position>> {
-        let plan = input::plan(self.restart_point().await?.history.clone(), inputs, maps);
+        let plan = input::plan(self.restart_point().await?.history.clone(), inputs, &self.maps(maps)?);
         let every_entry = is_refused || self.settings.rules.no_commit_entries;
         let Some(mut mark) = high_water(&plan, every_entry, reason) else { return Ok(plan.end()) };
         // A refused extract may lie anywhere.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use crate::journal::{JournalTime, Point};
 use crate::reader::Rules;
 use crate::replica::Target;
+use crate::schema::Selection;
 
 #[derive(Clone)]
 pub struct Settings {
@@ -25,6 +26,8 @@ pub struct Settings {
     pub spill_folder: PathBuf,
     /// How long the replica may be silent before a second connection asks what it is doing.
     pub patience: Duration,
+    /// The tables that this process maps and loads by itself.
+    pub selection: Option<Selection>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -63,6 +66,7 @@ impl Settings {
             batch_size: Self::BATCH_SIZE,
             spill_folder: std::env::temp_dir(),
             patience: Self::PATIENCE,
+            selection: None,
         }
     }
 }

@@ -30,6 +30,7 @@ impl Session {
     pub(super) async fn look_ahead(&mut self, maps: &Maps) -> Result<(), Error> {
         self.check_owner(maps).await?;
         self.restart_point().await?;
+        let maps = self.maps(maps)?;
         let looked_up = self.watchdog.watch(self.writer.look_ahead(&maps.iter().collect::<Vec<_>>())).await;
         // The run meets any other error again, once it has recorded its backlog.
         looked_up.map_err(|failure| self.error(failure)).or_else(|error| match error.kind() {
@@ -49,7 +50,7 @@ impl Session {
         job.altered = input::altered_tables(plan, reader);
         let named: HashSet<_> = plan.new_parts().flat_map(|part| part.tables.iter().copied()).collect();
         let has_same_maps =
-            |earlier: &Tables| earlier.reusable_for.as_ref().is_some_and(|maps| maps.is_clone_of(job.maps));
+            |earlier: &Tables| earlier.reusable_for.as_ref().is_some_and(|maps| maps.is_clone_of(&job.maps));
         if let Some(mut earlier) = earlier.filter(|earlier| has_same_maps(earlier) && !job.inputs.is_empty()) {
             let maps: Vec<_> = named.iter().filter_map(|table| job.maps.get(table)).collect();
             if self.watchdog.watch(self.writer.reuse_prepared(maps.iter().map(|map| map.source))).await? {
@@ -71,7 +72,7 @@ impl Session {
     ) -> Result<Tables, Failure> {
         let lock_table = self.watchdog.watch(self.writer.lock_table()).await?;
         let at = plan.history().position().map(|position| MappedAt { position, open_cycles: reader.open_ids().into() });
-        let prepared = self.prepare(job.maps, at).await?;
+        let prepared = self.prepare(&job.maps, at).await?;
         let locks = LockCount::new(&prepared, lock_table);
         let is_changing = |table: &&Prepared| table.stored.text != table.map.text;
         let written = prepared.iter().filter(|table| is_changing(table) || named.contains(&table.map.source));
@@ -97,6 +98,7 @@ impl Session {
         let unmapped = self.writer.subscription.tables.states().filter(|(table, _)| job.maps.get(table).is_none());
         let transformer = transformer
             .with_unmapped(unmapped.map(|(table, state)| (table, state.clone())))
+            .following(self.writer.subscription.library.as_ref().map(|own| own.selection.clone()).unwrap_or_default())
             .feeding(&self.settings.subscription, self.writer.feed());
         Ok(Tables { transformer, locks, reusable_for: is_reusable.then(|| job.maps.clone()) })
     }

@@ -22,8 +22,8 @@ pub use feed::{Feed, Overview};
 pub use loader::{Chunk, Chunks, Difference, DifferenceKind, Differences, Loader, StagedRanges};
 pub use promoter::{CheckLimits, Kind, OldRows, Promoter, Rule, State};
 pub use subscription::{
-    FeedBacklog, FrozenWriter, Heartbeat, ReceiverHistory, ReceiverRecord, Status, Stored, Subscription, TableLock,
-    held, promoted, read_open_entries, read_verdict,
+    CopyProgress, FeedBacklog, FrozenWriter, Heartbeat, Library, ReceiverHistory, ReceiverRecord, Registry,
+    RunningCopy, Status, Stored, StoredTable, Subscription, TableLock, held, promoted, read_open_entries, read_verdict,
 };
-pub use tables::{Prepared, check_applies, check_owner};
+pub use tables::{Prepared, check_applies, check_owner, copy_aside, set_aside};
 pub use writer::Writer;

@@ -15,16 +15,21 @@ use crate::name::ObjectName;
 pub struct Maps(Arc<BTreeMap<ObjectName, Arc<TableMap>>>);
 
 impl Maps {
-    /// Reads every `*.toml` of a folder.
+    /// Reads every `*.toml` of a folder, which must have one.
     pub fn load(dir: &Path) -> Result<Self> {
-        const WAY_OUT: &str = "give --maps a folder with a .toml file for each table; `jrnsync map` writes them";
-        let refuse = |cause: String| Error::usage(format!("{cause}: {WAY_OUT}")).at(dir.display());
-        let paths = map_files(dir).map_err(|error| refuse(format!("cannot read the folder of maps ({error})")))?;
-        if paths.is_empty() {
-            return Err(refuse("the folder holds no map".to_owned()));
-        }
+        Some(Self::load_any(dir)?).filter(|maps| maps.len() > 0).ok_or_else(|| no_maps(dir, "the folder holds no map"))
+    }
+
+    /// The same for a folder that may be empty.
+    pub fn load_any(dir: &Path) -> Result<Self> {
+        let paths =
+            map_files(dir).map_err(|error| no_maps(dir, &format!("cannot read the folder of maps ({error})")))?;
         let maps = paths.iter().map(|path| TableMap::parse(&read(path)?, &path.display().to_string()));
         Self::new(maps.collect::<Result<Vec<_>>>()?)
+    }
+
+    pub fn is_empty_folder(dir: &Path) -> bool {
+        map_files(dir).is_ok_and(|paths| paths.is_empty())
     }
 
     /// Refuses two maps of one table, and two tables with one target.
@@ -45,6 +50,11 @@ impl Maps {
         Ok(Self(Arc::new(maps)))
     }
 
+    /// These maps, and those of `others` whose tables they lack.
+    pub fn over(&self, others: impl Iterator<Item = Arc<TableMap>>) -> Self {
+        Self(Arc::new(others.chain(self.iter().cloned()).map(|map| (map.source, map)).collect()))
+    }
+
     pub fn get(&self, source: &ObjectName) -> Option<&Arc<TableMap>> {
         self.0.get(source)
     }
@@ -62,6 +72,11 @@ impl Maps {
     pub fn len(&self) -> usize {
         self.0.len()
     }
+}
+
+fn no_maps(dir: &Path, cause: &str) -> Error {
+    const WAY_OUT: &str = "give --maps a folder with a .toml file for each table; `jrnsync map` writes them";
+    Error::usage(format!("{cause}: {WAY_OUT}")).at(dir.display())
 }
 
 fn map_files(dir: &Path) -> io::Result<Vec<PathBuf>> {

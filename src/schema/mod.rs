@@ -22,6 +22,7 @@ mod numeric;
 mod numeric_date;
 mod range_hash;
 pub mod row;
+mod selection;
 mod source_row;
 mod table_map;
 #[cfg(test)]
@@ -43,6 +44,7 @@ pub use number_form::NumberForm;
 pub use numeric_date::NumericDate;
 pub use range_hash::{HashForm, KeyPrefix, RangeHash, RangeHashes};
 pub use row::Cell;
+pub use selection::Selection;
 pub use source_row::{ColumnValue, SourceRow};
 pub use table_map::{Field, Members, TableMap, TargetTable};
 pub use value::ValueType;

@@ -140,6 +140,11 @@ impl TableMap {
         self.columns.len() == other.columns.len() && self.starts_with(other)
     }
 
+    /// Whether both maps read the same values from a record, whatever they call them and identify its row by.
+    pub fn same_record(&self, other: &Self) -> bool {
+        self.columns.len() == other.columns.len() && self.starts_with_columns(other)
+    }
+
     /// Whether this map is the older one with columns added at the end.
     pub fn extends(&self, older: &Self) -> bool {
         self.columns.len() > older.columns.len() && self.starts_with(older)
@@ -156,15 +161,18 @@ impl TableMap {
         self.width() != older.width() || self.extends(older) || (gains.next() == Some(true) && gains.all(|gain| gain))
     }
 
-    fn starts_with(&self, older: &Self) -> bool {
-        let same_column = |(new, old): (&Column, &Column)| {
+    fn starts_with_columns(&self, older: &Self) -> bool {
+        self.columns.iter().zip(&older.columns).all(|(new, old)| {
             new.name.eq_ignore_ascii_case(&old.name) && new.skip == old.skip && new.encoding == old.encoding
-        };
+        })
+    }
+
+    fn starts_with(&self, older: &Self) -> bool {
         let same_field = |(new, old): (&Field, &Field)| old.column.is_none() || new.name == old.name;
         self.target == older.target
             && self.members == older.members
             && self.key_fields().map(|field| field.column).eq(older.key_fields().map(|field| field.column))
-            && self.columns.iter().zip(&older.columns).all(same_column)
+            && self.starts_with_columns(older)
             && self.fields.iter().zip(&older.fields).all(same_field)
     }
 }

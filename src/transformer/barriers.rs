@@ -11,7 +11,7 @@ use super::table::TableSetup;
 use crate::error::{Error, Result};
 use crate::journal::{Effect, Entry, EntryType, JournalTime, Position};
 use crate::schema::{Members, TableMap};
-use crate::verdict::{CopyEnd, CopyFacts, CopyStart, Doubt, TableState};
+use crate::verdict::{CopyEnd, CopyFacts, CopyStart, Doubt, MarkedBy, TableState};
 
 /// The transformer only tries entries here, so what it gathers is dropped once it is this large.
 const TRIAL_BYTES: usize = 1 << 20;
@@ -148,6 +148,10 @@ impl BarrierScan {
             copy.barrier = mismatch.is_none().then_some(position);
             copy.too_early = match mismatch {
                 Some(cause) if late => Some(Doubt::CopyLacksChange { cause }),
+                // A live copy's end is read after its last row, and the barrier may have come in between.
+                None if late && self.state.mark().is_some_and(|mark| mark.by == MarkedBy::LiveCopy) => {
+                    Some(Doubt::CopyAcrossBarrier { entry })
+                }
                 None if late && end.is_none() => Some(Doubt::CopyBeforeBarrier { entry }),
                 _ => None,
             };

@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use hashbrown::HashMap;
 
 use super::batch::{Batch, Fault, FaultKind};
+use super::ddl::DdlWatch;
 use super::feed::{FeedChange, FeedSettings, Recorder};
 use super::high_water::HighWater;
 use super::rows::{Replayable, Rows};
@@ -14,7 +15,8 @@ use crate::error::Error;
 use crate::journal::{Effect, Entry, JournalTime, Position};
 use crate::name::ObjectName;
 use crate::reader::{CycleUpdate, LastEntry, OpenCycle};
-use crate::verdict::{Doubt, Event, Stale, TableState};
+use crate::schema::Selection;
+use crate::verdict::{DdlEvent, Doubt, Event, Stale, TableState};
 
 pub struct Transformer {
     tables: HashMap<ObjectName, Table>,
@@ -25,6 +27,7 @@ pub struct Transformer {
     /// The entry at which the journal's standby began, while it lasts.
     standby: Option<u64>,
     unmapped: Unmapped,
+    ddl: DdlWatch,
     high_water: HighWater,
     rows: Rows,
     output: Output,
@@ -59,6 +62,7 @@ impl Transformer {
             awaits_copy_end,
             standby: None,
             unmapped: Unmapped::default(),
+            ddl: DdlWatch::default(),
             high_water,
             rows: Rows::default(),
             output,
@@ -76,6 +80,12 @@ impl Transformer {
         Self { unmapped: Unmapped::new(states), ..self }
     }
 
+    /// Also notes the DDL of these tables, and holds the changes of those that are marked and have no map yet.
+    pub fn following(mut self, selection: Selection) -> Self {
+        self.unmapped.hold_marked(&selection);
+        Self { ddl: DdlWatch::new(selection), ..self }
+    }
+
     /// Takes the `_bytes` that the replica has of a data area, between two runs.
     pub fn set_area_bytes(&mut self, area: ObjectName, bytes: Option<Vec<u8>>) {
         if let Some(table) = self.tables.get_mut(&area) {
@@ -91,6 +101,9 @@ impl Transformer {
     /// Takes the next entry of the transaction that commits at `commit`.
     pub fn apply(&mut self, commit: Position, entry: &Entry) -> Result<Replayable, Box<TableError>> {
         let effect = entry.effect();
+        if self.ddl.is_on() {
+            self.ddl.observe(commit, entry, effect, |table| self.tables.contains_key(table));
+        }
         if effect == Effect::Harmless {
             return Ok(Replayable::Yes);
         }
@@ -100,7 +113,7 @@ impl Transformer {
                 Some(table) => {
                     _ = table.take(commit, entry, effect, &self.accepted, &mut self.rows, &mut self.output)?
                 }
-                None => self.unmapped.skip(renamed, entry, effect),
+                None => self.unmapped.skip(renamed, commit, entry, effect, &mut self.output),
             }
         }
         let replayable = match self.tables.get_mut(&entry.table) {
@@ -112,7 +125,7 @@ impl Transformer {
             }
             Some(table) => table.take(commit, entry, effect, &self.accepted, &mut self.rows, &mut self.output)?,
             None => {
-                self.unmapped.skip(entry.table, entry, effect);
+                self.unmapped.skip(entry.table, commit, entry, effect, &mut self.output);
                 Replayable::Yes
             }
         };
@@ -193,6 +206,12 @@ impl Transformer {
     pub fn doubt_all(&mut self, doubt: &Doubt) {
         self.tables.values_mut().for_each(|table| table.doubt(doubt.clone(), &mut self.output));
         self.unmapped.doubt(None, doubt);
+    }
+
+    /// The entries that are missing before this position may have held any DDL.
+    pub fn pass_gap(&mut self, before: Position) {
+        self.doubt_all(&Doubt::Gap { before: before.sequence });
+        self.ddl.note(self.tables.keys().copied().chain(self.unmapped.tables()), DdlEvent::Changed(before));
     }
 
     pub fn lost(&mut self, cycle: &OpenCycle, why: &str) {
@@ -276,6 +295,7 @@ impl Transformer {
     pub fn take_part(&mut self) -> Batch {
         self.tables.values_mut().for_each(|table| table.end_batch(self.rows.transaction, &mut self.output));
         self.unmapped.end_batch(&mut self.output.batch);
+        self.output.batch.unmapped_events.append(&mut self.ddl.events);
         self.output.batch.high_water = self.high_water.take_marks();
         std::mem::take(&mut self.output).batch
     }

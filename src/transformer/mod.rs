@@ -5,6 +5,7 @@
 mod area;
 mod barriers;
 mod batch;
+mod ddl;
 mod feed;
 mod fold;
 mod gather;

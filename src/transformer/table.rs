@@ -72,6 +72,18 @@ impl Output {
         self.bytes += size_of::<Fault>() + fault.detail.len();
         self.batch.faults.push(fault);
     }
+
+    /// Adds an entry to a table's `open` chunk, which first leaves if it is full or unlike `new`.
+    pub fn hold(&mut self, open: &mut Option<HeldEntries>, new: HeldEntries, entry: &Entry) {
+        let done = |held: &mut HeldEntries| {
+            (held.numbering, held.applied) != (new.numbering, new.applied) || held.packed.len() >= HELD_BYTES
+        };
+        self.batch.held.extend(open.take_if(done));
+        let packed = &mut open.get_or_insert(new).packed;
+        let before = packed.len();
+        entry.pack(packed);
+        self.bytes += packed.len() - before;
+    }
 }
 
 /// What an entry tells of its table's journaling. That counts whether or not the entry is applied.
@@ -188,7 +200,8 @@ impl Table {
             self.counts.held += u64::from(!self.state.applies_changes());
         }
         if self.state.holds_changes() {
-            self.hold(commit.numbering, entry, output);
+            let (table, numbering, applied) = (self.name(), commit.numbering, self.state.applies_changes());
+            output.hold(&mut self.held, HeldEntries { table, numbering, applied, packed: Vec::new() }, entry);
         }
         Ok(replayable)
     }
@@ -314,18 +327,6 @@ impl Table {
             self.just_cleared = false;
             output.batch.steps.push(Step { map: self.map().clone(), action: Action::Set(set) });
         }
-    }
-
-    fn hold(&mut self, numbering: i32, entry: &Entry, output: &mut Output) {
-        let (table, applied) = (self.name(), self.state.applies_changes());
-        let done = |held: &mut HeldEntries| {
-            (held.numbering, held.applied) != (numbering, applied) || held.packed.len() >= HELD_BYTES
-        };
-        output.batch.held.extend(self.held.take_if(done));
-        let packed = &mut self.held.get_or_insert(HeldEntries { table, numbering, applied, packed: Vec::new() }).packed;
-        let before = packed.len();
-        entry.pack(packed);
-        output.bytes += packed.len() - before;
     }
 
     /// The transaction that is `unfinished` goes on in the next batch.

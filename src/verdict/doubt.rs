@@ -47,6 +47,7 @@ pub enum Doubt {
     MapChanged,
     AddedColumn(String),
     FeedOnly,
+    Obstacle,
 
     AreaDeleted(u64),
     AreaUnknown(u64),
@@ -69,6 +70,9 @@ pub enum Doubt {
         time: JournalTime,
     },
     CopyBeforeBarrier {
+        entry: String,
+    },
+    CopyAcrossBarrier {
         entry: String,
     },
     CopyLacksChange {
@@ -116,6 +120,7 @@ impl Doubt {
                 | Self::Standby(_)
                 | Self::MayHideChanges { .. }
                 | Self::AreaRolledBack(_)
+                | Self::Obstacle
         )
     }
 }
@@ -153,6 +158,7 @@ impl fmt::Display for Doubt {
                 write!(f, "the map does not tell what older rows have in the added column {name}")
             }
             Self::FeedOnly => write!(f, "its changes went to the feed instead of the table"),
+            Self::Obstacle => write!(f, "it could not be replicated for a time"),
             Self::AreaRolledBack(entry) => {
                 write!(
                     f,
@@ -184,6 +190,7 @@ impl fmt::Display for Doubt {
                  first, and then copy it"
             ),
             Self::CopyBeforeBarrier { entry } => write!(f, "the copy may be older than {entry}: give --as-of"),
+            Self::CopyAcrossBarrier { entry } => write!(f, "the copy may be older than {entry}: copy it again"),
             Self::CopyLacksChange { cause } => write!(f, "the copy may lack a change: {cause}"),
             Self::CopyAcrossGap(gap) => write!(f, "changes since the copy may be missing: {gap}"),
             Self::KeyChangeOverCopy(entry) => {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Backlog, TableVerdict};
-use crate::name::ObjectName;
+use crate::name::{Name, ObjectName};
 use crate::reader::LastEntry;
 
 #[derive(Clone, Debug, Default)]
@@ -13,6 +13,8 @@ pub struct Verdict {
     pub last_entry: Option<LastEntry>,
     /// Every table that the replica knows, whether or not its map is in the folder now.
     pub tables: BTreeMap<ObjectName, TableVerdict>,
+    /// The libraries that are followed, and whose tables are not known yet.
+    pub unlisted: Vec<Name>,
     pub backlog: Backlog,
     /// What `sync` last said that an operator must act on.
     pub halts: Vec<Halt>,
@@ -49,6 +51,7 @@ pub enum HaltReason {
     Stopped,
     Maps,
     Source,
+    Library,
 }
 
 impl Verdict {
@@ -56,6 +59,7 @@ impl Verdict {
     pub fn is_clean(&self) -> bool {
         self.last_entry.is_some()
             && self.standby().is_none()
+            && self.unlisted.is_empty()
             && self.tables.values().all(|table| *table == TableVerdict::Proven)
             && !self.has_unapplied_work()
             && self.writer != WriterState::Lost
@@ -82,14 +86,14 @@ impl Verdict {
 }
 
 impl Halt {
-    /// While the folder's maps are broken, the last good ones go on serving.
+    /// While the folder's maps are broken, or the catalog cannot be followed, the last good maps go on serving.
     pub fn holds_up_work(&self) -> bool {
-        self.reason != HaltReason::Maps
+        !matches!(self.reason, HaltReason::Maps | HaltReason::Library)
     }
 }
 
 impl HaltReason {
-    pub const ALL: [Self; 5] = [Self::RefusedFile, Self::Gap, Self::Stopped, Self::Maps, Self::Source];
+    pub const ALL: [Self; 6] = [Self::RefusedFile, Self::Gap, Self::Stopped, Self::Maps, Self::Source, Self::Library];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -98,6 +102,7 @@ impl HaltReason {
             Self::Stopped => "stopped",
             Self::Maps => "maps",
             Self::Source => "source",
+            Self::Library => "library",
         }
     }
 }

@@ -5,6 +5,7 @@
 
 mod backlog;
 mod copy;
+mod ddl;
 mod doubt;
 mod failover;
 mod format1;
@@ -14,6 +15,7 @@ mod tests;
 
 pub use backlog::{Backlog, HighWaterMark};
 pub use copy::{CopyEnd, CopyFacts, CopyStart, Mark, MarkedBy};
+pub use ddl::{Ddl, DdlEvent};
 pub use doubt::{Doubt, Remedy, Stale};
 pub use failover::{Halt, HaltReason, Verdict, WriterState};
 pub use format1::{read_backlog, read_table_state};

@@ -7,7 +7,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{CopyEnd, CopyFacts, CopyStart, Doubt, Mark, MarkedBy, Stale};
+use super::{CopyEnd, CopyFacts, CopyStart, Ddl, DdlEvent, Doubt, Mark, MarkedBy, Remedy, Stale};
 use crate::journal::Position;
 use crate::reader::{LastEntry, MappedAt};
 
@@ -40,6 +40,11 @@ pub struct TableState {
     /// Its doubt, or a later proof, accounts for all that was skipped up to here.
     #[serde(default)]
     mapped_at: Option<MappedAt>,
+    #[serde(default, skip_serializing_if = "Ddl::is_default")]
+    ddl: Ddl,
+    /// Why the catalog says that it cannot be replicated.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    obstacle: Option<String>,
 }
 
 /// The part of the journal that the last proof accounts for, whether or not its entries were ever read.
@@ -99,6 +104,10 @@ pub enum Event {
     FirstEntry(Position),
     /// A writer that stands at this position has its map.
     Mapped(Option<MappedAt>),
+    /// It has no map, and its changes up to this commit are held for a copy.
+    HeldUnmapped(Position),
+    Ddl(DdlEvent),
+    Obstacle(Option<String>),
     Unmarked,
     LoadStarted,
     LoadAbandoned,
@@ -128,6 +137,8 @@ impl Default for TableState {
             created: false,
             lacks_map: true,
             mapped_at: None,
+            ddl: Ddl::default(),
+            obstacle: None,
         }
     }
 }
@@ -150,6 +161,7 @@ impl TableState {
                 self.prove(doubt.or_else(|| copy.outdated.clone()), self.baseline_of(copy));
                 self.copy_end = copy.end.filter(|end| !end.is_reached(*position));
                 (self.stale, self.loading, self.mark, self.used) = (None, false, None, *has_rows);
+                self.ddl.reload();
             }
             Event::Verified { copy, compared } => {
                 let undisturbed = (self.mark, self.doubts_since_mark) == (compared.mark, compared.doubts_since_mark);
@@ -175,7 +187,12 @@ impl TableState {
                 }
                 self.journaling = Journaling::Active;
             }
-            Event::Stale(stale) => self.stale = Some(stale.clone()),
+            Event::Stale(stale) => {
+                self.stale = Some(stale.clone());
+                if self.is_stale_at_alter() && self.copy_end.is_some() {
+                    self.ddl.meet_copy();
+                }
+            }
             Event::Resumed => {
                 // A clear among the held changes may be older than the gap, and then proves nothing.
                 self.doubt = self.doubt.take().or_else(|| self.gap.as_ref().map(|gap| gap.cause.clone()));
@@ -192,6 +209,14 @@ impl TableState {
                 self.copy_end.and_then(|end| end.falls_short_of(first)).inspect(|doubt| self.raise(doubt));
             }
             Event::Mapped(at) => self.get_map(at.as_ref()),
+            &Event::HeldUnmapped(position) => self.mapped_at = Some(MappedAt { position, open_cycles: [].into() }),
+            &Event::Ddl(event) => self.ddl.apply(event),
+            Event::Obstacle(obstacle) => {
+                if obstacle.is_some() && self.obstacle.is_none() {
+                    self.raise(&Doubt::Obstacle);
+                }
+                self.obstacle.clone_from(obstacle);
+            }
             Event::Unmarked => self.set_mark(None),
             Event::LoadStarted => self.loading = true,
             Event::LoadAbandoned => self.loading = false,
@@ -272,9 +297,10 @@ impl TableState {
 impl TableState {
     pub fn verdict(&self) -> TableVerdict {
         const LOADING: &str = "a load is under way; if it was interrupted, the next run puts the table back";
-        match (&self.stale, self.doubt.clone().or(self.copy_end.map(Doubt::CopyEndAhead))) {
+        let doubt = self.obstacle.clone().map(Doubt::Text).or_else(|| self.doubt.clone());
+        match (&self.stale, doubt.or(self.copy_end.map(Doubt::CopyEndAhead))) {
             _ if self.loading => TableVerdict::Stale(LOADING.to_owned()),
-            (Some(stale), _) => TableVerdict::Stale(stale.reason.clone()),
+            (Some(stale), _) => TableVerdict::Stale(self.obstacle.as_ref().unwrap_or(&stale.reason).clone()),
             (None, Some(doubt)) => TableVerdict::Unproven(doubt),
             (None, None) => TableVerdict::Proven,
         }
@@ -303,6 +329,28 @@ impl TableState {
     /// Its staleness, apart from a running `load`.
     pub fn stale(&self) -> Option<&Stale> {
         self.stale.as_ref()
+    }
+
+    pub fn is_stale_at_alter(&self) -> bool {
+        self.stale.as_ref().is_some_and(|stale| stale.remedy == Remedy::Correction { at_alter: true })
+    }
+
+    /// The entry of the last ALTER, if the table lacks nothing but a map for it.
+    pub fn awaited_alter(&self) -> Option<u64> {
+        self.ddl.alter().filter(|_| self.is_stale_at_alter() && self.doubt.is_none() && !self.is_being_copied())
+    }
+
+    pub fn ddl(&self) -> &Ddl {
+        &self.ddl
+    }
+
+    pub fn has_obstacle(&self) -> bool {
+        self.obstacle.is_some()
+    }
+
+    /// Whether the event that was just applied has started a new chain.
+    pub fn is_proven_by(&self, event: &Event) -> bool {
+        matches!(event, Event::Cleared(_) | Event::Loaded { .. } | Event::Verified { .. }) && self.doubt.is_none()
     }
 
     pub fn mark(&self) -> Option<Mark> {

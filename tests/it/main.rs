@@ -18,6 +18,7 @@ mod format1;
 mod inspect;
 mod jtopen;
 mod large_library;
+mod library;
 mod lobs;
 mod map;
 mod map_objects;

@@ -19,6 +19,7 @@
 //!
 //! Scenarios are code, not input: one that makes no sense, such as a row with too few values, fails an assertion.
 
+mod catalog;
 mod column;
 mod cycles;
 mod data_area;
@@ -31,6 +32,7 @@ mod lob;
 mod outfile;
 mod table;
 
+pub use catalog::CatalogRow;
 pub use column::{Column, Value};
 pub use cycles::Savepoint;
 pub use data_area::DataArea;

@@ -1,8 +1,10 @@
 //! Tables from the rows of the catalog query.
 
 mod objects;
+mod whole_library;
 
 pub use self::objects::{QUERIES, Query};
+pub use self::whole_library::{Catalog, Export, Journaling, LibraryQuery, Listed};
 use super::access_path::{AccessPath, Owner, Uniqueness};
 use super::rows::{Row, Rows, sorted};
 use super::table::{Field, Literal, Storage, Table, label};

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::Copier;
 use super::rows::{Origin, Rows};
 use crate::error::{Error, Result};
-use crate::replica::{Failure, Loader, held};
+use crate::replica::{Failure, Loader, copy_aside, held};
 use crate::schema::TableMap;
 use crate::transformer::Replay;
 use crate::verdict::{Event, TableState};
@@ -55,6 +55,10 @@ impl Copier {
         // A copy that is too old is refused before it is read.
         if let Some(end) = origin.stated_end(self.last_entry().await?) {
             self.plan_replay(map, Some(end)).await?;
+        }
+        if let Some(removed_at) = self.state(table).ddl().removed_at() {
+            let stored = self.subscription().tables.stored_map(map)?;
+            copy_aside(self.subscription(), &stored, removed_at).await?;
         }
         let copy = match refills {
             true => Loader::refill(self.subscription(), map, &mut rows).await?,

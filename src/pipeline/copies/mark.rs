@@ -3,8 +3,8 @@
 use super::Copier;
 use crate::error::{Error, Result};
 use crate::name::ObjectName;
-use crate::replica::{Failure, Stored, check_applies, held};
-use crate::verdict::{Doubt, Event, Mark, MarkedBy};
+use crate::replica::{Failure, check_applies, held};
+use crate::verdict::{Doubt, MarkedBy};
 
 pub enum Marking {
     Set,
@@ -51,20 +51,11 @@ impl Copier {
             match marking {
                 Marking::Dropped if !is_known => self.subscription().forget(table).await?,
                 Marking::Dropped | Marking::NoneToDrop | Marking::AlreadySet => {}
-                _ => self.start_mark(table, &stored, MarkedBy::Operator).await?,
+                _ => held::start_mark(self.subscription(), table, &stored, MarkedBy::Operator).await?,
             }
             markings.push((table, marking));
         }
         self.subscription().commit().await?;
         Ok(markings)
-    }
-
-    pub(super) async fn start_mark(&mut self, table: ObjectName, stored: &Stored, by: MarkedBy) -> Result<(), Failure> {
-        // What an earlier mark left does not reach up to this one.
-        let held_before = held::end_mark(self.subscription(), table).await?;
-        let oldest_cycle = stored.open_cycles.iter().map(|cycle| cycle.id).min();
-        let mark = Mark { by, at: stored.last_entry, first_entry: None, oldest_cycle, held_before };
-        self.subscription().tables.record(table, &Event::Marked(mark));
-        Ok(())
     }
 }

@@ -26,7 +26,7 @@ use super::settings::Settings;
 use crate::error::{Error, Result};
 use crate::name::ObjectName;
 use crate::reader::LastEntry;
-use crate::replica::held::{HeldEntry, HeldReader};
+use crate::replica::held::{self, HeldEntry, HeldReader};
 use crate::replica::{Failure, Loader, Status, Stored, Subscription, TableLock, check_owner, promoted, read_verdict};
 use crate::schema::TableMap;
 use crate::transformer::{BarrierScan, Replay, TableSetup};
@@ -94,12 +94,24 @@ impl Copier {
             self.await_first_entry().await?;
         }
         let stored = self.lock().await?;
+        if self.session.settings.selection.is_some() {
+            self.require_described(map)?;
+        }
         Loader::prepare(self.subscription(), map).await?;
         match self.state(table).mark().map(|mark| mark.by) {
             // A live copy begins now, so a mark of its own has the least to replay and forgets any gap.
-            _ if origin.is_live() => self.start_mark(table, &stored, MarkedBy::LiveCopy).await,
+            _ if origin.is_live() => held::start_mark(self.subscription(), table, &stored, MarkedBy::LiveCopy).await,
             Some(MarkedBy::Operator) => Ok(()),
-            _ => self.start_mark(table, &stored, MarkedBy::FileCopy).await,
+            _ => held::start_mark(self.subscription(), table, &stored, MarkedBy::FileCopy).await,
+        }
+    }
+
+    /// DDL from here on is a barrier to the copy. Earlier DDL is in the map only if the catalog has been read since.
+    fn require_described(&mut self, map: &TableMap) -> Result<(), Failure> {
+        let table = self.subscription().tables.get(map.source);
+        match table.is_some_and(|table| table.state.ddl().is_described() && table.wanted_map() == Some(&map.text)) {
+            true => Ok(()),
+            false => Err(Error::halted("its definition has changed since the catalog was read").into()),
         }
     }
 

@@ -56,7 +56,7 @@ impl Origin {
     }
 
     /// Where a copy that has just been read ended. `last_entry` must be read before this is called.
-    pub(super) async fn end(&self, last_entry: Option<LastEntry>) -> Result<Option<CopyEnd>> {
+    pub(in crate::pipeline) async fn end(&self, last_entry: Option<LastEntry>) -> Result<Option<CopyEnd>> {
         let Self::Live { journal, .. } = self else { return Ok(self.stated_end(last_entry)) };
         let (sequence, at) = (journal.last_shown().await?, last_entry.unwrap_or_default().position);
         // The source cannot be behind the replica, so a lower number belongs to a numbering that is still to come.

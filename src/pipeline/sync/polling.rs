@@ -7,12 +7,16 @@ use jiff::Timestamp;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::backoff;
+use super::Polling;
 use super::messages::{Message, SourceEvent, SourceProgress, SourceReply, StateHandle};
 use crate::error::{Error, ErrorKind, Result};
+use crate::name::ObjectName;
+use crate::pipeline::backoff::backoff;
 use crate::pipeline::input::Input;
+use crate::pipeline::library;
+use crate::pipeline::settings::Settings;
 use crate::source::Extract;
-use crate::source::live::{Bookmark, Limit, LiveJournal, Start};
+use crate::source::live::{Bookmark, Host, Limit, LiveJournal, Polled, Start};
 use crate::verdict::HaltReason;
 
 /// One poll is being applied while the next is fetched.
@@ -25,6 +29,7 @@ const LONGEST_RETRY_WAIT: Duration = Duration::from_secs(10);
 struct Poller {
     journal: LiveJournal,
     first_start: Start,
+    settings: Settings,
     state: StateHandle,
     progress: SourceProgress,
     /// The end of the last poll.
@@ -34,17 +39,41 @@ struct Poller {
     inactivity: Option<Error>,
 }
 
+/// Waits out an outage of either side.
+pub async fn find_journal(
+    host: &Host,
+    named: Option<ObjectName>,
+    settings: &Settings,
+    state: &StateHandle,
+) -> Result<ObjectName> {
+    let Some(selection) = &settings.selection else {
+        return named.ok_or_else(|| Error::usage("give --journal LIB/JOURNAL, or --library"));
+    };
+    let mut waits = backoff(LONGEST_RETRY_WAIT);
+    loop {
+        match library::find_journal(host, settings, selection, named).await {
+            Err(error) if is_outage(&error) => state.send(Message::SourceConnection(Err(error))),
+            Err(error) if error.kind() != ErrorKind::Usage => {
+                state.send(Message::Halt(HaltReason::Source, Some(error)))
+            }
+            found => return found.inspect(|journal| tracing::info!("following journal {journal}")),
+        }
+        sleep(waits.next().unwrap_or(LONGEST_RETRY_WAIT)).await;
+    }
+}
+
 /// Ends only for a wrong set-up, before the host has ever answered.
 pub async fn poll(
-    journal: LiveJournal,
-    first_start: Start,
-    interval: Duration,
+    Polling { host, code_page, start: first_start, interval }: Polling,
+    journal: ObjectName,
+    settings: Settings,
     woken: Arc<Notify>,
     state: StateHandle,
 ) -> Result<()> {
     let mut poller = Poller {
-        journal,
+        journal: LiveJournal::new(host, journal, code_page),
         first_start,
+        settings,
         state,
         progress: SourceProgress::default(),
         fetched: None,
@@ -104,6 +133,18 @@ impl Poller {
         has_more && reply.last_entry.is_some() && reply.waiting < MAX_WAITING
     }
 
+    /// A library loads its tables by itself, so it goes on after receivers that are gone.
+    async fn pass_loss(&mut self, applied: Bookmark, error: Error) -> Result<Polled> {
+        if self.settings.selection.is_none() || error.kind() != ErrorKind::Halted {
+            return Err(error);
+        }
+        let Some(start) = library::start_after_loss(&self.journal, &self.settings, applied).await? else {
+            return Err(error);
+        };
+        tracing::warn!("the receivers after entry {} are gone, so every table will be loaded anew", applied.sequence);
+        self.journal.poll(start, FULL_POLL).await
+    }
+
     async fn fetch(&mut self, reply: &SourceReply) -> Result<Vec<SourceEvent>> {
         let asked_at = Timestamp::now();
         // What an inactive journal holds is still read, but it is no sign of life.
@@ -119,7 +160,12 @@ impl Poller {
         // With no poll waiting, the position is at the end of the last one, or another process has moved it further.
         let start = self.fetched.filter(|_| reply.waiting > 0).or(applied).map_or(self.first_start, Start::After);
         let has_room = reply.waiting < MAX_WAITING;
-        let polled = self.journal.poll(start, if has_room { FULL_POLL } else { COUNT_ONLY }).await?;
+        let polled = match self.journal.poll(start, if has_room { FULL_POLL } else { COUNT_ONLY }).await {
+            Err(error) if let Some(applied) = applied.filter(|_| reply.waiting == 0) => {
+                self.pass_loss(applied, error).await?
+            }
+            polled => polled?,
+        };
         // The first entry of a poll is the one that it started after.
         let dropped = if has_room { 0 } else { polled.entries.len().saturating_sub(1) as u64 };
         // Standby ends with an entry. Waiting for it makes the lag rise, and leaves a backlog that outlasts this process.

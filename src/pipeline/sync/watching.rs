@@ -12,6 +12,7 @@ use super::messages::{Message, SourceEvent, SourceProgress, StateHandle};
 use super::unread::Unread;
 use crate::error::{Error, Result};
 use crate::pipeline::input::Input;
+use crate::pipeline::library::Delivery;
 use crate::source::{Arrival, Change, Extract, Folder, ReadOptions};
 
 /// Extracts that arrive together are reported together, unless reading them takes longer than this.
@@ -31,6 +32,8 @@ struct Watch {
     folder: Folder,
     reading: ReadOptions,
     remove_after: Option<Duration>,
+    /// Takes a library's catalogs and copies.
+    delivery: Option<Delivery>,
     state: StateHandle,
     files: HashMap<PathBuf, File>,
     unread: Unread,
@@ -68,6 +71,7 @@ pub async fn watch(
     folder: Folder,
     reading: ReadOptions,
     remove_after: Option<Duration>,
+    delivery: Option<Delivery>,
     state: StateHandle,
 ) -> Result<()> {
     check(folder.path())?;
@@ -76,6 +80,7 @@ pub async fn watch(
         folder,
         reading,
         remove_after,
+        delivery,
         state,
         files: HashMap::new(),
         unread: Unread::new(started),
@@ -199,6 +204,14 @@ impl Watch {
         let may_grow = arrival != Arrival::Renamed && !patience.is_zero();
         // The last image of an export that ends in mid-line may be cut, with nothing to show it.
         let opened = Extract::open(path, &self.reading);
+        if let Some(delivery) = self.delivery.as_ref().filter(|delivery| opened.is_err() && delivery.wants(path)) {
+            // Nothing in a copy shows where it ends.
+            match may_grow {
+                true => _ = self.postponed.insert(path.to_owned(), Instant::now() + patience),
+                false => delivery.deliver(path),
+            }
+            return Ok(None);
+        }
         let read = if opened.is_ok() { u64::MAX } else { HEAD_BYTES };
         let surveyed = opened.and_then(|extract| {
             (!(may_grow && extract.ends_in_mid_line())).then(|| Input::survey(extract)).transpose()

@@ -9,17 +9,20 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::sync::{Notify, watch};
 use tokio::time::{sleep, timeout};
 
+use super::SyncOptions;
 use super::messages::{Message, StateHandle};
 use super::queue::Queued;
-use super::reloading::MapsFolder;
 use super::reporting::Reporter;
-use super::{SyncOptions, backoff};
 use crate::error::{Error, ErrorKind, Result};
+use crate::pipeline::backoff::backoff;
+use crate::pipeline::library;
 use crate::pipeline::metrics::{Metrics, ReplicaFacts};
+use crate::pipeline::reloading::MapsFolder;
 use crate::pipeline::session::{Progress, Session};
 use crate::pipeline::settings::{Cutoff, Settings};
 use crate::reader::LastEntry;
-use crate::replica::{FrozenWriter, Heartbeat, Status, Watchdog};
+use crate::replica::{FrozenWriter, Heartbeat, Library, Status, Watchdog};
+use crate::schema::Maps;
 use crate::verdict::HaltReason;
 
 const LONGEST_RECONNECT_WAIT: Duration = Duration::from_secs(5);
@@ -37,12 +40,23 @@ const COMMITS_A_VACUUM: u32 = 200;
 /// Clocks differ by less than this, and time zones by more.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(10);
 
+pub struct Links {
+    pub state: StateHandle,
+    pub is_live: bool,
+    /// Whether this process is the writer, and has stored what it follows.
+    pub is_writer: watch::Sender<bool>,
+}
+
 struct Writer {
     settings: Settings,
     options: SyncOptions,
     maps: MapsFolder,
+    /// With the replica's own, as the state was last told.
+    maps_in_use: Maps,
     metrics: Metrics,
     state: StateHandle,
+    is_live: bool,
+    is_writer: watch::Sender<bool>,
     /// Of the last connection, whose server process the next one ends.
     predecessor: Option<Watchdog>,
     previous: Option<Session>,
@@ -66,7 +80,7 @@ pub async fn write(
     options: SyncOptions,
     maps: MapsFolder,
     metrics: Metrics,
-    state: StateHandle,
+    Links { state, is_live, is_writer }: Links,
     woken: Arc<Notify>,
     mut stop: watch::Receiver<()>,
 ) -> Result<()> {
@@ -75,9 +89,12 @@ pub async fn write(
         frozen_after: settings.patience,
         settings,
         options,
+        maps_in_use: maps.current().clone(),
         maps,
         metrics,
         state,
+        is_live,
+        is_writer,
         predecessor: None,
         previous: None,
         has_worked: false,
@@ -107,6 +124,7 @@ pub async fn write(
             Err(error) if error.kind() != ErrorKind::Usage || writer.has_worked => error,
             ended => return ended,
         };
+        writer.is_writer.send_replace(false);
         writer.state.send(Message::TargetConnection(Err(error)));
         writer.state.send(Message::Standby(false));
         if timeout(writer.reconnect_waits.next().unwrap_or(LONGEST_RECONNECT_WAIT), stop.changed()).await.is_ok() {
@@ -197,7 +215,7 @@ impl Writer {
             }
             self.state.send(Message::TargetConnection(Ok(())));
             if outcome != Ok(true) {
-                reporter.store_outstanding(session, self.maps.current()).await?;
+                reporter.store_outstanding(session, &self.maps_in_use).await?;
                 reporter.read_verdict(session).await?;
                 tokio::select! {
                     _ = timeout(self.options.interval, woken.notified()) => {}
@@ -205,7 +223,7 @@ impl Writer {
                 }
             }
         }
-        if reporter.store_outstanding(session, self.maps.current()).await? {
+        if reporter.store_outstanding(session, &self.maps_in_use).await? {
             session.ask(Heartbeat::sign_off(&session.writer.subscription)).await?;
         }
         Ok(())
@@ -223,10 +241,14 @@ impl Writer {
         }
         if self.check_tables_at.is_some_and(|at| at <= Instant::now()) {
             session.check_owner(self.maps.current()).await?;
+            if let Some(selection) = &self.settings.selection {
+                library::store_selection(session, selection, self.is_live).await?;
+            }
             self.apply(session, reporter, &[]).await?;
             self.has_worked = true;
+            self.is_writer.send_if_modified(|is_writer| !std::mem::replace(is_writer, true));
             // From here on, the replica knows that a `sync` may hold work.
-            reporter.store_outstanding(session, self.maps.current()).await?;
+            reporter.store_outstanding(session, &self.maps_in_use).await?;
         }
         let extracts = self.state.ask(Message::NextRun).await?;
         if extracts.is_empty() {
@@ -234,6 +256,11 @@ impl Writer {
         }
         reporter.fall_behind(session).await?;
         let before = session.restart_point().await?.history.position();
+        // The first copies come with the catalog, and need their tables marked from the first entry on.
+        let is_unlisted = |library: &Library| !library.is_live && library.unlisted().next().is_some();
+        if before.is_none() && session.writer.subscription.library.as_ref().is_some_and(is_unlisted) {
+            return Ok(false);
+        }
         let is_refusal = |error: &Error| error.kind() == ErrorKind::Refused;
         match self.apply(session, reporter, &extracts).await {
             // One at a time, each is either applied or shown to be the one at fault.
@@ -271,7 +298,8 @@ impl Writer {
 
     fn reload_maps(&mut self) {
         if self.maps.refresh() {
-            self.state.send(Message::Maps(self.maps.current().clone()));
+            self.maps_in_use = self.maps.current().clone();
+            self.state.send(Message::Maps(self.maps_in_use.clone()));
             self.start_afresh();
         }
         self.state.send(Message::Halt(HaltReason::Maps, self.maps.fault().cloned()));
@@ -292,6 +320,11 @@ impl Writer {
         let outcome = session.apply(maps, &inputs, &cutoff, observe).await;
         if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unreachable) {
             return outcome;
+        }
+        let maps = &session.maps(maps)?;
+        if !maps.is_clone_of(&self.maps_in_use) {
+            self.maps_in_use = maps.clone();
+            self.state.send(Message::Maps(maps.clone()));
         }
         reporter.note_change();
         reporter.read_verdict(session).await?;

@@ -20,6 +20,8 @@ pub struct Rules {
     pub require_overlap: bool,
     pub allow_gap: bool,
     pub no_commit_entries: bool,
+    /// Entries go missing only with a deleted receiver, and the system deletes none that holds an open cycle's.
+    pub holes_end_cycles: bool,
 }
 
 /// A segment with its place in the journal.

@@ -1,6 +1,7 @@
 use super::*;
 
-const DEFAULT: Rules = Rules { require_overlap: false, allow_gap: false, no_commit_entries: false };
+const DEFAULT: Rules =
+    Rules { require_overlap: false, allow_gap: false, no_commit_entries: false, holes_end_cycles: false };
 
 /// The numbers before which entries may be missing.
 fn check(runs: &[&str], extracts: &[&str], rules: Rules) -> Result<Vec<u64>> {

@@ -50,6 +50,12 @@ pub struct Comparison {
     table: Binding,
 }
 
+impl Difference {
+    pub fn describe_key(&self) -> String {
+        list(self.key.iter().map(|(name, value)| format!("{name}={}", value.as_deref().unwrap_or("NULL"))), ", ")
+    }
+}
+
 impl DifferenceKind {
     pub const ALL: [Self; 3] = [Self::Missing, Self::Extra, Self::Differing];
 

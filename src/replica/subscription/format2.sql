@@ -1,13 +1,18 @@
 UPDATE jrnsync.format SET version = 2;
 
-ALTER TABLE jrnsync.subscriptions ADD halts jsonb;
+ALTER TABLE jrnsync.subscriptions ADD halts jsonb, ADD library jsonb;
+COMMENT ON COLUMN jrnsync.subscriptions.library IS 'The libraries whose tables it follows, and their journal';
 COMMENT ON COLUMN jrnsync.subscriptions.halts IS 'What a sync says that an operator must act on; null once it has signed off';
 COMMENT ON COLUMN jrnsync.subscriptions.backlog IS 'How far the journal is known to reach. It is over once the position is there';
 
-ALTER TABLE jrnsync.tables ADD target jsonb, ADD relation regclass, ADD storage jsonb,
+ALTER TABLE jrnsync.tables ADD target jsonb, ADD relation regclass, ADD storage jsonb, ADD proven_at jsonb, ADD listing jsonb,
     ADD CONSTRAINT a_table_has_one_owner UNIQUE (target) DEFERRABLE INITIALLY DEFERRED;
 COMMENT ON COLUMN jrnsync.tables.target IS 'The name of the replica''s table, which this subscription owns';
 COMMENT ON COLUMN jrnsync.tables.relation IS 'That table itself. Another of the same name is not proven';
+COMMENT ON COLUMN jrnsync.tables.listing IS 'What the catalog of its library last said, with the map that it is to follow next';
+
+CREATE TABLE jrnsync.copies (subscription text PRIMARY KEY, progress jsonb NOT NULL);
+COMMENT ON TABLE jrnsync.copies IS 'How the loads and audits of a library are getting on';
 
 CREATE TABLE jrnsync.views (
     subscription text NOT NULL,

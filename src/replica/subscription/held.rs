@@ -2,11 +2,11 @@
 
 use tokio_postgres::types::Type;
 
-use super::Subscription;
+use super::{Stored, Subscription};
 use crate::journal::{Entry, Packed, Position};
 use crate::name::ObjectName;
 use crate::replica::failure::Failure;
-use crate::verdict::Event;
+use crate::verdict::{Event, Mark, MarkedBy};
 
 /// Chunks are as small as an extract was, so a page is bounded by bytes as well as by count.
 const PAGE: &str = "
@@ -57,13 +57,33 @@ impl HeldReader {
     }
 }
 
+/// Holds a table's changes from the position of `stored` on, which must have been read behind the fence.
+pub async fn start_mark(
+    subscription: &mut Subscription,
+    table: ObjectName,
+    stored: &Stored,
+    by: MarkedBy,
+) -> Result<(), Failure> {
+    // What an earlier mark left does not reach up to this one.
+    let held_before = end_mark(subscription, table).await?;
+    let oldest_cycle = stored.open_cycles.iter().map(|cycle| cycle.id).min();
+    let mark = Mark { by, at: stored.last_entry, first_entry: None, oldest_cycle, held_before };
+    subscription.tables.record(table, &Event::Marked(mark));
+    Ok(())
+}
+
 /// Ends a table's mark, and drops the changes that were held only for it. Returns the id of the last chunk that is
 /// left, or 0.
 pub async fn end_mark(subscription: &mut Subscription, table: ObjectName) -> Result<i64, Failure> {
     subscription.tables.record(table, &Event::Unmarked);
-    let sql = "WITH dropped AS (DELETE FROM jrnsync.kept WHERE (subscription, source_table) = ($1, $2) AND applied)
-               SELECT coalesce(max(id), 0) FROM jrnsync.kept WHERE (subscription, source_table) = ($1, $2) AND NOT applied";
-    let parameters = [(&subscription.name as _, Type::TEXT), (&table.to_string() as _, Type::TEXT)];
+    // A table that was marked before it had a map has changes that are not applied, and waits for none of them.
+    let waits = !subscription.tables.state(table).applies_changes();
+    let sql = "WITH dropped AS (
+                 DELETE FROM jrnsync.kept WHERE (subscription, source_table) = ($1, $2) AND (applied OR NOT $3))
+               SELECT coalesce(max(id), 0) FROM jrnsync.kept
+               WHERE (subscription, source_table) = ($1, $2) AND NOT applied AND $3";
+    let parameters =
+        [(&subscription.name as _, Type::TEXT), (&table.to_string() as _, Type::TEXT), (&waits as _, Type::BOOL)];
     Ok(subscription.client.query_typed_one(sql, &parameters).await?.try_get(0)?)
 }
 

@@ -9,6 +9,7 @@ pub mod format;
 mod frozen;
 pub mod held;
 pub mod high_water;
+mod library;
 mod locks;
 mod receivers;
 mod records;
@@ -22,13 +23,14 @@ use std::time::Duration;
 
 pub use feed_backlog::FeedBacklog;
 pub use frozen::FrozenWriter;
+pub use library::{CopyProgress, Library, RunningCopy};
 use locks::Holders;
 pub use locks::{Heartbeat, TableLock, try_lock};
 pub use receivers::{Finishing, ReceiverHistory, ReceiverRecord};
 pub use records::Records;
 pub use registry::Registry;
 pub use status::{Status, read_verdict};
-pub use stored::{Stored, read_open_entries};
+pub use stored::{Stored, StoredTable, read_open_entries};
 use tokio::task::JoinSet;
 use tokio_postgres::Client;
 use tokio_postgres::types::Type;
@@ -50,6 +52,8 @@ const SETTINGS: &str = "SET enable_seqscan = off; SET cpu_index_tuple_cost = 1; 
 pub struct Subscription {
     /// As of the last reading, with the changes that the next commit stores.
     pub tables: Registry,
+    /// As of the last [`Self::resume`]. A change of it moves the fence.
+    pub library: Option<Library>,
     client: Arc<Connection>,
     name: String,
     backend: Backend,
@@ -70,6 +74,7 @@ impl Subscription {
         let (client, name) = (Arc::new(client), name.to_owned());
         Ok(Self {
             tables: Registry::default(),
+            library: None,
             client,
             name,
             backend,
@@ -115,6 +120,12 @@ impl Subscription {
         stored.ok_or_else(|| Failure::vanished(format_args!("subscription {:?}", self.name)))
     }
 
+    /// The same without its tables and applied ranges, which is quick however many there are.
+    pub async fn read_position(&self) -> Result<Stored, Failure> {
+        let stored = Stored::read(&self.client, &self.name, Some(ObjectName::default())).await?;
+        Ok(stored.unwrap_or_default())
+    }
+
     /// Drops what is uncommitted, and starts again from what the replica has. A new subscription gets its row.
     pub async fn resume(&mut self) -> Result<Stored, Failure> {
         self.roll_back().await?;
@@ -123,6 +134,7 @@ impl Subscription {
         let create = async { Ok(self.client.execute_typed(create, &[(&self.name, Type::TEXT)]).await?) };
         let (_, stored) = tokio::try_join!(biased; create, self.read())?;
         (self.version, self.tables) = (stored.version, Registry::new(stored.tables.clone()));
+        self.library.clone_from(&stored.library);
         Ok(stored)
     }
 
@@ -240,6 +252,7 @@ impl Subscription {
     pub async fn forget(&mut self, table: ObjectName) -> Result<(), Failure> {
         self.tables.remove(table);
         let sql = "WITH held AS (DELETE FROM jrnsync.kept WHERE (subscription, source_table) = ($1, $2)),
+                        counts AS (DELETE FROM jrnsync.unmapped WHERE (subscription, source_table) = ($1, $2)),
                         marks AS (DELETE FROM jrnsync.high_water_marks WHERE (subscription, source_table) = ($1, $2))
                    DELETE FROM jrnsync.tables WHERE (subscription, source_table) = ($1, $2)";
         self.client.execute_typed(sql, &[(&self.name, Type::TEXT), (&table.to_string(), Type::TEXT)]).await?;
@@ -251,7 +264,8 @@ impl Subscription {
     pub async fn vacuum(&self) -> Result<(), Failure> {
         // Truncating waits for readers, so it is kept to the one table that has none, and that can grow large.
         let small = "VACUUM (SKIP_LOCKED, INDEX_CLEANUP true, TRUNCATE false) jrnsync.subscriptions, jrnsync.stretches,
-                     jrnsync.open_cycles, jrnsync.receivers, jrnsync.unmapped, jrnsync.high_water_marks";
+                     jrnsync.open_cycles, jrnsync.receivers, jrnsync.unmapped, jrnsync.high_water_marks,
+                     jrnsync.copies";
         self.client.batch_execute(small).await?;
         Ok(self.client.batch_execute("VACUUM (SKIP_LOCKED, INDEX_CLEANUP true) jrnsync.open_entries").await?)
     }

@@ -109,9 +109,10 @@ impl<'a> Records<'a> {
         tables: impl Iterator<Item = (&'t ObjectName, &'t StoredTable)> + Clone,
     ) -> Result<(), Failure> {
         let sql = "WITH mapped AS (DELETE FROM jrnsync.unmapped WHERE subscription = $1 AND source_table = ANY ($2))
-                   INSERT INTO jrnsync.tables SELECT $1, * FROM unnest($2, $3, $4, $5, $6::regclass[], $7)
-                   ON CONFLICT (subscription, source_table) DO UPDATE SET (map, state, target, relation, storage)
-                     = (excluded.map, excluded.state, excluded.target, excluded.relation, excluded.storage)";
+                   INSERT INTO jrnsync.tables SELECT $1, * FROM unnest($2, $3, $4, $5, $6::regclass[], $7, $8, $9)
+                   ON CONFLICT (subscription, source_table) DO UPDATE
+                   SET (map, state, target, relation, storage, proven_at, listing) = (excluded.map, excluded.state,
+                     excluded.target, excluded.relation, excluded.storage, excluded.proven_at, excluded.listing)";
         let owned = || tables.clone().map(|(_, table)| table.replica_table.as_ref());
         let columns = [
             array(tables.clone().map(|(name, _)| name.to_string()), Type::TEXT_ARRAY),
@@ -120,6 +121,8 @@ impl<'a> Records<'a> {
             array(owned().map(|own| Some(json!(own?.name))), Type::JSONB_ARRAY),
             array(owned().map(|own| own?.oid), Type::OID_ARRAY),
             array(owned().map(|own| Some(json!(own?.storage.as_ref()?))), Type::JSONB_ARRAY),
+            array(tables.clone().map(|(_, table)| Some(json!(table.proven_at?))), Type::JSONB_ARRAY),
+            array(tables.clone().map(|(_, table)| Some(json!(table.listing.as_ref()?))), Type::JSONB_ARRAY),
         ];
         self.send_unless(tables.clone().next().is_none(), sql, columns).await
     }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::library::Listing;
 use super::stored::{StoredTable, stored_map};
 use crate::error::Result;
 use crate::name::ObjectName;
@@ -28,6 +29,14 @@ impl Registry {
         self.tables.iter().map(|(&name, table)| (name, &table.state))
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (ObjectName, &StoredTable)> {
+        self.tables.iter().map(|(&name, table)| (name, table))
+    }
+
+    pub fn get(&self, table: ObjectName) -> Option<&StoredTable> {
+        self.tables.get(&table)
+    }
+
     pub fn state(&self, table: ObjectName) -> TableState {
         self.tables.get(&table).map(|table| table.state.clone()).unwrap_or_default()
     }
@@ -47,10 +56,13 @@ impl Registry {
 
     /// Tells a table's state what has happened. The next commit stores the result.
     pub fn record(&mut self, table: ObjectName, event: &Event) {
-        let state = &mut self.tables.entry(table).or_default().state;
+        let StoredTable { state, proven_at, .. } = self.tables.entry(table).or_default();
         let before = state.clone();
         state.apply(event);
-        if *state != before {
+        if state.is_proven_by(event) {
+            *proven_at = Some(jiff::Timestamp::now());
+        }
+        if *state != before || state.is_proven_by(event) {
             self.changed.insert(table);
             self.events.push((table, event.clone()));
         }
@@ -60,7 +72,19 @@ impl Registry {
         let table = self.tables.entry(map.source).or_default();
         if table.map.as_ref() != Some(&map.text) {
             table.map = Some(map.text.clone());
+            table.drop_reached_map();
             self.changed.insert(map.source);
+        }
+    }
+
+    /// The fence must be held, since [`Self::refresh`] takes listings as the replica has them.
+    pub fn set_listing(&mut self, name: ObjectName, change: impl FnOnce(&mut Listing)) {
+        let table = self.tables.entry(name).or_default();
+        let before = table.listing.clone();
+        change(table.listing.get_or_insert_default());
+        table.drop_reached_map();
+        if table.listing != before {
+            self.changed.insert(name);
         }
     }
 
@@ -81,6 +105,7 @@ impl Registry {
         for (name, table) in own.tables.into_iter().filter(|(name, _)| own.changed.contains(name)) {
             let stored = self.tables.entry(name).or_default();
             (stored.map, stored.replica_table) = (table.map, table.replica_table);
+            stored.drop_reached_map();
         }
         own.events.iter().for_each(|(table, event)| self.record(*table, event));
     }

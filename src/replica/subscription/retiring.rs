@@ -11,7 +11,7 @@ SELECT string_agg(name, ', ' ORDER BY name) FROM jrnsync.subscribers s
 WHERE subscription = $1 AND EXISTS (SELECT FROM jrnsync.changes c WHERE c.subscription = $1 AND c.position > s.position)";
 
 /// Not `views`: the views stay, and jrnsync never touches one that it has no record of.
-const TABLES: [&str; 11] = [
+const TABLES: [&str; 12] = [
     "stretches",
     "open_cycles",
     "open_entries",
@@ -23,6 +23,7 @@ const TABLES: [&str; 11] = [
     "faults",
     "receivers",
     "high_water_marks",
+    "copies",
 ];
 
 impl Subscription {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use tokio_postgres::Client;
 use tokio_postgres::types::Type;
 
-use super::{FeedBacklog, Holders, Stored, Subscription};
+use super::{CopyProgress, FeedBacklog, Holders, Stored, Subscription};
 use crate::error::Error;
 use crate::name::ObjectName;
 use crate::replica::catalog;
@@ -24,6 +24,7 @@ pub struct Status {
     /// Whether a `sync` or a `catch-up` holds the subscription.
     pub has_writer: bool,
     pub feed: FeedBacklog,
+    pub copies: CopyProgress,
 }
 
 const COUNTS: &str = "
@@ -52,7 +53,8 @@ impl Status {
         let (unmapped, faults) = (serde_json::from_value(row.try_get(0)?)?, serde_json::from_value(row.try_get(1)?)?);
         let verdict = verdict(client, &stored, &holders).await?;
         let feed = FeedBacklog::read(client, subscription).await?;
-        Ok(Self { stored, verdict, feed, unmapped, faults, has_writer: holders.writer })
+        let copies = CopyProgress::read(client, subscription, &stored).await?;
+        Ok(Self { stored, verdict, feed, copies, unmapped, faults, has_writer: holders.writer })
     }
 }
 
@@ -63,7 +65,8 @@ pub async fn read_verdict(subscription: &Subscription) -> Result<Status, Failure
     let stored = subscription.read().await?;
     let verdict = verdict(&subscription.client, &stored, &holders).await?;
     let feed = FeedBacklog::read(&subscription.client, &subscription.name).await?;
-    Ok(Status { stored, verdict, feed, has_writer: holders.writer, ..Status::default() })
+    let copies = CopyProgress::read(&subscription.client, &subscription.name, &stored).await?;
+    Ok(Status { stored, verdict, feed, copies, has_writer: holders.writer, ..Status::default() })
 }
 
 /// Gathers the facts of a verdict. A table that is no longer the same is doubted here at once, and in its stored state
@@ -97,6 +100,7 @@ async fn verdict(client: &Client, stored: &Stored, holders: &Holders) -> Result<
     Ok(Verdict {
         last_entry: stored.last_entry,
         tables: tables.collect(),
+        unlisted: stored.library.iter().flat_map(|library| library.unlisted()).collect(),
         backlog: stored.backlog.clone(),
         halts: stored.halts.clone().unwrap_or_default(),
         writer,

@@ -1,6 +1,6 @@
 //! Reads a subscription's stored state.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures_util::TryStreamExt;
@@ -9,8 +9,9 @@ use serde_json::Value;
 use tokio_postgres::Client;
 use tokio_postgres::types::{ToSql, Type};
 
+use super::library::{Library, Listing};
 use crate::error::Result;
-use crate::name::ObjectName;
+use crate::name::{Name, ObjectName};
 use crate::reader::{AppliedRange, History, LastEntry, OpenCycle, ReaderState};
 use crate::replica::catalog::{ReplicaTable, Storage};
 use crate::replica::failure::Failure;
@@ -34,6 +35,7 @@ pub struct Stored {
     pub applied_at: Option<jiff::Timestamp>,
     pub promoted_at: Option<jiff::Timestamp>,
     pub feed: Option<FeedSettings>,
+    pub library: Option<Library>,
     ranges: Vec<AppliedRange>,
     /// Oldest first.
     pub open_cycles: Vec<OpenCycle>,
@@ -46,6 +48,9 @@ pub struct StoredTable {
     /// The text of its map, once it has had one.
     pub map: Option<String>,
     pub state: TableState,
+    /// The last clear, load or verify that proved it.
+    pub proven_at: Option<jiff::Timestamp>,
+    pub listing: Option<Listing>,
     /// `None` until the subscription has had a table for it.
     pub(in crate::replica) replica_table: Option<ReplicaTable>,
 }
@@ -57,10 +62,12 @@ struct TableRow {
     target: Option<TargetTable>,
     oid: Option<u32>,
     storage: Option<Storage>,
+    proven_at: Option<jiff::Timestamp>,
+    listing: Option<Listing>,
     is_format_1: bool,
 }
 
-/// One statement, and so one snapshot. Format 1 lacks three columns of `jrnsync.tables`, and there the names fall
+/// One statement, and so one snapshot. Format 1 lacks five columns of `jrnsync.tables`, and there the names fall
 /// through to `absent`.
 const STORED: &str = "
 SELECT backlog, (to_jsonb(s) || jsonb_build_object(
@@ -68,9 +75,10 @@ SELECT backlog, (to_jsonb(s) || jsonb_build_object(
   'open_cycles', ARRAY(SELECT start FROM jrnsync.open_cycles WHERE subscription = s.name),
   'tables', (SELECT coalesce(jsonb_object_agg(source_table, jsonb_build_object(
                'map', map, 'state', state, 'target', target, 'oid', relation::oid::int8, 'storage', storage,
-               'is_format_1', (SELECT max(version) = 1 FROM jrnsync.format))), '{}')
+               'proven_at', proven_at, 'listing', listing, 'is_format_1', (SELECT max(version) = 1 FROM jrnsync.format))), '{}')
              FROM jrnsync.tables WHERE subscription = s.name AND ($2 IS NULL OR source_table = $2))))::text
-FROM jrnsync.subscriptions s, (SELECT NULL::jsonb, NULL::regclass, NULL::jsonb) absent (target, relation, storage)
+FROM jrnsync.subscriptions s, (SELECT NULL::jsonb, NULL::regclass, NULL::jsonb, NULL::jsonb, NULL::jsonb)
+  absent (target, relation, storage, proven_at, listing)
 WHERE name = $1";
 
 impl Stored {
@@ -104,8 +112,33 @@ impl Stored {
         }
     }
 
+    /// Those whose catalog has not been read, or not since some DDL.
+    pub fn undescribed_libraries(&self) -> BTreeSet<Name> {
+        let Some(library) = &self.library else { return BTreeSet::new() };
+        let undescribed = self.tables.iter().filter(|(_, table)| !table.state.ddl().is_described());
+        let selected = undescribed.filter(|&(&name, _)| library.selection.contains(name));
+        selected.map(|(name, _)| name.library).chain(library.unlisted()).collect()
+    }
+
     pub fn feeds_only(&self) -> bool {
         self.feed.as_ref().is_some_and(|feed| feed.instead_of_tables)
+    }
+}
+
+impl StoredTable {
+    /// The text of the map that it is to follow, which a `load` takes.
+    pub fn wanted_map(&self) -> Option<&str> {
+        self.listing.as_ref().and_then(|listing| listing.next_map.as_deref()).or(self.map.as_deref())
+    }
+
+    pub fn is_overridden(&self) -> bool {
+        self.listing.as_ref().is_some_and(|listing| listing.is_overridden)
+    }
+
+    pub(super) fn drop_reached_map(&mut self) {
+        if let Some(listing) = &mut self.listing {
+            listing.next_map.take_if(|next| Some(&*next) == self.map.as_ref());
+        }
     }
 }
 
@@ -116,7 +149,8 @@ impl TryFrom<TableRow> for StoredTable {
         let of_map = || Some(TableMap::parse(row.map.as_ref().filter(|_| row.is_format_1)?, "").ok()?.target);
         let replica_table =
             row.target.or_else(of_map).map(|name| ReplicaTable { name, oid: row.oid, storage: row.storage });
-        Ok(Self { map: row.map, state: read_table_state(row.state)?, replica_table })
+        let TableRow { map, proven_at, listing, .. } = row;
+        Ok(Self { map, state: read_table_state(row.state)?, proven_at, listing, replica_table })
     }
 }
 

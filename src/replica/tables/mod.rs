@@ -1,5 +1,6 @@
 //! Brings the replica's tables and the maps together: at the start of a run, and when a map takes over in mid-run.
 
+mod aside;
 mod blockers;
 mod dates;
 mod ddl;
@@ -10,6 +11,7 @@ pub mod views;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+pub use aside::{copy_aside, set_aside};
 pub use blockers::await_readers;
 pub use indexes::{MissingIndex, missing_indexes};
 pub use owner::{check_applies, check_owner, other_owner};

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use rustls::ClientConfig;
 
 use super::login::{Login, Server};
+use super::pace::Pace;
 use super::row::{Page, Row};
 use super::transport::{Binary, Heading, Job, SignOn};
 use crate::error::{Error, Result};
@@ -21,12 +22,17 @@ const ANY_ROW_BYTES: usize = 64 << 10;
 /// Whoever runs a statement owns its connection, and gives it back only after a clean end. So an error or a
 /// cancelled future closes the connection, and no late reply can be taken for another's.
 #[derive(Clone)]
-pub struct Host(Arc<Shared>);
+pub struct Host(Arc<Shared>, Arc<Own>);
+
+#[derive(Default)]
+struct Own {
+    spare: Mutex<Option<Job>>,
+    pace: Option<Arc<Pace>>,
+}
 
 struct Shared {
     login: Login,
     tls: Option<Arc<ClientConfig>>,
-    spare: Mutex<Option<Job>>,
     /// Sign-ons take turns, so that a wrong password counts against the profile only once.
     signing_on: tokio::sync::Mutex<SignOns>,
     refusal: OnceLock<Error>,
@@ -42,8 +48,13 @@ impl Host {
     /// Does not connect yet.
     pub fn new(login: Login) -> Result<Self> {
         let tls = login.trust.as_ref().map(|trust| trust.client_config().map(Arc::new)).transpose()?;
-        let (spare, signing_on, refusal) = Default::default();
-        Ok(Self(Arc::new(Shared { login, tls, spare, signing_on, refusal })))
+        let (signing_on, refusal) = Default::default();
+        Ok(Self(Arc::new(Shared { login, tls, signing_on, refusal }), Arc::default()))
+    }
+
+    /// The same system with a spare connection of its own, as another thread needs. It fetches rows no faster than `pace`.
+    pub fn apart(&self, pace: Option<Arc<Pace>>) -> Self {
+        Self(self.0.clone(), Arc::new(Own { spare: Mutex::default(), pace }))
     }
 
     /// Once true, every call fails with the same error, and nothing more is sent.
@@ -148,12 +159,12 @@ impl Host {
     }
 
     async fn connection(&self) -> Result<Job> {
-        let Shared { login, tls, spare, signing_on, refusal } = &*self.0;
+        let Shared { login, tls, signing_on, refusal } = &*self.0;
         let mut sign_ons = signing_on.lock().await;
         if let Some(refusal) = refusal.get() {
             return Err(refusal.clone());
         }
-        if let Some(connection) = spare.lock().unwrap_or_else(PoisonError::into_inner).take() {
+        if let Some(connection) = self.1.spare.lock().unwrap_or_else(PoisonError::into_inner).take() {
             return Ok(connection);
         }
         let reason = match Box::pin(Job::sign_on(login, tls.clone())).await.map_err(|error| self.blame(error))? {
@@ -181,7 +192,7 @@ impl Host {
     fn give_back(&self, mut connection: Job) {
         connection.set_timeout(self.0.login.timeout);
         if connection.is_reusable() {
-            *self.0.spare.lock().unwrap_or_else(PoisonError::into_inner) = Some(connection);
+            *self.1.spare.lock().unwrap_or_else(PoisonError::into_inner) = Some(connection);
         }
     }
 }
@@ -218,6 +229,9 @@ impl Cursor {
     }
 
     async fn fetch(&mut self) -> Result<()> {
+        if let Some(pace) = &self.host.1.pace {
+            pace.wait(self.page.block.rows()).await;
+        }
         let mut connection = self.connection.take().ok_or_else(|| Error::unreachable("the query was broken off"))?;
         match Box::pin(connection.fetch()).await? {
             Some(block) => (self.page, self.next) = (Arc::new(Page { columns: self.page.columns.clone(), block }), 0),

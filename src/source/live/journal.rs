@@ -48,6 +48,10 @@ impl LiveJournal {
         Self { host, name, code_page, found: None, chain, told_of_cache, lob_tables }
     }
 
+    pub fn name(&self) -> ObjectName {
+        self.name
+    }
+
     /// Why the journal does not take the source's changes now, if it does not. A poll cannot tell that from a quiet day.
     pub async fn inactivity(&self) -> Result<Option<Error>> {
         let settings = self.host.journal_settings(self.name).await?;

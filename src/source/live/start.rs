@@ -19,6 +19,8 @@ pub enum Start {
     At(Point),
     /// With no position: the journal's newest entry, moved back until no transaction is cut in two.
     Head,
+    /// Past a gap: the first entry of this receiver.
+    Receiver(ObjectName),
 }
 
 /// The last entry that the replica has taken.
@@ -66,6 +68,10 @@ impl LiveJournal {
             Start::After(bookmark) => bookmark,
             Start::At(Point::Sequence(sequence)) => return by_number(chain, sequence),
             Start::At(Point::Time(time)) => return self.by_time(chain, time).await,
+            Start::Receiver(name) => {
+                let receiver = chain.onward(name).first().ok_or_else(|| chain.missing(name, None))?;
+                return Ok(Place::new(receiver, receiver.first));
+            }
             Start::Head => return self.before_open_work(chain).await,
         };
         let receiver = match bookmark.receiver {

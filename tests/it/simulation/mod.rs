@@ -1,11 +1,12 @@
 //! Random histories of a simulated source: at each of its commits, the replica must show a state that the source had
-//! committed. [`life`] judges the verdicts on its tables in the same way.
+//! committed. [`life`] judges the verdicts on its tables in the same way, and [`library`] those of a `sync` that nobody helps.
 //!
 //! `JRNSYNC_DEEP=N` runs N histories, and `JRNSYNC_SEED=N` gives the first one's seed.
 
 mod data_areas;
 pub mod delivery;
 pub mod history;
+pub mod library;
 mod life;
 pub mod source;
 pub mod tables;

@@ -8,6 +8,7 @@ mod expression;
 mod fault;
 mod host_server;
 mod job;
+mod library;
 mod link;
 mod mapepire;
 mod ranges;

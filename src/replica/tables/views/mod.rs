@@ -87,6 +87,15 @@ pub(super) async fn locks(subscription: &Subscription, map: &TableMap) -> Result
     Ok(list(found.filter_map(|view| Some(format!("ALTER VIEW {} SET SCHEMA {};", view.name, view.schema?))), ""))
 }
 
+/// Drops the table's own views, in the open transaction. One that a user's view reads stays, with a warning.
+pub(super) async fn drop_all(subscription: &Subscription, map: &TableMap) -> Result<(), Failure> {
+    for view in stored::read(subscription, Some(map)).await?.iter().filter(|view| view.source == map.source) {
+        let change = Change::drop(subscription.name(), view);
+        change.warn(&change.make(&subscription.client(), &SAVEPOINT).await?);
+    }
+    Ok(())
+}
+
 /// PostgreSQL neither drops nor retypes a column that a view reads. The view's grants wait until it is made again.
 pub(super) async fn drop_dependent(
     subscription: &Subscription,

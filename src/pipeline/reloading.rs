@@ -16,19 +16,30 @@ const QUIET: Duration = Duration::from_millis(200);
 
 type Listing = HashSet<(OsString, u64, Option<SystemTime>)>;
 
+/// How a folder is read.
+#[derive(Clone)]
+pub enum Load {
+    /// The names in outfiles need the right code page.
+    ForFiles(ReadOptions),
+    ForHost,
+    /// Its maps override those of a library, so it may have none.
+    AsOverrides,
+}
+
 pub struct MapsFolder {
-    path: PathBuf,
-    /// `None` for a live host, whose names need no code page.
-    reading: Option<ReadOptions>,
+    path: Option<PathBuf>,
+    load: Load,
     listing: Listing,
     maps: Maps,
     fault: Option<Error>,
 }
 
 impl MapsFolder {
-    pub fn load(path: &Path, reading: Option<ReadOptions>) -> Result<Self> {
-        let listing = list(path);
-        Ok(Self { path: path.to_owned(), listing, maps: load(path, reading.as_ref())?, reading, fault: None })
+    /// With no path, it stays empty.
+    pub fn load(path: Option<&Path>, load: Load) -> Result<Self> {
+        let listing = path.map(list).unwrap_or_default();
+        let maps = path.map(|path| load.maps(path)).transpose()?.unwrap_or_default();
+        Ok(Self { path: path.map(Path::to_owned), listing, maps, load, fault: None })
     }
 
     /// The last maps that could be loaded.
@@ -43,10 +54,10 @@ impl MapsFolder {
 
     /// Returns whether the current maps have changed. It blocks while the folder changes.
     pub fn refresh(&mut self) -> bool {
-        let mut touched = false;
+        let (Some(path), mut touched) = (&self.path, false) else { return false };
         // The wait is limited, so that a folder that keeps changing does not hold up the journal.
         for _ in 0..25 {
-            let listing = list(&self.path);
+            let listing = list(path);
             if listing == self.listing {
                 break;
             }
@@ -56,7 +67,7 @@ impl MapsFolder {
         if !touched {
             return false;
         }
-        let loaded = load(&self.path, self.reading.as_ref());
+        let loaded = self.load.maps(path);
         self.fault = loaded.as_ref().err().map(|error| error.clone().at("the maps as they were stay in use"));
         let Some(maps) = loaded.ok().filter(|maps| *maps != self.maps) else { return false };
         tracing::info!("the maps have changed: now using {}", maps.len());
@@ -65,8 +76,14 @@ impl MapsFolder {
     }
 }
 
-fn load(folder: &Path, reading: Option<&ReadOptions>) -> Result<Maps> {
-    reading.map_or_else(|| Maps::load(folder), |reading| reading.load_maps(folder))
+impl Load {
+    fn maps(&self, folder: &Path) -> Result<Maps> {
+        match self {
+            Self::ForFiles(reading) => reading.load_maps(folder),
+            Self::ForHost => Maps::load(folder),
+            Self::AsOverrides => Maps::load_any(folder),
+        }
+    }
 }
 
 /// Comes before every run, and there can be thousands of maps.

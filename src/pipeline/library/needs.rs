@@ -1,0 +1,53 @@
+//! Which copy a table needs. Nothing here does input or output.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use sha2::{Digest, Sha256};
+
+use crate::name::ObjectName;
+use crate::replica::StoredTable;
+use crate::schema::TableMap;
+use crate::verdict::{Doubt, TableVerdict};
+
+/// The most urgent first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Work {
+    LoadStale,
+    Repair,
+    Load,
+    Audit,
+}
+
+/// Whether its map is known to describe it, and no other command is at work on it.
+pub(super) fn can_be_copied(table: &StoredTable) -> bool {
+    let state = &table.state;
+    state.ddl().is_described() && !state.has_obstacle() && !state.is_being_copied() && table.wanted_map().is_some()
+}
+
+pub(super) fn remedy(table: &StoredTable, verdict: &TableVerdict) -> Option<Work> {
+    match verdict {
+        // Only its owner can say what a person's map is to be after an ALTER.
+        TableVerdict::Stale(_) if table.is_overridden() && table.state.is_stale_at_alter() => None,
+        TableVerdict::Stale(_) => Some(Work::LoadStale),
+        _ if !table.is_overridden() && changes_layout(table) => Some(Work::Load),
+        TableVerdict::Proven | TableVerdict::Unproven(Doubt::CopyEndAhead(_) | Doubt::FirstExtractUnapplied) => None,
+        TableVerdict::Unproven(Doubt::Differences { .. }) => Some(Work::Repair),
+        TableVerdict::Unproven(_) => Some(Work::Load),
+    }
+}
+
+fn changes_layout(table: &StoredTable) -> bool {
+    let texts = table.map.as_deref().zip(table.wanted_map()).filter(|(followed, wanted)| followed != wanted);
+    let parse = |text| TableMap::parse(text, "").ok();
+    texts.and_then(|(followed, wanted)| parse(followed).zip(parse(wanted))).is_some_and(|(a, b)| !a.same_layout(&b))
+}
+
+/// Each table has a fixed moment in the period, by its name. So audits are spread out, and no restart moves them.
+pub(super) fn next_audit(table: ObjectName, proven_at: Option<Timestamp>, period: Duration) -> Timestamp {
+    let Some(proven_at) = proven_at.map(Timestamp::as_millisecond) else { return Timestamp::MIN };
+    let period = i64::try_from(period.as_millis()).unwrap_or(i64::MAX).max(1);
+    let moment = Sha256::digest(table.to_string()).iter().take(6).fold(0, |sum, &byte| sum << 8 | i64::from(byte));
+    let due = proven_at.saturating_add(period - (proven_at - moment).rem_euclid(period));
+    Timestamp::from_millisecond(due).unwrap_or(Timestamp::MAX)
+}
