@@ -52,6 +52,14 @@ groups:
           summary: "{{ $labels.subscription }}: unproven tables, whose rows may be missing or wrong: {{ $value }}"
           runbook_url: docs/monitoring.md#jrnsynctablesunproven
 
+      - alert: JrnsyncCopiesFailing
+        expr: jrnsync_failing_tables > 0 unless jrnsync_standby == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.subscription }}: tables whose load or audit keeps failing: {{ $value }}"
+          runbook_url: docs/monitoring.md#jrnsynccopiesfailing
+
       - alert: JrnsyncCycleOpenTooLong
         expr: jrnsync_oldest_open_cycle_seconds - jrnsync_delay_seconds > 3600 unless jrnsync_standby == 1
         for: 5m

@@ -188,3 +188,20 @@ tests:
       - {series: 'jrnsync_unproven_tables{subscription="shop",instance="a:9400"}', values: 3x60}
     alert_rule_test:
       - {alertname: JrnsyncTablesUnproven, eval_time: 45m, exp_alerts: []}
+
+  - name: a copy alerts when it has kept failing for a quarter of an hour
+    interval: 1m
+    input_series:
+      - {series: 'jrnsync_standby{subscription="shop",instance="a:9400"}', values: 0x60}
+      - {series: 'jrnsync_standby{subscription="shop",instance="b:9400"}', values: 1x60}
+      - {series: 'jrnsync_failing_tables{subscription="shop",instance="a:9400"}', values: 1x60}
+      - {series: 'jrnsync_failing_tables{subscription="shop",instance="b:9400"}', values: 1x60}
+    alert_rule_test:
+      - {alertname: JrnsyncCopiesFailing, eval_time: 14m, exp_alerts: []}
+      - alertname: JrnsyncCopiesFailing
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, subscription: shop, instance: "a:9400"}
+            exp_annotations:
+              summary: "shop: tables whose load or audit keeps failing: 1"
+              runbook_url: docs/monitoring.md#jrnsynccopiesfailing

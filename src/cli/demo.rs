@@ -69,6 +69,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
             let folder = tempfile::tempdir().map_err(cannot_write(&std::env::temp_dir()))?;
             let target = show(&server, folder.path()).await?;
             fail_over(&server, target).await?;
+            let watched = tempfile::tempdir().map_err(cannot_write(&std::env::temp_dir()))?;
+            Box::pin(super::demo_library::show(&server, watched.path())).await?;
             say!("\nThe server and the files are removed now. To keep them and try more, add --keep DIR.");
         }
     }
@@ -96,7 +98,7 @@ async fn show(server: &Server, folder: &Path) -> Result<Target> {
     catch_up.run(|_| ()).with_subscriber(NoSubscriber::new()).await?.halt.map_or(Ok(()), Err)?;
 
     say!("\n2. A throwaway PostgreSQL after `jrnsync catch-up`: all of order 1, and no trace of orders 2 and 3");
-    SHOWN.into_iter().try_for_each(|table| show_rows(server, table))?;
+    SHOWN.into_iter().try_for_each(|table| show_rows(server, DATABASE, table))?;
 
     say!("\n3. `jrnsync status`: order 3 is stored in the replica, and waits for its commit in a later extract\n");
     let status = status::read(&target, SUBSCRIPTION).await?;
@@ -123,12 +125,12 @@ async fn fail_over(server: &Server, target: Target) -> Result<()> {
     say!("\n5. An application enters an order. It gets its defaults, and a number that neither order 2 nor 3 had");
     say!("\n  {INSERT}");
     server.sql(DATABASE, DATABASE, INSERT)?;
-    show_rows(server, SHOWN[0])
+    show_rows(server, DATABASE, SHOWN[0])
 }
 
-fn show_rows(server: &Server, (name, columns): (&str, &[&str])) -> Result<()> {
+pub fn show_rows(server: &Server, database: &str, (name, columns): (&str, &[&str])) -> Result<()> {
     let mut table = Table::new(columns);
-    let rows = server.sql(DATABASE, DATABASE, &format!("SELECT {} FROM {name} ORDER BY 1", columns.join(", ")))?;
+    let rows = server.sql(database, database, &format!("SELECT {} FROM {name} ORDER BY 1", columns.join(", ")))?;
     rows.lines().for_each(|row| table.row(row.split('|')));
     say!("\n{name}\n  {}", table.to_string().replace('\n', "\n  "));
     Ok(())
@@ -174,7 +176,7 @@ async fn feed(folder: &Path, rate: u16) -> Result<()> {
     }
 }
 
-fn wall_clock() -> DateTime {
+pub fn wall_clock() -> DateTime {
     TimeZone::system().to_datetime(Timestamp::now())
 }
 

@@ -6,6 +6,7 @@ mod changes;
 mod completions;
 mod copying;
 mod demo;
+mod demo_library;
 mod doctor;
 mod doctor_report;
 mod feed;

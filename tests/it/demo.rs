@@ -24,6 +24,8 @@ fn the_demo_shows_only_the_committed_order_whatever_the_variables_say_and_leaves
         "Faults none",
         "Generators shop.orders.order_no",
         "ENTERED 10.00 4 Corner Shop ENTERED 0.00",
+        "1 Hill Farm NORTH 2 Corner Shop NORTH 3 Café Müller SOUTH prodlib.carrier id name 1 Night Freight",
+        "1 Harbour Works Tables: 2 proven",
     ] {
         assert!(words.contains(shown), "{shown:?} is missing{outcome}");
     }

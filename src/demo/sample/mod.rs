@@ -1,11 +1,13 @@
-//! A shop's order entry: a short story for `demo`, and an endless stream for `demo --feed`.
+//! A shop's order entry: a short story for `demo`, and an endless stream for `demo --feed`. And a library that is upgraded.
 
 mod feeder;
+mod library;
 mod shop;
 mod story;
 mod stream;
 
 pub use feeder::Feeder;
+pub use library::Library;
 pub use shop::write_maps;
 pub use story::Story;
 

@@ -131,6 +131,7 @@ fn no_verdict_is_false_and_every_table_comes_to_be_proven_with_no_help() {
 fn a_library_of_200_tables_comes_through_a_month_after_one_command() {
     let mut site = Site::new(Source::new(200, 2), None, &[]);
     site.restart();
+    let mut replaced = 0;
     for day in 1..=30 {
         site.work(5);
         let name = site.source.pick();
@@ -148,6 +149,7 @@ fn a_library_of_200_tables_comes_through_a_month_after_one_command() {
             }
             15 => {
                 for name in (100..120).map(|number| format!("T{number}")) {
+                    replaced += usize::from(!site.source.files[&name].rows().is_empty());
                     site.source.drop(&name);
                     site.source.create(&name);
                 }
@@ -162,6 +164,6 @@ fn a_library_of_200_tables_comes_through_a_month_after_one_command() {
     }
     site.settle();
     assert_eq!(site.source.files.keys().filter(|name| site.judge_table(name)).count(), 210);
-    assert_eq!(site.replica.sql("SELECT count(*) FROM pg_tables WHERE tablename LIKE 't1__\\_dropped%'"), "20");
+    assert_eq!(site.replica.rows("SELECT 1 FROM pg_tables WHERE tablename ~ '_dropped_'").len(), replaced);
     assert!(site.command(&["status"]).run().stdout.lines().count() < 15);
 }
