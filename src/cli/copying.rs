@@ -7,7 +7,7 @@ use std::sync::Arc;
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::host::HostArgs;
-use super::output::{printable, say, some_names};
+use super::output::{printable, say, some_names, thousands};
 use super::overview::SCREENFUL;
 use super::shared::{MapsArgs, ReplicaArgs};
 use crate::error::{Error, ErrorKind, Result};
@@ -144,8 +144,27 @@ impl Failures {
 
     pub fn finish(self) -> Result<()> {
         let Some(kind) = self.0.iter().map(Error::kind).max_by_key(|kind| kind.exit_code()) else { return Ok(()) };
-        Err(Error::new(kind, self.0.iter().map(Error::to_string).collect::<Vec<_>>().join("\n")))
+        let mut lines: Vec<_> = self.0.iter().map(Error::to_string).collect();
+        if lines.len() > SCREENFUL {
+            lines.iter().for_each(|line| tracing::debug!("{line}"));
+            lines = grouped(&lines);
+        }
+        Err(Error::new(kind, lines.join("\n")))
     }
+}
+
+/// One line for the messages that differ only in names, paths and numbers.
+fn grouped(messages: &[String]) -> Vec<String> {
+    let mut alike = BTreeMap::<_, Vec<_>>::new();
+    for message in messages {
+        let is_plain = |word: &&str| word.chars().all(|letter| letter.is_lowercase() || ",.:".contains(letter));
+        alike.entry(message.split(' ').filter(is_plain).collect::<Vec<_>>()).or_default().push(message);
+    }
+    let line = |messages: Vec<&String>| match messages.len() - 1 {
+        0 => messages[0].clone(),
+        more => format!("{} (and {} more like it, which --log-level debug lists)", messages[0], thousands(more)),
+    };
+    alike.into_values().map(line).collect()
 }
 
 /// What shows the rows that are read of a table.

@@ -9,7 +9,7 @@ use super::doctor_report;
 use super::host::HostArgs;
 use super::output::{printable, say, say_json};
 use super::reading::ReadArgs;
-use super::shared::ReplicaArgs;
+use super::shared::{ReplicaArgs, library_maps};
 use crate::db2::{cl, export};
 use crate::error::{Error, ErrorKind, Result};
 use crate::finding::{Finding, Findings, Severity};
@@ -74,6 +74,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     }
     if let Some(target) = &target {
         checked.push("replica");
+        // A replica that cannot be asked is reported below.
+        maps = library_maps(&args.replica, &maps).await.ok().flatten().unwrap_or(maps);
         match ask_replica(target, &args.replica.subscription, &maps, &mut findings).await {
             Ok(read) => stored = Some(read),
             Err(error) => findings.add(severity(&error), "replica", "replica", error, "pg_isready --dbname TARGET"),

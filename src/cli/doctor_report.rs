@@ -4,22 +4,20 @@ use std::path::Path;
 
 use serde_json::json;
 
-use crate::db2::quote;
-use crate::derive::{CATALOG_QUERY, QUERIES, data_area_query};
+use crate::derive::LibraryQuery;
 use crate::error::{Error, Result};
 use crate::finding::{Findings, Severity};
 use crate::name::ObjectName;
+use crate::pipeline::catalog_rows::of_library;
 use crate::schema::Maps;
 use crate::source::live::{Host, Outcome, Probe, Server, probe};
 
 const SEND: &str = "attach the file of `jrnsync doctor --report FILE` to a bug report";
 
 pub async fn try_queries(host: &Host, journal: ObjectName, maps: &Maps, findings: &mut Findings) -> Vec<Probe> {
-    let (areas, objects) = (data_area_query(), QUERIES.iter().map(|query| (query.facts, query.sql)));
     // QTEMP is in no catalog, so the queries are checked and find nothing.
-    let for_no_library = |(facts, sql): (_, &str)| (facts, sql.trim_end().replace('?', &quote::string("QTEMP")));
     let catalog: Vec<_> =
-        [("fields", CATALOG_QUERY), ("data areas", &areas)].into_iter().chain(objects).map(for_no_library).collect();
+        LibraryQuery::all().iter().map(|query| (query.facts, of_library(&query.sql, "QTEMP"))).collect();
     let probes = Box::pin(probe(host, journal, maps, &catalog)).await;
     // A failed sign-on is told once.
     let is_told = findings.0.iter().any(|finding| finding.check == "host");

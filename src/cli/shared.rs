@@ -6,8 +6,8 @@ use clap::builder::NonEmptyStringValueParser;
 use jiff::tz::TimeZone;
 
 use crate::error::{Error, Result};
-use crate::pipeline::wanted_maps;
-use crate::replica::{Failure, Library, Status, Target};
+use crate::pipeline::{Settings, wanted_maps};
+use crate::replica::{Library, Status, Target};
 use crate::schema::Maps;
 
 #[derive(clap::Args)]
@@ -74,9 +74,9 @@ pub async fn library_maps(replica: &ReplicaArgs, folder: &Maps) -> Result<Option
     let reading = async {
         let client = target.connect().await?;
         let Some(_) = Library::read(&client, subscription).await? else { return Ok(None) };
-        Ok::<_, Failure>(Some(wanted_maps(&Status::read(&client, subscription).await?.stored, folder)?))
+        Ok(Some(wanted_maps(&Status::read(&client, subscription).await?.stored, folder)?))
     };
-    Box::pin(reading).await.map_err(|failure| failure.into_error(&target))
+    target.within(Settings::PATIENCE, reading).await
 }
 
 #[derive(clap::Args)]

@@ -1,5 +1,6 @@
 //! The result of a catalog query, from a live host or from an export of it.
 
+use std::fmt::Display;
 use std::path::Path;
 
 use crate::db2::quote;
@@ -9,7 +10,7 @@ use crate::name::Name;
 use crate::source::live::Host;
 use crate::source::{CsvFile, PinnedFile};
 
-pub fn of_library(sql: &str, library: Name) -> String {
+pub fn of_library(sql: &str, library: impl Display) -> String {
     sql.trim_end().replace('?', &quote::string(library))
 }
 

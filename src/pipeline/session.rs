@@ -78,9 +78,7 @@ impl Session {
     pub async fn connect(settings: &Settings) -> Result<Self> {
         let Settings { target, subscription, patience, .. } = settings;
         let opening = Subscription::create(target.connect().await?, subscription);
-        let opened = tokio::time::timeout(*patience.max(&Duration::from_secs(2)), Box::pin(opening)).await;
-        let silent = |_| Error::unreachable(format!("replica {target}: no answer in time (--target-timeout)"));
-        let subscription = opened.map_err(silent)?.map_err(|failure| failure.into_error(target))?;
+        let subscription = target.within(*patience, opening).await?;
         Ok(Self {
             settings: settings.clone(),
             watchdog: Watchdog::new(subscription.backend().clone(), target.clone(), *patience),

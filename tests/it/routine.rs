@@ -61,6 +61,9 @@ fn a_hundred_tables_fit_a_screen_with_what_needs_a_person_first() {
         (0..100).map(|n| Table::new(&format!("ERP/T{n}"), item_and_quantity()).key(&["ITEM"])).collect();
     let (site, mut journal) = (Site::new(&Vec::from_iter(&tables)), Journal::new());
     (0..60).for_each(|n| _ = site.folder.write(&format!("copies/T{n}.csv"), "ITEM,QTY\nBOLT,1\n"));
+    (0..30).for_each(|n| _ = site.folder.write(&format!("bad/T{n}.csv"), format!("ITEM,QTY\nBOLT,x{n}\n")));
+    let failed = with_maps(&site, &["load", &site.folder.join("bad")]).run().exits(3).says("and 29 more like it");
+    assert!(failed.stderr.lines().count() <= SCREEN, "{failed}");
     let copies = site.folder.join("copies");
     let load = with_maps(&site, &["load", &copies]).run().exits(0).says("60 tables: loaded 60 rows");
     let verify = with_maps(&site, &["verify", &copies]).run().exits(0).says("60 tables have no differences");

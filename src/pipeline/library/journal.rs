@@ -81,7 +81,5 @@ async fn stored_journal(settings: &Settings) -> Result<Option<ObjectName>> {
         let client = target.connect().await?;
         Library::read(&client, subscription).await
     };
-    let silent = |_| Error::unreachable(format!("replica {target}: no answer in time (--target-timeout)"));
-    let library = tokio::time::timeout(*patience, Box::pin(reading)).await.map_err(silent)?;
-    Ok(library.map_err(|failure| failure.into_error(target))?.and_then(|library| library.journal))
+    Ok(target.within(*patience, reading).await?.and_then(|library| library.journal))
 }

@@ -178,9 +178,7 @@ impl Writer {
                 }
                 Status::read(&client, &subscription).await
             };
-            let status = timeout(patience.max(STANDBY_INTERVAL), status).await;
-            let silent = |_| Error::unreachable(format!("replica {target}: no answer in time (--target-timeout)"));
-            let status = status.map_err(silent)?.map_err(|failure| failure.into_error(&target))?;
+            let status = target.within(patience, status).await?;
             self.state.send(Message::Facts(ReplicaFacts::of(&status)));
             self.state
                 .send(Message::Replica { history: status.stored.history(), applied_at: status.stored.applied_at });

@@ -3,6 +3,7 @@
 use std::error::Error as _;
 use std::net::IpAddr;
 use std::ops::{Deref, DerefMut};
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use tokio::task::JoinHandle;
@@ -14,6 +15,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use super::password_file;
 use super::target::{Host, Target, Wanted};
 use crate::error::{Error, Result};
+use crate::replica::failure::Failure;
 
 /// A client whose socket closes when it is dropped, even while a request waits for a peer that is gone.
 #[derive(Debug)]
@@ -63,6 +65,13 @@ impl Target {
             send(&connection, &format!("SET tcp_user_timeout = {}", limit.as_millis()));
         }
         Ok(connection)
+    }
+
+    /// For work that no watchdog looks after. It gets two seconds at least.
+    pub async fn within<T>(&self, patience: Duration, work: impl Future<Output = Result<T, Failure>>) -> Result<T> {
+        let silent = |_| Err(Failure::Replica(Error::unreachable("no answer in time (--target-timeout)")));
+        let outcome = tokio::time::timeout(patience.max(Duration::from_secs(2)), Box::pin(work)).await;
+        outcome.unwrap_or_else(silent).map_err(|failure| failure.into_error(self))
     }
 
     async fn first_host(&self, wanted: Wanted) -> Result<Connection, String> {
