@@ -2,11 +2,11 @@
 
 use std::fs;
 use std::io::{self, Seek, Write};
-use std::net::{Ipv4Addr, TcpListener};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
+use super::port::ReservedPort;
 use super::programs::{Programs, run};
 use crate::error::{Error, Result};
 
@@ -17,8 +17,6 @@ read -r word
 [ "$word" = keep ] && exit
 "$1/pg_ctl" stop -D "$2/data" -m immediate
 cd / && rm -rf "$2""#;
-
-const PORT_ATTEMPTS: usize = 10;
 
 #[derive(Clone, Default)]
 pub struct ServerOptions {
@@ -31,7 +29,7 @@ pub struct ServerOptions {
 pub struct Server {
     programs: Programs,
     folder: PathBuf,
-    port: u16,
+    port: ReservedPort,
     watchdog: Child,
 }
 
@@ -50,7 +48,7 @@ impl Server {
             .open(server.data_folder().join("postgresql.conf"))
             .and_then(|mut file| writeln!(file, "{}", lines.join("\n")))
             .map_err(cannot("write postgresql.conf"))?;
-        server.start_on_a_free_port()
+        server.start().map(|()| server)
     }
 
     /// The server that the tests of one process share, each in its own database.
@@ -65,7 +63,7 @@ impl Server {
         let standby = Self::prepare(self.programs.clone())?;
         let flags = ["--write-recovery-conf", "--checkpoint=fast", "--no-sync"];
         run(standby.command("pg_basebackup").args(["-D", "data", "-d", &self.url(Self::SUPERUSER, "")]).args(flags))?;
-        standby.start_on_a_free_port()
+        standby.start().map(|()| standby)
     }
 
     fn prepare(programs: Programs) -> Result<Self> {
@@ -73,6 +71,7 @@ impl Server {
         if let Some((user, group)) = programs.account {
             std::os::unix::fs::chown(&folder, Some(user), Some(group)).map_err(cannot("hand over its folder"))?;
         }
+        let port = ReservedPort::new().map_err(cannot("find a free port"))?;
         // In its own process group, so that a signal for the owner's group passes it by.
         let watchdog = programs
             .command("/bin/sh", folder.path())
@@ -84,26 +83,13 @@ impl Server {
             .process_group(0)
             .spawn()
             .map_err(cannot(&format!("work in {} (TMPDIR chooses the place)", folder.path().display())))?;
-        Ok(Self { programs, folder: folder.keep(), port: 0, watchdog })
-    }
-
-    /// Another process can take a port between our finding it free and the server's binding it.
-    fn start_on_a_free_port(mut self) -> Result<Self> {
-        let mut attempt = 1;
-        loop {
-            let free = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|listener| listener.local_addr());
-            self.port = free.map_err(cannot("find a free port"))?.port();
-            match self.start() {
-                Err(error) if attempt < PORT_ATTEMPTS && error.to_string().contains("could not bind") => attempt += 1,
-                outcome => return outcome.map(|()| self),
-            }
-        }
+        Ok(Self { programs, folder: folder.keep(), port, watchdog })
     }
 
     /// Starts it again after [`Self::stop`] or [`Self::crash`], on the same port.
     pub fn start(&self) -> Result<()> {
         let earlier = self.log().len();
-        self.control(&["start", "-l", "log", "-o", &format!("-p {}", self.port)])
+        self.control(&["start", "-l", "log", "-o", &format!("-p {}", self.port())])
             .map_err(|error| Error::unreachable(format!("{error}\n{}", self.log().get(earlier..).unwrap_or_default())))
     }
 
@@ -145,11 +131,11 @@ impl Server {
     }
 
     pub fn url(&self, user: &str, database: &str) -> String {
-        format!("postgres://{user}@127.0.0.1:{}/{database}", self.port)
+        format!("postgres://{user}@127.0.0.1:{}/{database}", self.port())
     }
 
     pub fn port(&self) -> u16 {
-        self.port
+        self.port.number
     }
 
     /// The folder of psql, pg_ctl and the others.

@@ -1,9 +1,9 @@
 //! The dashboard and the alert rules, against a real Prometheus that scrapes a running `sync`.
 
 use std::fs::{self, File};
-use std::net::TcpListener;
 use std::process::{Child, Command};
 
+use jrnsync::demo::ReservedPort;
 use serde_json::Value;
 
 use crate::support::{Folder, Replica, Sync, http_get, jrnsync, wait_until};
@@ -65,12 +65,13 @@ struct Prometheus {
     process: Child,
     address: String,
     folder: Folder,
+    _port: ReservedPort,
 }
 
 impl Prometheus {
     fn scraping(target: &str) -> Self {
-        let folder = Folder::new();
-        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+        let (folder, port) = (Folder::new(), ReservedPort::new().unwrap());
+        let address = format!("127.0.0.1:{}", port.number);
         folder.write("alerts.yml", ALERTS);
         let settings = format!(
             "global: {{scrape_interval: 1s, evaluation_interval: 1s}}\nrule_files: [alerts.yml]\n\
@@ -82,7 +83,7 @@ impl Prometheus {
             .stderr(File::create(folder.join("log")).unwrap())
             .spawn()
             .expect("prometheus is not on the PATH");
-        Self { process, address, folder }
+        Self { process, address, folder, _port: port }
     }
 
     /// Waits until the query gives a number.

@@ -85,12 +85,17 @@ fn requests_that_were_sent_ahead_get_db2s_errors() {
 
 #[test]
 fn the_delays_of_requests_that_were_sent_ahead_overlap() {
+    const REQUESTS: u32 = 500;
     let (host, delay) = (StandIn::without_tls(), Duration::from_millis(500));
     let mut client = Client::new(&host);
     host.system().delay = delay;
     let start = Instant::now();
-    client.query(SQL).unwrap();
-    assert!((delay..4 * delay).contains(&start.elapsed()));
+    (0..REQUESTS).for_each(|_| client.prepare(SQL));
+    for _ in 0..REQUESTS {
+        client.receive().unwrap();
+        // One after another, they would take twice as long as this, which is minutes.
+        assert!((delay..delay * REQUESTS / 2).contains(&start.elapsed()));
+    }
 }
 
 #[test]

@@ -8,7 +8,6 @@ use crate::support::shop::{STOCK, item_and_quantity, moves, stock};
 use crate::support::{Jrnsync, Site, Sync, jrnsync};
 
 const SCREEN: usize = 30;
-/// The journal writer's clock stands in the past.
 const ANY_AGE: [&str; 2] = ["--max-age", "3650d"];
 
 fn on(site: &Site, words: &[&str]) -> Jrnsync {
@@ -21,6 +20,8 @@ fn with_maps(site: &Site, words: &[&str]) -> Jrnsync {
 
 fn proven() -> (Site, Journal) {
     let (site, mut journal) = (Site::new(&[&stock()]), Journal::new());
+    let last_week = jiff::Timestamp::now() - jiff::SignedDuration::from_hours(7 * 24);
+    journal.set_clock(jiff::tz::TimeZone::UTC.to_datetime(last_week));
     journal.clear_member(&stock());
     journal.insert(NO_CYCLE, &stock(), row!["BOLT", 1]);
     site.apply(&journal.take()).exits(0);

@@ -1,13 +1,12 @@
 //! The throwaway PostgreSQL.
 
 use std::io::{BufRead, BufReader};
-use std::net::TcpStream;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
 use jrnsync::demo::{Server, ServerOptions};
 
-use crate::support::{Replica, wait_until};
+use crate::support::{Connection, Replica, wait_until};
 
 #[test]
 fn a_test_database_has_an_ordinary_owner_and_speaks_utf8() {
@@ -31,9 +30,10 @@ fn commits_outlast_a_crash_and_reach_a_standby_and_nothing_is_left_behind() {
     standby.promote().unwrap();
     assert_eq!(copy.sql("INSERT INTO t VALUES (3) RETURNING n"), "3");
 
-    let (folder, port) = (standby.folder().to_owned(), standby.port());
+    // Its port would prove nothing, since another test may get that.
+    let (folder, session) = (standby.folder().to_owned(), Connection::open(&copy.url()));
     drop(standby);
-    assert!(!folder.exists() && TcpStream::connect(("127.0.0.1", port)).is_err());
+    assert!(!folder.exists() && session.try_query("SELECT").is_err());
 }
 
 /// Runs a second copy of itself, which owns the server.
@@ -41,7 +41,7 @@ fn commits_outlast_a_crash_and_reach_a_standby_and_nothing_is_left_behind() {
 fn a_server_ends_when_its_owner_is_killed() {
     if std::env::var_os("OWN_A_SERVER").is_some() {
         let server = Server::shared().unwrap();
-        eprintln!("{} {}", server.port(), server.folder().display());
+        eprintln!("{} {}", server.url(Server::SUPERUSER, "postgres"), server.folder().display());
         std::io::stdin().read_line(&mut String::new()).unwrap();
         return;
     }
@@ -49,11 +49,10 @@ fn a_server_ends_when_its_owner_is_killed() {
     owner.args(["--exact", "server::a_server_ends_when_its_owner_is_killed", "--nocapture"]).env("OWN_A_SERVER", "1");
     let mut owner = owner.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
     let line = BufReader::new(owner.stderr.take().unwrap()).lines().next().unwrap().unwrap();
-    let (port, folder) = line.split_once(' ').unwrap();
-    let address = format!("127.0.0.1:{port}");
-    TcpStream::connect(&address).unwrap();
+    let (url, folder) = line.split_once(' ').unwrap();
+    let session = Connection::open(url);
 
     owner.kill().unwrap();
     owner.wait().unwrap();
-    wait_until("the server is gone", || !Path::new(folder).exists() && TcpStream::connect(&address).is_err());
+    wait_until("the server is gone", || !Path::new(folder).exists() && session.try_query("SELECT").is_err());
 }

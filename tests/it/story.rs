@@ -83,6 +83,7 @@ fn a_replica_is_loaded_kept_right_and_promoted_beside_a_running_sync() {
     assert_eq!(operator.site.select(STOCK), ["BOLT|90", "GEAR|4", "NUT|500", "WASHER|300"]);
 
     // The rehearsal is clean, and changes nothing: sync goes on.
+    operator.waits_until_caught_up();
     operator.runs("promote").exits(0).says("A failover now would be clean");
     source.insert(NO_CYCLE, &stock, row!["SPRING", 7]);
 
@@ -93,6 +94,7 @@ fn a_replica_is_loaded_kept_right_and_promoted_beside_a_running_sync() {
     operator.ships(&mut source);
 
     // Promotion names that sale, and the replica shows none of it.
+    operator.waits_until_caught_up();
     operator.runs("promote --yes").exits(0).says(&format!("Lost cycles   {}", last_sale.id)).says("2 of 2 proven");
     assert_eq!(operator.site.select(STOCK), ["BOLT|90", "GEAR|4", "NUT|500", "SPRING|7", "WASHER|300"]);
 
@@ -156,6 +158,12 @@ impl Operator {
         self.uploads(source);
         let last = source.sequence().to_string();
         self.sync.wait_until("the extract is applied", || self.site.status()["position"]["sequence"] == last);
+    }
+
+    /// `promote` waits for this too, but only for a few seconds.
+    #[track_caller]
+    fn waits_until_caught_up(&self) {
+        self.sync.wait_until("sync is caught up", || self.site.status()["writer"] == "caught-up");
     }
 
     fn tables(&self, state: &str) -> Vec<String> {

@@ -103,4 +103,23 @@ mod tests {
         read.extend(std::iter::from_fn(|| unread.pop()));
         assert_eq!(read, [12, 11, 13, 2, 1].map(file));
     }
+
+    /// How many of 5,000 files that are refused are read ahead of an extract that arrived in the given second.
+    fn junk_ahead_of(second: u64, ending: &str) -> usize {
+        let (mut unread, extract) = (Unread::new(file(10).0), file(second));
+        (100..5100).for_each(|second| unread.insert((file(second).0, format!("junk{second}.{ending}").into())));
+        unread.insert(extract.clone());
+        let read = std::iter::from_fn(|| unread.pop().inspect(|(_, path)| unread.note_outcome(path, true)));
+        read.take_while(|file| *file != extract).count()
+    }
+
+    #[test]
+    fn an_extract_does_not_wait_for_the_junk_that_came_before_it() {
+        assert_eq!(junk_ahead_of(6000, "bin"), 0);
+    }
+
+    #[test]
+    fn an_extract_waits_for_only_a_few_files_of_junk_that_came_after_it() {
+        assert_eq!([junk_ahead_of(1, "log"), junk_ahead_of(3000, "log")], [REFUSALS as usize; 2]);
+    }
 }

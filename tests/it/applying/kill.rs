@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use jrnsync::demo::writer::Record;
 
 use super::*;
-use crate::support::{Signal, wait_until};
+use crate::support::{Proxy, Signal, jrnsync, wait_until};
 
 const ACCOUNTS: usize = 50;
 
@@ -70,20 +70,17 @@ fn a_process_killed_at_random_moments_loses_and_repeats_nothing() {
     let file = site.file(&bank.journal.take());
     let commits = || site.select("count(*) FROM public.commits")[0].parse::<u64>().unwrap();
 
-    let mut kills = 0;
     for _ in 0..12 {
-        let enough = commits() + random.u64(0..6);
-        let mut run = site.command().args([&file, "--batch-size", "12"]).spawn();
+        let (enough, proxy) = (commits() + random.u64(0..6), Proxy::pausing_after(50, &site.replica));
+        let flags = ["--batch-size", "12", "--maps", &site.folder.join("maps"), "--target", &proxy.url(&site.replica)];
+        let mut run = jrnsync(["catch-up", &file]).args(flags).spawn();
         wait_until("the run has gone far enough", || commits() >= enough || !run.is_running());
-        if run.is_running() {
-            run.signal(Signal::KILL);
-        }
-        let outcome = run.wait();
-        assert!(matches!(outcome.code, None | Some(0)), "{outcome}");
-        kills += usize::from(outcome.code.is_none());
+        assert!(run.is_running(), "{}", run.stderr());
+        run.signal(Signal::KILL);
+        run.wait();
+        drop(proxy);
         wait_until("the server has seen it die", || other_sessions(&site, "true") == 0);
     }
-    assert!(kills > 0);
 
     site.catch_up(&[&file]).exits(0);
     let balances: Vec<_> = bank.accounts.iter().map(|(_, balance)| balance.to_string()).collect();

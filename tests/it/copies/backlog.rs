@@ -120,6 +120,7 @@ fn a_sync_that_a_read_only_database_keeps_from_writing_is_not_caught_up() {
     shop.rehearse().exits(5).says("has not said that it is caught up");
     shop.replica.sql(&format!("BEGIN READ WRITE; ALTER DATABASE {name} RESET ALL; COMMIT"));
     sync.wait_for_metric("failover_clean", 1.0);
+    sync.wait_until("the replica knows that too", || shop.status()["clean"] == true);
     promote(&shop).exits(0);
     assert_eq!(shop.select(STOCK), ["NUT|2"]);
 }

@@ -96,6 +96,7 @@ fn a_run_that_is_under_way_or_was_killed_is_work_not_applied() {
     run.signal(crate::support::Signal::KILL);
     run.wait();
     drop(hold);
+    wait_until("the server has seen it die", || shop.status()["writer_running"] == false);
     promote(&shop, &["--yes"]).exits(5).says("was interrupted");
     shop.catch_up(&[&file]).exits(0);
     promote(&shop, &["--yes"]).exits(0);

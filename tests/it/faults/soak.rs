@@ -19,16 +19,18 @@ const EXTRACT_EVERY: Duration = Duration::from_millis(200);
 const STEPS_AN_EXTRACT: usize = 12;
 const FAULT_EVERY: Duration = Duration::from_secs(2);
 const FAULTS_A_CRASH: usize = 30;
+/// The source waits while the folder has so many. If `sync` removed none, it would have nothing more to apply.
+const MOST_FILES: u64 = 30;
+const LOOKS_A_SAMPLE: u32 = 40;
 
 /// What is sampled, by how much its median may rise from the second quarter of the run to the last, and the size up to
 /// which it may grow in any case: the schema remembers 1,000 receivers and 500 stretches, which take minutes to gather.
-const MEASURES: [(&str, u64, u64); 6] = [
+const MEASURES: [(&str, u64, u64); 5] = [
     ("resident KiB", 2048, 0),
     ("file handles", 2, 0),
     ("threads", 2, 0),
     ("schema rows", 0, 1600),
     ("schema KiB", 0, 2048),
-    ("files in the folder", 0, 100),
 ];
 type Sample = [u64; MEASURES.len()];
 
@@ -74,6 +76,9 @@ fn export(inbox: &Folder, stopped: &Receiver<()>) -> Source {
     let mut steps = steps.filter(|step| step.action != Action::Upset);
     let (mut source, mut from, mut number) = (Source::new(SETUP), 0, 0);
     while stopped.recv_timeout(EXTRACT_EVERY) == Err(RecvTimeoutError::Timeout) {
+        if files_in(inbox.path()) >= MOST_FILES {
+            continue;
+        }
         source.journal.switch_receiver();
         steps.by_ref().take(STEPS_AN_EXTRACT).for_each(|step| source.act(step));
         let (entries, part) = (source.journal.entries(), inbox.join("upload.part"));
@@ -100,7 +105,6 @@ impl Soak<'_> {
             *counts.entry(kind).or_default() += 1;
             let applied = self.sync.metric("transactions_total");
             self.sync.wait_until("sync applies again", || self.sync.metric("transactions_total") > applied);
-            std::thread::sleep(FAULT_EVERY);
             samples.push(self.sample());
         }
         println!("in {} s: {counts:?}", start.elapsed().as_secs());
@@ -131,8 +135,15 @@ impl Soak<'_> {
         "refused files"
     }
 
+    /// Takes the time between two faults. Handles and threads come and go with each run, and a leak raises their least.
     fn sample(&self) -> Sample {
         let process = format!("/proc/{}", self.sync.process.id());
+        let (mut handles, mut threads) = (u64::MAX, u64::MAX);
+        for _ in 0..LOOKS_A_SAMPLE {
+            std::thread::sleep(FAULT_EVERY / LOOKS_A_SAMPLE);
+            handles = handles.min(files_in(&format!("{process}/fd")));
+            threads = threads.min(files_in(&format!("{process}/task")));
+        }
         let status = fs::read_to_string(format!("{process}/status")).unwrap();
         let resident = status.split_once("VmRSS:").and_then(|(_, rest)| rest.split_whitespace().next()).unwrap();
         let connection = Connection::open(&self.replica.url());
@@ -141,11 +152,10 @@ impl Soak<'_> {
         let names = connection.query(&format!("SELECT oid::regclass {tables}"));
         [
             resident.parse().unwrap(),
-            files_in(&format!("{process}/fd")),
-            files_in(&format!("{process}/task")),
+            handles,
+            threads,
             names.iter().map(|table| number(&format!("SELECT count(*) FROM {table}"))).sum(),
             number(&format!("SELECT sum(pg_total_relation_size(oid) / 1024) {tables}")),
-            files_in(self.inbox.path()),
         ]
     }
 }

@@ -1,6 +1,7 @@
 //! SIGKILL at random moments. A failure prints its seed, which `SEED` replays.
 
 use std::collections::HashSet;
+use std::io::{BufRead, BufReader, Read};
 use std::time::Duration;
 
 use jrnsync::row;
@@ -8,11 +9,9 @@ use serde_json::Value;
 
 use super::procedure::audited;
 use super::{Site, parse};
-use crate::support::{Background, Outcome, Signal, wait_until};
+use crate::support::{Background, Outcome, Proxy, Signal, wait_until};
 
 const KILLS: usize = 8;
-/// The later kills can find the work done.
-const FEWEST_STRUCK: usize = 2;
 
 pub fn random() -> fastrand::Rng {
     let seed = std::env::var("SEED").map_or_else(|_| fastrand::u64(..), |seed| seed.parse().unwrap());
@@ -72,14 +71,18 @@ fn killing_the_applier_loses_and_repeats_no_change() {
     site.command("feed add a").run().exits(0);
     let follower = site.command("changes --subscriber a --follow").spawn();
     let logged = || site.replica.sql("SELECT count(*) FROM audit.log");
-    let mut struck = 0;
+    let sessions = "SELECT pid FROM pg_locks JOIN pg_stat_activity USING (pid)
+                    WHERE datname = current_database() AND application_name = 'killed'";
     for _ in 0..KILLS {
-        let before = logged();
-        let applier = site.applying(&extract).args(["--batch-size", "5"]).spawn();
-        let killed = kill_soon(applier, &mut random, |_| logged() != before).code.is_none();
-        struck += usize::from(killed && logged() != ids.len().to_string());
+        let (before, proxy) = (logged(), Proxy::pausing_after(50, &site.replica));
+        let target = format!("{}?application_name=killed", proxy.url(&site.replica));
+        let applier = site.applying(&extract).args(["--batch-size", "5", "--target", &target]).spawn();
+        let outcome = kill_soon(applier, &mut random, |_| logged() != before);
+        assert_eq!(outcome.code, None, "{outcome}");
+        drop(proxy);
+        wait_until("the server has freed its locks", || site.replica.sql(sessions).is_empty());
     }
-    assert!(struck >= FEWEST_STRUCK, "only {struck} kills struck while changes were left to apply");
+    assert_ne!(logged(), ids.len().to_string());
     site.applying(&extract).run().exits(0);
 
     assert_eq!(site.replica.rows("SELECT id FROM audit.log ORDER BY position"), ids);
@@ -92,14 +95,19 @@ fn killing_a_subscriber_loses_no_change() {
     let (mut site, mut random) = (Site::feeding(""), random());
     let ids = traffic(&mut site, 6000, &mut random);
     site.catch_up().run().exits(0);
-    let (mut changes, mut struck) = (Vec::new(), 0);
+    let mut changes = Vec::new();
     for _ in 0..KILLS {
-        let reader = site.command("changes --subscriber a").spawn();
-        let outcome = kill_soon(reader, &mut random, |reader| !reader.stdout().is_empty());
-        changes.extend(parse(outcome.stdout.rsplit_once('\n').unwrap_or_default().0));
-        struck += usize::from(outcome.code.is_none() && deduplicated(&changes).len() < ids.len());
+        // It cannot get further ahead than a pipe holds, so each kill strikes.
+        let (pipe, writer) = std::io::pipe().unwrap();
+        let (reader, mut pipe) = (site.command("changes --subscriber a").stdout(writer).spawn(), BufReader::new(pipe));
+        let mut text = String::new();
+        (0..random.usize(1..ids.len() / (KILLS + 2))).for_each(|_| _ = pipe.read_line(&mut text).unwrap());
+        let outcome = kill_soon(reader, &mut random, |_| true);
+        assert_eq!(outcome.code, None, "{outcome}");
+        pipe.read_to_string(&mut text).unwrap();
+        changes.extend(parse(text.rsplit_once('\n').unwrap_or_default().0));
     }
-    assert!(struck >= FEWEST_STRUCK, "only {struck} kills struck while changes were left to read");
+    assert!(deduplicated(&changes).len() < ids.len());
     changes.extend(site.changes("--subscriber a"));
     assert_eq!(deduplicated(&changes), ids);
 }

@@ -1,11 +1,12 @@
 //! A throwaway RabbitMQ on the loopback address, and a client of it.
 
-use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::net::{Ipv4Addr, TcpStream};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 
 use futures_util::StreamExt;
+use jrnsync::demo::ReservedPort;
 use lapin::message::Delivery;
 use lapin::options::{BasicConsumeOptions, QueueDeclareOptions};
 use lapin::types::FieldTable;
@@ -29,6 +30,7 @@ rm -rf "$HOME""#;
 
 pub struct Rabbit {
     port: u16,
+    _ports: [ReservedPort; 3],
     _keeper: Child,
     _folder: Folder,
 }
@@ -41,8 +43,8 @@ impl Rabbit {
 
     fn start() -> Self {
         assert!(std::fs::exists(SERVER).unwrap(), "{SERVER} is missing: apt-get install rabbitmq-server");
-        let listeners = [(); 3].map(|()| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap());
-        let [port, mapper, cluster] = listeners.map(|listener| listener.local_addr().unwrap().port());
+        let ports = [(); 3].map(|()| ReservedPort::new().unwrap());
+        let [port, mapper, cluster] = ports.each_ref().map(|port| port.number);
         let folder = Folder::new();
         let settings = format!("listeners.tcp.1 = 127.0.0.1:{port}\ndefault_user = feed\ndefault_pass = {PASSWORD}\n");
         let log = std::fs::File::create(folder.join("output")).unwrap();
@@ -70,7 +72,7 @@ impl Rabbit {
             assert!(!output.contains("BOOT FAILED"), "{output}");
             output.contains("completed with") && TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_ok()
         });
-        Self { port, _keeper: keeper, _folder: folder }
+        Self { port, _ports: ports, _keeper: keeper, _folder: folder }
     }
 
     pub fn url(&self) -> String {

@@ -59,6 +59,13 @@ impl Proxy {
         proxy
     }
 
+    /// A link that holds back the commit after so many, so that a run cannot end before it is killed.
+    pub fn pausing_after(commits: usize, replica: &Replica) -> Self {
+        let proxy = Self::to(replica.server.port());
+        proxy.cut_later(Cut::Pause, "COMMIT", commits);
+        proxy
+    }
+
     /// The replica's URL, by way of this link.
     pub fn url(&self, replica: &Replica) -> String {
         replica.url().replace(&format!(":{}/", replica.server.port()), &format!(":{}/", self.port))

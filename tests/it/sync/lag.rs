@@ -25,7 +25,7 @@ fn lag_is_0_on_an_idle_source_and_rises_from_the_oldest_commit_while_the_replica
     shop.journal.insert(open, &stock(), row!["OPEN", 1]);
     shop.upload_adding("A");
     sync.wait_for_metric("open_cycles", 1.0);
-    assert_eq!([sync.metric("lag_seconds"), sync.metric("lag_entries")], [0.0, 0.0]);
+    ["lag_seconds", "lag_entries"].iter().for_each(|lag| sync.wait_for_metric(lag, 0.0));
     assert_minutes(sync.metric("oldest_open_cycle_seconds"), 600.0);
 
     server.stop().unwrap();
@@ -65,7 +65,7 @@ fn lag_is_right_for_work_in_the_hour_that_a_clock_change_repeats() {
 fn an_empty_extract_proves_that_the_source_is_alive() {
     let (mut shop, replica) = (Shop::new(), Replica::new());
     shop.upload_adding("A");
-    let yesterday = std::time::SystemTime::now() - std::time::Duration::from_secs(86_400);
+    let yesterday = SystemTime::now() - Duration::from_secs(86_400);
     fs::File::options().append(true).open(shop.path("A.bin")).unwrap().set_modified(yesterday).unwrap();
     let sync = shop.watch(&replica.url(), &[]);
     wait_for_items(&sync, &replica, "A");
@@ -78,7 +78,8 @@ fn an_empty_extract_proves_that_the_source_is_alive() {
 
 #[test]
 fn a_delay_holds_back_what_is_younger_until_it_is_due() {
-    const ZONE: &str = "America/St_Johns";
+    // It has no summer time, at whose end an hour ago would read as now.
+    const ZONE: &str = "Pacific/Marquesas";
     let (mut shop, replica) = (Shop::new(), Replica::new());
     for (item, minutes) in [("OLD", 60), ("SOON", 15), ("YOUNG", 5)] {
         shop.journal.set_clock(minutes_ago(minutes, ZONE));

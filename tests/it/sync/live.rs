@@ -4,7 +4,12 @@ use super::*;
 use crate::stand_in::{Fault, JOURNAL, PASSWORD, StandIn, Transport};
 
 fn poll(shop: &Shop, host: &StandIn, replica: &Replica, password: &str) -> Sync {
-    let flags = ["--journal", JOURNAL, "--source-timeout", "2s", "--start-at", "1000"];
+    poll_with_timeout(shop, host, replica, password, "2m")
+}
+
+/// On a busy machine a short timeout can strike at any query, so the test must not mind a new connection.
+fn poll_with_timeout(shop: &Shop, host: &StandIn, replica: &Replica, password: &str, timeout: &str) -> Sync {
+    let flags = ["--journal", JOURNAL, "--source-timeout", timeout, "--start-at", "1000"];
     Sync::start(host.used_by(shop.command(&replica.url())).args(flags).env("JRNSYNC_PASSWORD", password))
 }
 
@@ -16,7 +21,7 @@ fn commit(shop: &mut Shop, host: &StandIn, item: &str) {
 fn a_live_journal_is_followed_across_receivers_restarts_and_outages() {
     let (mut shop, host, replica) = (Shop::new(), StandIn::start(), Replica::new());
     commit(&mut shop, &host, "A");
-    let sync = poll(&shop, &host, &replica, PASSWORD);
+    let sync = poll_with_timeout(&shop, &host, &replica, PASSWORD, "2s");
     wait_for_items(&sync, &replica, "A");
     shop.journal.switch_receiver();
     host.system().fault("DISPLAY_JOURNAL", Fault::Disconnect);
@@ -35,7 +40,7 @@ fn a_live_journal_is_followed_across_receivers_restarts_and_outages() {
 fn a_failed_query_a_garbled_reply_and_a_stale_list_of_receivers_lose_nothing() {
     let (mut shop, host, replica) = (Shop::new(), StandIn::start(), Replica::new());
     commit(&mut shop, &host, "A");
-    let sync = poll(&shop, &host, &replica, PASSWORD);
+    let sync = poll_with_timeout(&shop, &host, &replica, PASSWORD, "2s");
     wait_for_items(&sync, &replica, "A");
     host.system().fault("DISPLAY_JOURNAL", Fault::Fail("57033", "Row or object in use"));
     commit(&mut shop, &host, "B");
@@ -121,7 +126,8 @@ fn what_an_inactive_journal_holds_is_applied_and_sync_is_not_ready_until_it_is_a
     host.system().journal_caches = true;
     let sync = poll(&shop, &host, &replica, PASSWORD);
     wait_for_items(&sync, &replica, "A");
-    assert_eq!((sync.metric("halted"), sync.get("/readyz").0), (1.0, 503));
+    sync.wait_for_metric("halted", 1.0);
+    assert_eq!(sync.get("/readyz").0, 503);
     host.system().journal_state = None;
     sync.wait_until_ready();
 
@@ -153,6 +159,8 @@ fn lag_rises_for_a_commit_that_there_is_no_room_to_fetch() {
     commit(&mut shop, &host, "A");
     let sync = poll(&shop, &host, &replica, PASSWORD);
     wait_for_items(&sync, &replica, "A");
+    // The row shows before `sync` has the answer to its commit.
+    sync.wait_for_metric("lag_entries", 0.0);
     server.stop().unwrap();
     let cycle = shop.journal.begin();
     for (item, entries) in [("B", 2.0), ("C", 3.0)] {

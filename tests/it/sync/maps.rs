@@ -140,8 +140,8 @@ fn the_files_that_were_applied_before_a_map_was_added_or_came_back_stay_applied(
         let name = fs::read_dir(maps.path()).unwrap().next().unwrap().unwrap().file_name();
         notes().write_map(shop.folder.join("maps")).unwrap();
         let sync = assert_no_file_is_refused(&shop, &replica);
-        assert_eq!(sync.metric("table_state SHOP/STOCK state=\"proven\""), 1.0);
-        assert_eq!(sync.metric("table_state SHOP/NOTES state=\"unproven\""), 1.0);
+        sync.wait_for_metric("table_state SHOP/STOCK state=\"proven\"", 1.0);
+        sync.wait_for_metric("table_state SHOP/NOTES state=\"unproven\"", 1.0);
         drop(sync);
         fs::remove_file(std::path::Path::new(&shop.folder.join("maps")).join(name)).unwrap();
     }
@@ -160,7 +160,7 @@ fn old_files_cast_no_doubt_on_a_new_table_that_was_loaded_while_a_cycle_was_open
     on_notes(&shop, &replica, &["mark"]).exits(0);
     on_notes(&shop, &replica, &["load", &shop.folder.write("notes.csv", "ID\n1\n")]).exits(0);
     let sync = assert_no_file_is_refused(&shop, &replica);
-    assert_eq!(sync.metric("table_state SHOP/NOTES state=\"proven\""), 1.0);
+    sync.wait_for_metric("table_state SHOP/NOTES state=\"proven\"", 1.0);
 }
 
 #[test]

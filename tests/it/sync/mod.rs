@@ -8,6 +8,7 @@ mod maps;
 mod outages;
 
 use std::fs;
+use std::time::{Duration, SystemTime};
 
 use jrnsync::demo::writer::{Column, Entry, Format, Journal, Table};
 use jrnsync::row;
@@ -68,6 +69,11 @@ impl Shop {
         let part = self.path(&format!("{name}.part"));
         Format::outfile(5).write(&part, entries).unwrap();
         fs::rename(part, self.path(name)).unwrap();
+    }
+
+    /// At a start, a file that has just changed is waited for, and an older one is read at once.
+    fn backdate(&self, name: &str) {
+        fs::File::open(self.path(name)).unwrap().set_modified(SystemTime::now() - Duration::from_secs(60)).unwrap();
     }
 
     fn upload_adding(&mut self, item: &str) {

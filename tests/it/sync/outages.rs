@@ -33,7 +33,7 @@ fn a_connection_that_hangs_is_replaced_and_its_lock_freed() {
     proxy.hang();
     shop.upload_adding("B");
     wait_for_items(&sync, &replica, "A B");
-    assert!(sync.process.stderr().contains("hangs"));
+    sync.process.wait_for("hangs");
 }
 
 #[test]

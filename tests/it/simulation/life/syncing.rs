@@ -7,7 +7,7 @@ use fastrand::Rng;
 
 use super::judge::compare_metrics_with;
 use super::trial::{Checked, Trial};
-use crate::support::{Signal, Sync};
+use crate::support::{Signal, Sync, jrnsync};
 
 impl Trial<'_> {
     /// Starts it with the next extract, one beyond a gap, or nothing new, and ends it when it has done what it can.
@@ -29,9 +29,12 @@ impl Trial<'_> {
         }
 
         let sync = Sync::start(self.command(&["sync", "--watch=watched", "--interval=50ms"]));
+        // `promote` waits only a few seconds for that.
+        let has_told_replica =
+            || jrnsync(["status", "--json", "--target", &self.bench.sync_url]).run().json()["writer"] == "caught-up";
         let mut caught_up = false;
         sync.wait_until("sync has caught up or halted", || {
-            caught_up = sync.get("/readyz").0 == 200 && sync.metric("lag_entries") == 0.0;
+            caught_up = sync.get("/readyz").0 == 200 && sync.metric("lag_entries") == 0.0 && has_told_replica();
             caught_up || sync.metric("halted") == 1.0
         });
         // A halt can be about an older file, and come before the new one is seen.
