@@ -1,5 +1,6 @@
 //! Rows as values, in three allocations however many there are.
 
+use std::fmt;
 use std::ops::Range;
 
 /// Numbers, dates and times are text.
@@ -94,8 +95,34 @@ impl BlockBuilder {
         size_of_val(&self.cells[..]) + self.text.len() + self.bytes.len()
     }
 
-    pub fn finish(self, width: usize) -> Block {
-        let text = String::from_utf8(self.text).unwrap_or_default();
-        Block { width, cells: self.cells, text, bytes: self.bytes }
+    /// Fails unless each text is UTF-8, since it would read as NULL.
+    pub fn finish(self, width: usize) -> Result<Block, InvalidText> {
+        let text = String::from_utf8(self.text).map_err(|_| InvalidText)?;
+        // Two values that are each half a character make a whole one together.
+        let is_cut = |cell: &Cell| matches!(cell, Cell::Text(range) if !text.is_char_boundary(range.start as usize));
+        if !text.is_ascii() && self.cells.iter().any(is_cut) {
+            return Err(InvalidText);
+        }
+        Ok(Block { width, cells: self.cells, text, bytes: self.bytes })
     }
+}
+
+#[derive(Debug)]
+pub struct InvalidText;
+
+impl fmt::Display for InvalidText {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a text value is not valid UTF-8")
+    }
+}
+
+#[test]
+fn text_that_is_not_utf8_is_an_error_and_no_null() {
+    let block = |values: [&[u8]; 2]| {
+        let mut builder = BlockBuilder::default();
+        values.iter().for_each(|value| builder.write_text(|out| out.extend_from_slice(value)));
+        builder.finish(2)
+    };
+    assert_eq!(block([b"a", b"\xC3\xA9"]).unwrap().value(0, 1), Value::Text("é"));
+    assert!(block([b"a", b"\xFF"]).is_err() && block([b"\xC3", b"\xA9"]).is_err());
 }

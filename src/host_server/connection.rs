@@ -142,7 +142,7 @@ impl Connection {
                 self.retrieve_lobs(locators, &mut values).await?;
             }
         }
-        match (values.finish(self.columns.len()), self.cursor) {
+        match (values.finish(self.columns.len())?, self.cursor) {
             (block, _) if block.rows() > 0 => Ok(Some(block)),
             (_, Cursor::Reading(_)) => Err(damaged("a block has no rows, and is not the last")),
             _ => Ok(None),

@@ -1,5 +1,7 @@
 use std::io;
 
+use super::block::InvalidText;
+
 /// After any of these, the connection is of no more use.
 #[derive(Debug)]
 pub enum Failure {
@@ -27,5 +29,11 @@ pub(super) fn damaged(cause: impl Into<String>) -> Failure {
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
         Self::Io(error)
+    }
+}
+
+impl From<InvalidText> for Failure {
+    fn from(cause: InvalidText) -> Self {
+        damaged(cause.to_string())
     }
 }

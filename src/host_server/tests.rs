@@ -70,7 +70,7 @@ fn read(frame: Vec<u8>) -> Result<Block, Failure> {
     let (reply, mut values) = (Reply::parse(frame)?, BlockBuilder::default());
     let columns = format::columns(reply.parameter(0x3812)?.unwrap_or_default())?;
     rows::decode(reply.parameter(0x380E)?.unwrap_or_default(), reply.has_packed_rows, &columns, &mut values)?;
-    Ok(values.finish(columns.len()))
+    Ok(values.finish(columns.len())?)
 }
 
 #[test]

@@ -67,7 +67,7 @@ impl Reply {
         }
         let mut block = BlockBuilder::default();
         data.iter().flatten().for_each(|cell| block.push(cell.0.as_deref().map_or(Value::Null, Value::Text)));
-        Ok((block.finish(width), done))
+        Ok((block.finish(width).map_err(garbled)?, done))
     }
 }
 
