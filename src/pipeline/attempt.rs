@@ -65,7 +65,8 @@ impl Session {
             tracing::warn!("{}", input::LACKS_DATA_AREAS);
         }
         self.raise_backlog(&plan, job).await?;
-        let Tables { mut transformer, locks, reusable_for } = self.tables(tables, &plan, &reader, job).await?;
+        let named: HashSet<_> = plan.new_parts().flat_map(|part| part.tables.iter().copied()).collect();
+        let Tables { mut transformer, locks, reusable_for } = self.tables(tables, &named, &plan, &reader, job).await?;
         for cycle in self.settings.abandon.iter().filter_map(|&id| reader.abandon(id)) {
             transformer.lost(&cycle, "--abandon named it");
         }
@@ -77,7 +78,6 @@ impl Session {
         {
             merge.continue_from(earlier);
         }
-        let named: HashSet<_> = plan.new_parts().flat_map(|part| part.tables.iter().copied()).collect();
         let sender = BatchSender::new(transformer, channel, self.settings.batch_size, locks);
         let is_awaited = sender.is_awaited.clone();
         let producer = Producer { plan, reader, gaps: gaps.into(), missed, rules: self.settings.rules, limits, sender };

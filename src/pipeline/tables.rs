@@ -43,12 +43,12 @@ impl Session {
     pub(super) async fn tables(
         &mut self,
         earlier: Option<Box<Tables>>,
+        named: &HashSet<ObjectName>,
         plan: &Plan,
         reader: &Reader,
         job: &mut Job<'_>,
     ) -> Result<Tables, Failure> {
         job.altered = input::altered_tables(plan, reader);
-        let named: HashSet<_> = plan.new_parts().flat_map(|part| part.tables.iter().copied()).collect();
         let has_same_maps =
             |earlier: &Tables| earlier.reusable_for.as_ref().is_some_and(|maps| maps.is_clone_of(&job.maps));
         if let Some(mut earlier) = earlier.filter(|earlier| has_same_maps(earlier) && !job.inputs.is_empty()) {
@@ -60,7 +60,7 @@ impl Session {
                 return Ok(*earlier);
             }
         }
-        self.prepare_all(&named, plan, reader, job).await
+        self.prepare_all(named, plan, reader, job).await
     }
 
     async fn prepare_all(
