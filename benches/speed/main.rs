@@ -1,6 +1,7 @@
 //! Measures the real binary against PostgreSQL's own ways of applying the same changes, and prints Markdown.
 
 mod baselines;
+mod before_images;
 mod comparisons;
 mod extracts;
 mod feed;
@@ -63,6 +64,7 @@ fn main() -> Result<ExitCode> {
         limits::CASES,
         watching::CASES,
         feed::CASES,
+        before_images::CASES,
         library::CASES,
         live::CASES,
     ]

@@ -29,6 +29,10 @@ pub struct ApplyArgs {
     #[arg(long, value_name = "ACTION")]
     on_table_error: Option<TableErrorAction>,
 
+    /// Compare each row with its before-image; one that differs makes its table unproven
+    #[arg(long)]
+    check_before_images: bool,
+
     /// Pass the ALTER with this sequence number, which needs no new map
     #[arg(long, value_name = "SEQUENCE", value_delimiter = ',')]
     accept: Vec<u64>,
@@ -76,6 +80,7 @@ impl ApplyArgs {
                 (Some(TableErrorAction::Stop), _) | (None, false) => OnTableError::Stop,
             },
             passes_unmapped: unattended,
+            check_before_images: self.check_before_images,
             accept: self.accept.clone(),
             abandon: self.abandon.clone(),
             batch_size: self.batch_size as usize,

@@ -17,6 +17,7 @@ pub struct Settings {
     pub on_table_error: OnTableError,
     /// An old extract is not refused for the entries that were skipped while their table had no map.
     pub passes_unmapped: bool,
+    pub check_before_images: bool,
     /// The sequence numbers of ALTERs that need no new map.
     pub accept: Vec<u64>,
     /// The ids of open cycles whose end will never come.
@@ -61,6 +62,7 @@ impl Settings {
             rules: Rules::default(),
             on_table_error: OnTableError::Stop,
             passes_unmapped: false,
+            check_before_images: false,
             accept: Vec::new(),
             abandon: Vec::new(),
             batch_size: Self::BATCH_SIZE,

@@ -99,6 +99,7 @@ impl Session {
         let transformer = transformer
             .with_unmapped(unmapped.map(|(table, state)| (table, state.clone())))
             .following(self.writer.subscription.library.as_ref().map(|own| own.selection.clone()).unwrap_or_default())
+            .checking_before_images(self.settings.check_before_images && !self.writer.feeds_only())
             .feeding(&self.settings.subscription, self.writer.feed());
         Ok(Tables { transformer, locks, reusable_for: is_reusable.then(|| job.maps.clone()) })
     }

@@ -100,6 +100,22 @@ impl TableMap {
             .inspect_err(|_| out.truncate(start))
     }
 
+    /// Appends the key fields and the `wanted` ones of a row whose key is valid, and leaves the others absent. So it
+    /// leaves a LOB, whose contents may be cut, and an invalid value, for which an earlier map may have had another policy.
+    pub fn decode_comparable(&self, image: &Image, out: &mut Vec<u8>, wanted: impl Fn(usize) -> bool) {
+        for (place, field) in self.fields.iter().enumerate() {
+            let column = field.column.map(|column| &self.columns[column]);
+            let in_key = column.is_none_or(|column| column.in_key);
+            let (start, mut is_replaced) = (out.len(), false);
+            let is_decoded = (in_key || (wanted(place) && column.is_some_and(|column| column.lob().is_none())))
+                && self.decode_field(field, image, &mut Contents::default(), out, |_| is_replaced = true).is_ok();
+            if !is_decoded || (is_replaced && !in_key) {
+                out.truncate(start);
+                Cell::Absent.write(out);
+            }
+        }
+    }
+
     /// A key for people to read: `ORDNO=7, LINE=2`.
     pub fn describe_key(&self, key: &[u8]) -> String {
         let parts = self.key_fields().zip(row::cells(key)).map(|(field, cell)| {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::before_images::BeforeImages;
 use super::feed::FeedChange;
 use super::fold::Set;
 use crate::journal::{JournalTime, Position};
@@ -47,6 +48,8 @@ pub struct Step {
 }
 
 pub enum Action {
+    /// Compares rows with what they must be, before any step since the last [`Action::Adopt`] is written.
+    Check(BeforeImages),
     Set(Set),
     Row(RowChange),
     /// Removes the rows of a member, or of all; only those past a record number, if one is given.
@@ -106,6 +109,7 @@ pub enum FaultKind {
     InvalidValue,
     RowExisted,
     RowMissing,
+    RowDiffers,
     LostCycle,
 }
 
@@ -183,13 +187,15 @@ impl RowChange {
 }
 
 impl FaultKind {
-    pub const ALL: [Self; 4] = [Self::InvalidValue, Self::RowExisted, Self::RowMissing, Self::LostCycle];
+    pub const ALL: [Self; 5] =
+        [Self::InvalidValue, Self::RowExisted, Self::RowMissing, Self::RowDiffers, Self::LostCycle];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::InvalidValue => "invalid-value",
             Self::RowExisted => "row-existed",
             Self::RowMissing => "row-missing",
+            Self::RowDiffers => "row-differs",
             Self::LostCycle => "lost-cycle",
         }
     }

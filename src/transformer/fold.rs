@@ -147,6 +147,10 @@ impl Fold {
         added
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.set.slots.is_empty()
+    }
+
     /// Its bytes if its keys seldom come again, as with inserts, so that holding it longer would save little.
     pub fn bytes_to_spare(&self) -> usize {
         if self.changes - self.changes / 8 <= self.set.slots.len() { self.bytes } else { 0 }
@@ -205,7 +209,7 @@ impl Fold {
 
     /// Gives out what was folded, and starts again.
     pub fn take(&mut self) -> Option<Set> {
-        if self.set.slots.is_empty() {
+        if self.is_empty() {
             return None;
         }
         let (mut set, mut inserts) = (std::mem::take(&mut self.set), Vec::new());

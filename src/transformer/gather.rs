@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use hashbrown::HashMap;
 
 use super::batch::{Batch, Fault, FaultKind};
+use super::before_images::Collector;
 use super::ddl::DdlWatch;
 use super::feed::{FeedChange, FeedSettings, Recorder};
 use super::high_water::HighWater;
@@ -73,6 +74,13 @@ impl Transformer {
     /// Also records each change for the feed. A replay of held entries must not, since the feed has had them.
     pub fn feeding(self, subscription: &str, settings: Option<&FeedSettings>) -> Self {
         Self { feed: settings.map(|settings| Recorder::new(subscription, settings.clone())), ..self }
+    }
+
+    /// Also has each row compared with its before-image. A data area is checked against its own in any case.
+    pub fn checking_before_images(mut self, checks: bool) -> Self {
+        let files = self.tables.values_mut().filter(|table| checks && !table.name().is_data_area());
+        files.for_each(|table| table.before_images = Some(Collector::default()));
+        self
     }
 
     /// Also follows the states of the tables that the replica knows and that have no map now.
@@ -259,13 +267,21 @@ impl Transformer {
     /// Between two transactions, gives out the rows that gain little from waiting, if that frees `least` bytes. The others
     /// go on folding. The feed's changes leave too, since they must be there when their rows turn out to be repairs.
     pub fn take_ahead(&mut self, least: usize) -> Option<Batch> {
-        let freed = self.tables.values().map(|table| table.fold.bytes_to_spare()).sum();
+        let of_images = |table: &Table| table.before_images.as_ref().map_or(0, Collector::bytes_to_spare);
+        let freed = self.tables.values().map(|table| table.fold.bytes_to_spare() + of_images(table)).sum();
         if freed < least {
             return None;
         }
         for table in self.tables.values_mut().filter(|table| table.fold.bytes_to_spare() > 0) {
             table.enter(None, &mut self.output);
             table.seal(&mut self.output);
+        }
+        for Table { before_images, fold, .. } in self.tables.values_mut() {
+            match before_images {
+                Some(images) if fold.is_empty() => images.start_again(&mut self.output),
+                Some(images) => images.seal(&mut self.output),
+                None => {}
+            }
         }
         self.output.bytes = self.output.bytes.saturating_sub(freed);
         Some(Batch { steps: std::mem::take(&mut self.output.batch.steps), feed: self.take_feed(), ..Batch::default() })

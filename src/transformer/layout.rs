@@ -10,7 +10,7 @@ use std::sync::Arc;
 use super::batch::Action;
 use super::rows::image;
 use super::table::{Output, Table};
-use crate::journal::{Entry, Position};
+use crate::journal::{Entry, Minimized, Position};
 use crate::schema::TableMap;
 use crate::schema::row::{Cell, cells};
 use crate::verdict::{Doubt, TableVerdict};
@@ -37,6 +37,16 @@ impl Layout {
 
     pub fn fits(&self, entry: &Entry) -> bool {
         fits(&self.current, entry)
+    }
+
+    /// Whether the entry has an image that fits, and says which fields that carries.
+    pub fn can_read(&self, entry: &Entry) -> bool {
+        let says_what_it_carries = match entry.minimized {
+            Minimized::No => true,
+            Minimized::Fields => entry.nulls.len() >= self.current.columns.len(),
+            Minimized::File => false,
+        };
+        entry.has_image() && says_what_it_carries && self.fits(entry)
     }
 
     /// Whether `map` serves now or may come to, and fits the entry's image.
@@ -161,6 +171,7 @@ impl Table {
         if let Some(next) = self.layout.next.take() {
             self.enter(None, output);
             self.seal(output);
+            self.before_images.iter_mut().for_each(|images| images.start_again(output));
             self.layout.current = next;
             self.push(Action::Adopt, output);
         }

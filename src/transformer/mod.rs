@@ -5,6 +5,7 @@
 mod area;
 mod barriers;
 mod batch;
+mod before_images;
 mod ddl;
 mod feed;
 mod fold;
@@ -23,6 +24,7 @@ pub use batch::{
     Action, Batch, Checkpoint, Counters, Fault, FaultKind, HeldEntries, HighWaterMark, NetChange, Repair, RowChange,
     Step,
 };
+pub use before_images::{BeforeImage, BeforeImages};
 pub use feed::{FeedChange, FeedSettings, Operation, Procedure};
 pub use fold::Set;
 pub use gather::{TableError, Transformer};

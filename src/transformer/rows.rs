@@ -81,11 +81,13 @@ impl Table {
             EntryType::UB | EntryType::BR => {
                 rows.set_latest_aside();
                 self.identify(entry, &mut rows.old_key, output)?;
+                self.collect_before_image(entry, &rows.old_key, output);
                 rows.latest = Some(record);
                 false
             }
             EntryType::DL | EntryType::DR => {
                 self.identify(entry, &mut rows.key, output)?;
+                self.collect_before_image(entry, &rows.key, output);
                 self.counts.deletes += 1;
                 self.emit(rows.transaction, entry, Some(&rows.key), None, output);
                 lacks_rrn && entry.kind == EntryType::DR
@@ -203,6 +205,9 @@ impl Table {
     ) {
         if !self.state.is_used() {
             self.report(Event::RowsApplied, output);
+        }
+        if let Some(images) = &mut self.before_images {
+            output.bytes += images.note_change(old_key, new);
         }
         let moves = matches!((old_key, new), (Some(old_key), Some((key, _))) if old_key != key);
         match transaction {

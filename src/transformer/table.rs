@@ -6,6 +6,7 @@ use hashbrown::HashSet;
 
 use super::area::Area;
 use super::batch::{Action, Batch, Cleared, Counts, Fault, HeldEntries, Step};
+use super::before_images::Collector;
 use super::fold::Fold;
 use super::gather::TableError;
 use super::layout::Layout;
@@ -39,6 +40,8 @@ pub(super) struct Table {
     pub layout: Layout,
     pub state: TableState,
     pub fold: Fold,
+    /// Present if they are checked.
+    pub before_images: Option<Collector>,
     pub area: Area,
     pub counts: Counts,
     /// For the rest of this batch, changes go one by one.
@@ -120,6 +123,7 @@ impl Table {
             layout: Layout::new(setup.stored, setup.map, setup.alter_ahead),
             state: setup.state,
             fold: Fold::default(),
+            before_images: None,
             counts: Counts::default(),
             unfolded: setup.ordered,
             warned_of_after_images: false,
@@ -333,6 +337,7 @@ impl Table {
     pub fn end_batch(&mut self, unfinished: Option<Position>, output: &mut Output) {
         self.enter(unfinished, output);
         self.seal(output);
+        self.before_images.iter_mut().for_each(|images| images.start_again(output));
         (self.unfolded, self.in_batch, self.just_cleared) = (self.ordered, false, false);
         self.area.has_proof = false;
         output.batch.held.extend(self.held.take());

@@ -44,6 +44,7 @@ pub enum Doubt {
     JournalingEnded,
     JournalingStarted(u64),
     Repair(u64),
+    RowDiffers(u64),
     MapChanged,
     AddedColumn(String),
     FeedOnly,
@@ -153,6 +154,9 @@ impl fmt::Display for Doubt {
                 write!(f, "its journaling started at entry {entry}, and earlier changes are unknown")
             }
             Self::Repair(entry) => write!(f, "entry {entry} needed a repair: see jrnsync.faults"),
+            Self::RowDiffers(entry) => {
+                write!(f, "a row differed from the before-image at entry {entry}: see jrnsync.faults")
+            }
             Self::MapChanged => write!(f, "its map was changed after rows were applied"),
             Self::AddedColumn(name) => {
                 write!(f, "the map does not tell what older rows have in the added column {name}")

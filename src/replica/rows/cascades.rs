@@ -104,6 +104,12 @@ impl Cascades {
         Ok(CascadeChecks(checks))
     }
 
+    /// The test that an action may have reached a table in the open transaction.
+    pub(super) async fn reached(&self, client: &Client) -> Result<impl Fn(&Binding) -> bool + use<>, Failure> {
+        let existing = if self.may_have_notes { note_tables(client).await? } else { Vec::new() };
+        Ok(move |binding: &Binding| existing.contains(&note_table(binding.oid(), true)))
+    }
+
     /// Rejects the transaction if a cascade did something that the journal has not.
     pub async fn check(&mut self, client: &Client) -> Result<(), Failure> {
         if !std::mem::take(&mut self.may_have_notes) {

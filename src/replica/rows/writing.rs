@@ -159,7 +159,7 @@ async fn attempt<'a>(
                 let repairs = requests.run(binding, Duplicates::new(client, binding).finish()).await?;
                 requests.send(binding, async { Ok(Answer::Repaired(repairs)) }).await?;
             }
-            Action::EndTransaction | Action::Adopt | Action::State(_) => {}
+            Action::Check(_) | Action::EndTransaction | Action::Adopt | Action::State(_) => {}
         }
     }
     requests.finish().await

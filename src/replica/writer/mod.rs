@@ -14,7 +14,7 @@ use recheck::Checked;
 use super::catalog::LockTable;
 use super::failure::{Blocked, Failure};
 use super::feed::Outbox;
-use super::rows::{Binding, Cascades, Write, read_area, write};
+use super::rows::{Binding, Cascades, Write, check_before_images, read_area, write};
 use super::sql::table_name;
 use super::subscription::{Finishing, Records, Stored, Subscription};
 use super::tables::views::{self, Views};
@@ -278,11 +278,15 @@ impl Writer {
     /// Takes steps of which only the last can change a table's layout.
     async fn take_steps(&mut self, steps: &[Step], faults: &mut Vec<Fault>) -> Result<(), Failure> {
         let writing = || steps.iter().filter(|step| step.action.writes_rows());
+        // A table that is about to take a new map may no longer fit the old, and no check may stop for that.
+        let adopted = steps.last().filter(|step| matches!(step.action, Action::Adopt)).map(|step| step.map.source);
+        let is_check = |step: &Step| matches!(step.action, Action::Check(_)) && Some(step.map.source) != adopted;
+        let using = || steps.iter().filter(|step| step.action.writes_rows() || is_check(step));
         // The extracts do not name the tables of a cycle that was open before them.
-        if !self.checked.confirm(&self.subscription, &self.bindings, writing().map(|step| step.map.source)).await? {
+        if !self.checked.confirm(&self.subscription, &self.bindings, using().map(|step| step.map.source)).await? {
             return Err(Failure::Fenced);
         }
-        for Step { map, .. } in writing() {
+        for Step { map, .. } in using() {
             if !self.bindings.contains_key(&map.source) {
                 self.bindings.insert(map.source, tables::bind(&self.subscription, map).await?);
             }
@@ -295,6 +299,7 @@ impl Writer {
             })
             .collect();
         let client = self.subscription.client();
+        let mut checked = check_before_images(&client, steps, &self.bindings, &self.cascades).await?.into_iter();
         let cascades = self.cascades.prepare(&client, &self.bindings, &writes).await?;
         let mut repairs = write(&client, &writes, &cascades).await?.into_iter().peekable();
         writing().for_each(|step| _ = self.drifted.remove(&step.map.source));
@@ -304,6 +309,12 @@ impl Writer {
             match &step.action {
                 Action::Adopt => self.adopt(&step.map).await?,
                 Action::State(event) => self.record(table, event),
+                Action::Check(_) => {
+                    for fault in checked.next().unwrap_or_default() {
+                        self.record(table, &Event::Doubt(Doubt::RowDiffers(fault.sequence)));
+                        faults.push(fault);
+                    }
+                }
                 action => {
                     let index = written.next();
                     while let Some((_, repair)) = repairs.next_if(|(write, _)| Some(*write) == index) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::journal::{Entry, Minimized};
+use crate::journal::Entry;
 use crate::schema::TableMap;
 use crate::schema::row::{Cell, cells};
 use crate::transformer::area::{fitting_value, patch, row_entry};
@@ -24,12 +24,7 @@ impl Side {
         let (map, is_held) = (table.map(), !table.state.applies_changes());
         let at_alter = |stale: &Stale| stale.remedy == Remedy::Correction { at_alter: true };
         let altered = is_held && (table.state.stale().is_some_and(at_alter) || table.layout.is_changing());
-        let says_what_it_carries = match entry.minimized {
-            Minimized::No => true,
-            Minimized::Fields => entry.nulls.len() >= map.columns.len(),
-            Minimized::File => false,
-        };
-        let readable = entry.has_image() && says_what_it_carries && table.layout.fits(entry) && !altered;
+        let readable = table.layout.can_read(entry) && !altered;
         let (mut key, mut row) = (Vec::with_capacity(64), Vec::with_capacity(2 * entry.data.len()));
         let has_key = if map.by_rrn() { entry.rrn != 0 } else { readable };
         let has_key = has_key && map.decode_key(&image(entry), &mut key).is_ok();

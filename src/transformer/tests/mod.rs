@@ -2,6 +2,7 @@
 
 mod barriers;
 mod batches;
+mod before_images;
 mod feed;
 mod holding;
 mod layouts;
@@ -157,6 +158,11 @@ fn describe(batch: &Batch) -> Vec<String> {
             (false, None, key) => format!("no {key}"),
         };
         match action {
+            Action::Check(images) => images
+                .iter()
+                .map(|image| format!("check {} at {}", row(image.row), image.sequence))
+                .collect::<Vec<_>>()
+                .join("; "),
             Action::Set(set) => set.changes().map(net).collect::<Vec<_>>().join("; "),
             Action::Row(RowChange { old_key, new, .. }) => {
                 let old = old_key.as_ref().map(|key| map.describe_key(key));

@@ -2,6 +2,7 @@
 
 mod alter;
 mod batches;
+mod before_images;
 mod blocked_alter;
 mod cascades;
 mod clears;

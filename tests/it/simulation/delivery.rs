@@ -21,6 +21,7 @@ impl Delivery {
     pub fn random(setup: Setup, journal: &[Entry], new: Range<usize>, random: &mut Rng) -> Self {
         let batch_size = random.choice([1, 1, 2, 3, 5, 10, 30, 10_000]).unwrap();
         let mut flags = vec![format!("--batch-size={batch_size}")];
+        flags.extend(setup.checks_before_images().then(|| "--check-before-images".to_owned()));
         let mut end = new.end;
         if !setup.restarts && !new.is_empty() && random.u8(..4) == 0 {
             flags.push(format!("--until={}", journal[end - 1].sequence));

@@ -103,3 +103,9 @@ impl<A: Copy> History<A> {
         failure
     }
 }
+
+impl Setup {
+    pub fn checks_before_images(self) -> bool {
+        !self.seed.is_multiple_of(2)
+    }
+}

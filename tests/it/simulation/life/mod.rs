@@ -8,6 +8,7 @@ mod extracts;
 mod judge;
 mod pool;
 mod steps;
+mod stray_write;
 mod syncing;
 mod trial;
 mod views;

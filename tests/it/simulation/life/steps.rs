@@ -61,6 +61,8 @@ pub enum Operation {
     RetireSubscription,
     SyncStopped,
     SyncKilled,
+    /// Somebody changes a row of the replica, which the source then updates. Only where before-images are checked.
+    StrayWrite,
 }
 
 /// The work that can go on while a table is being read.
@@ -128,7 +130,12 @@ pub fn history(seed: u64) -> History<Happening> {
         steps.push(pick(&OPERATIONS, Happening::Operation, random));
     }
     // The numbers only rise, so that a position names one entry.
-    History { setup: Setup { seed, first_sequence: 1000, indicators: true, restarts: false }, steps }
+    let setup = Setup { seed, first_sequence: 1000, indicators: true, restarts: false };
+    if setup.checks_before_images() {
+        let action = Happening::Operation(Operation::StrayWrite);
+        steps.insert(random.usize(..=steps.len()), Step { action, seed: random.u64(..) });
+    }
+    History { setup, steps }
 }
 
 fn pick<A: Copy>(weights: &[(A, usize)], kind: fn(A) -> Happening, random: &mut Rng) -> Step<Happening> {
@@ -139,5 +146,6 @@ fn pick<A: Copy>(weights: &[(A, usize)], kind: fn(A) -> Happening, random: &mut 
 /// The name of each event and operation, as it is counted.
 pub fn kinds() -> impl Iterator<Item = String> {
     let events = EVENTS.into_iter().map(|(event, _)| Happening::Event(event));
-    events.chain(OPERATIONS.map(|(operation, _)| Happening::Operation(operation))).map(|kind| format!("{kind:?}"))
+    let operations = OPERATIONS.into_iter().map(|(operation, _)| operation).chain([Operation::StrayWrite]);
+    events.chain(operations.map(Happening::Operation)).map(|kind| format!("{kind:?}"))
 }

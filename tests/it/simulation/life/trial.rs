@@ -62,6 +62,7 @@ pub struct Trial<'a> {
     pub cascades: bool,
     /// Whether the maps have views, partial indexes and dates.
     pub has_views: bool,
+    checks_before_images: bool,
     pub in_standby: bool,
     pub had_standby: bool,
     /// The extracts that were written whole.
@@ -90,6 +91,7 @@ impl<'a> Trial<'a> {
             focus: random.usize(..TABLES),
             cascades: random.u8(..6) == 0,
             has_views: history.setup.seed.is_multiple_of(3),
+            checks_before_images: history.setup.checks_before_images(),
             in_standby: false,
             had_standby: false,
             extracts: Vec::new(),
@@ -182,6 +184,7 @@ impl<'a> Trial<'a> {
             Operation::RetireSubscription if self.can_start_again() => self.retire_subscription(random)?,
             Operation::SyncStopped => self.sync(Signal::TERM, random)?,
             Operation::SyncKilled => self.sync(Signal::KILL, random)?,
+            Operation::StrayWrite if self.write_astray(table, random)? => {}
             _ => return Ok(false),
         }
         let rehearsal = self.judge()?;
@@ -294,7 +297,8 @@ impl<'a> Trial<'a> {
     pub fn command(&mut self, words: &[&str]) -> Jrnsync {
         writeln!(self.log, "$ jrnsync {}", words.join(" ")).unwrap();
         let url = if words[0] == "sync" { &self.bench.sync_url } else { &self.bench.pooled_url };
-        jrnsync(words).in_folder(&self.folder).env("JRNSYNC_TARGET", url).env("JRNSYNC_MAPS", "maps")
+        let command = jrnsync(words).in_folder(&self.folder).env("JRNSYNC_TARGET", url).env("JRNSYNC_MAPS", "maps");
+        command.env("JRNSYNC_CHECK_BEFORE_IMAGES", self.checks_before_images.to_string())
     }
 
     /// Runs a command, which may refuse, but must not crash or lose the replica.

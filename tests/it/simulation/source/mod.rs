@@ -161,6 +161,16 @@ impl Source {
         self.finish_change(worker, member, rrn, Some(after));
     }
 
+    /// Updates a row outside commitment control, with whole images. Gives its record number and its id.
+    pub fn update_quantity(&mut self, member: usize, random: &mut Rng) -> Option<(u64, i32)> {
+        let (&rrn, &before) = random.choice(&self.current[member])?;
+        let after = Row { quantity: self.random_row(member, random).quantity, ..before };
+        let cycle = self.start_change(None, member, Some(rrn), Some(before), Some(after))?;
+        self.journal.update(cycle, &self.record(member, rrn, before), &self.members[member].values(after));
+        self.finish_change(None, member, rrn, Some(after));
+        Some((rrn, before.id))
+    }
+
     fn delete(&mut self, worker: Worker, member: usize, random: &mut Rng) {
         let Some((&rrn, &before)) = random.choice(&self.current[member]) else { return };
         let Some(cycle) = self.start_change(worker, member, Some(rrn), Some(before), None) else { return };
