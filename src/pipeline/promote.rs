@@ -124,7 +124,7 @@ async fn await_writer(subscription: &mut Subscription, watchdog: &Watchdog, inte
 async fn clear_the_way(watchdog: &Watchdog, intent: Intent) -> Result<Infallible, Failure> {
     loop {
         tokio::time::sleep(FENCE_WAIT).await;
-        for pid in watchdog.blockers(intent == Intent::Force).await? {
+        for pid in watchdog.blockers().await? {
             let holds = format!("PostgreSQL process {pid} has held the subscription for {} s", FENCE_WAIT.as_secs());
             if intent != Intent::Force {
                 return Err(Failure::Replica(Error::halted(format!(
@@ -132,7 +132,9 @@ async fn clear_the_way(watchdog: &Watchdog, intent: Intent) -> Result<Infallible
                      or end it and give its work up with --yes --force"
                 ))));
             }
-            tracing::warn!("{holds}: ended it");
+            // Said first: the lock is granted as the process ends, and then this future is dropped.
+            tracing::warn!("{holds}: ending it");
+            watchdog.terminate(pid).await?;
         }
     }
 }

@@ -92,22 +92,22 @@ impl Watchdog {
         }
     }
 
-    /// The server processes whose locks the connection waits for. With `terminate`, they are ended.
-    pub async fn blockers(&self, terminate: bool) -> Result<Vec<i32>, Failure> {
+    /// The server processes whose locks the connection waits for.
+    pub async fn blockers(&self) -> Result<Vec<i32>, Failure> {
         let (probe, sql) = (self.target.connect().await?, "SELECT pg_blocking_pids($1)");
-        let pids: Vec<i32> = probe.query_typed_one(sql, &[(&self.backend.pid, Type::INT4)]).await?.try_get(0)?;
-        for pid in pids.iter().filter(|_| terminate) {
-            let sql = format!("SELECT pg_terminate_backend({pid})");
-            match probe.batch_execute(&sql).await {
-                Err(error) if error.code() == Some(&SqlState::INSUFFICIENT_PRIVILEGE) => {
-                    let cause =
-                        format!("this role may not end process {pid}, which is in the way. As a superuser, run: {sql}");
-                    return Err(Failure::Replica(Error::halted(cause)));
-                }
-                outcome => outcome?,
+        Ok(probe.query_typed_one(sql, &[(&self.backend.pid, Type::INT4)]).await?.try_get(0)?)
+    }
+
+    pub async fn terminate(&self, blocker: i32) -> Result<(), Failure> {
+        let sql = format!("SELECT pg_terminate_backend({blocker})");
+        match self.target.connect().await?.batch_execute(&sql).await {
+            Err(error) if error.code() == Some(&SqlState::INSUFFICIENT_PRIVILEGE) => {
+                let cause =
+                    format!("this role may not end process {blocker}, which is in the way. As a superuser, run: {sql}");
+                Err(Failure::Replica(Error::halted(cause)))
             }
+            outcome => Ok(outcome?),
         }
-        Ok(pids)
     }
 
     async fn is_working(&self, tells_of_locks: bool) -> Result<bool, Failure> {

@@ -28,7 +28,8 @@ fn a_standby_replaces_a_frozen_writer_which_stands_by_when_it_wakes() {
     let frozen = frozen_writer(&mut shop);
     let standby = standby(&shop);
     standby.wait_until("NUT is applied", || shop.select(STOCK) == ["NUT|2"]);
-    assert!(standby.process.stderr().contains("has been silent"));
+    standby.process.wait_for("has been silent");
+    standby.wait_for_metric("standby", 0.0);
     frozen.process.signal(Signal::CONT);
     frozen.wait_for_metric("standby", 1.0);
     assert!(shop.faults().is_empty());
@@ -61,7 +62,7 @@ fn promote_names_a_frozen_writer_and_force_ends_it() {
     let mut shop = Shop::proven();
     let frozen = frozen_writer(&mut shop);
     shop.on_replica(&["promote", "--yes"]).run().exits(5).says("has held the subscription").says("--force");
-    shop.on_replica(&["promote", "--yes", "--force"]).run().exits(0).says("ended it").says("Not applied");
+    shop.on_replica(&["promote", "--yes", "--force"]).run().exits(0).says("ending it").says("Not applied");
     frozen.process.signal(Signal::CONT);
     frozen.wait_for_metric("halted", 1.0);
     assert!(shop.select(STOCK).is_empty());
