@@ -65,7 +65,14 @@ fn start(folder: &Path, url: &str) -> Result<Sync> {
     let flags = ["--library", Library::NAME, "--target", url, "--listen", "127.0.0.1:0", "--interval", "50ms"];
     let spawn = |program| {
         let mut command = Command::new(program);
-        command.env_clear().args(["sync", "--watch"]).arg(folder).args(flags).stderr(Stdio::null()).spawn()
+        command
+            .env_clear()
+            .args(["sync", "--watch"])
+            .arg(folder)
+            .args(flags)
+            .args(["--journal", Library::JOURNAL])
+            .stderr(Stdio::null())
+            .spawn()
     };
     std::env::current_exe()
         .and_then(spawn)

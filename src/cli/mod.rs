@@ -78,7 +78,7 @@ enum Command {
     /// Apply journal extracts to the replica, once
     CatchUp(catch_up::Args),
     /// Keep applying a live journal or the extracts in a folder, for mapped tables or whole libraries, and serve metrics
-    Sync(sync::Args),
+    Sync(Box<sync::Args>),
     /// Show the position and its age, open cycles, each table's state, and the command for the next extract
     Status(status::Args),
     /// List the entries of extracts and the rows that they change; needs no database
@@ -114,7 +114,7 @@ impl Command {
             Self::Demo(args) => demo::run(args).await,
             Self::Map(args) => map::run(args).await,
             Self::CatchUp(args) => catch_up::run(args).await,
-            Self::Sync(args) => sync::run(args).await,
+            Self::Sync(args) => sync::run(*args).await,
             Self::Status(args) => status::run(args).await,
             Self::Inspect(args) => inspect::run(args).await,
             Self::Feed(args) => feed::run(args).await,

@@ -23,7 +23,9 @@ pub fn say_reasons<'a>(verdicts: impl Iterator<Item = (&'a ObjectName, &'a Table
     let mut alike = BTreeMap::<_, (String, Vec<_>)>::new();
     for (&table, verdict) in verdicts {
         let Some(reason) = verdict.reason() else { continue };
-        let words = reason.replace(&table.to_string(), "").replace(|letter: char| letter.is_ascii_digit(), "");
+        let is_name = |word: &str| word.contains('/') && !word.contains(char::is_lowercase);
+        let plain = |word: &str| word.replace(|letter: char| letter.is_ascii_digit() && !is_name(word), "");
+        let words: String = reason.replace(&table.to_string(), "").split(' ').map(plain).collect();
         alike.entry((verdict.name(), words)).or_insert((reason, Vec::new())).1.push(table);
     }
     let mut groups: Vec<_> = alike.into_iter().map(|((state, _), (reason, tables))| (state, reason, tables)).collect();

@@ -69,7 +69,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     }
     let status = status?;
     if args.script {
-        say!("{}", printable_lines(&status_library::script(&status.stored, args.journal)?));
+        say!("{}", printable_lines(&status_library::script(&status.stored)?));
         return Ok(ExitCode::SUCCESS);
     }
     // The replica's state must show whatever has happened to the folder.

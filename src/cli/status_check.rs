@@ -43,7 +43,11 @@ fn judge(
     zone: &TimeZone,
 ) -> (Level, String) {
     let tables = |state| verdict.tables_that_are(state).collect::<Vec<_>>();
-    let (stale, unproven) = (tables("stale"), tables("unproven"));
+    // A library's loads are routine.
+    let is_routine =
+        |name: &_| stored.library.is_some() && stored.tables.get(name).is_some_and(|one| one.state.is_loading());
+    let (loading, stale): (Vec<_>, Vec<_>) = tables("stale").into_iter().partition(is_routine);
+    let unproven = [loading, tables("unproven")].concat();
     let waiting = || unapplied(verdict).collect::<Vec<_>>().join("; ");
     if let Some(at) = stored.promoted_at {
         return (Level::Critical, format!("promoted at {at:.0}, so nothing is applied"));

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::output::{printable, say, shortened, some_names, thousands};
 use super::status::{age, say_list};
-use crate::db2::fetch::{self, Copies};
+use crate::db2::fetch::{Copies, Fetch};
 use crate::derive::LibraryQuery;
 use crate::error::{Error, Result};
 use crate::name::{Name, ObjectName};
@@ -37,24 +37,20 @@ impl Missing {
     }
 }
 
-/// The script that makes all that is missing. If nothing is, it exports the catalogs, which may show what no entry does.
-pub fn script(stored: &Stored, journal: Option<ObjectName>) -> Result<String> {
+/// The script that makes all that is missing. It always exports the catalogs, which may show what no entry does.
+pub fn script(stored: &Stored) -> Result<String> {
     let unfit = || Error::usage("--script is for a subscription that `sync --watch DIR --library LIB` has written");
-    let (library, mut missing) = stored.library.as_ref().zip(Missing::of(stored)).ok_or_else(unfit)?;
-    let unnamed = || Error::usage("give --journal LIB/JOURNAL, whose numbers tell when each file was made");
-    let journal = journal.or(library.journal).ok_or_else(unnamed)?;
-    if missing.words().is_none() {
-        missing.catalogs.extend(&library.selection.libraries);
-    }
+    let (library, missing) = stored.library.as_ref().zip(Missing::of(stored)).ok_or_else(unfit)?;
     let mut queries = Vec::new();
-    for &name in &missing.catalogs {
+    for &name in &library.selection.libraries {
         queries
             .extend(LibraryQuery::all().iter().map(|query| (export_name(name, query), of_library(&query.sql, name))));
     }
     // No table is known yet, and none needs a mark before the first extract.
     let is_first = stored.last_entry.is_none() && library.listed.is_empty();
-    let copies = if is_first { Copies::AllOf(&missing.catalogs) } else { Copies::Only(&missing.copies) };
-    Ok(fetch::script(journal, &queries, &copies))
+    let copies = if is_first { Copies::AllOf(&library.selection) } else { Copies::Only(&missing.copies) };
+    let numbering = stored.last_entry.unwrap_or_default().position.numbering;
+    Ok(Fetch { journal: library.journal.ok_or_else(unfit)?, numbering, queries, copies }.script())
 }
 
 pub fn print(status: &Status) {

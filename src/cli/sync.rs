@@ -29,7 +29,7 @@ pub struct Args {
     #[arg(long, value_name = "TIME", value_parser = duration)]
     remove_after: Option<Duration>,
 
-    /// The journal to poll, with --system or --host [default for --library: that of most of its tables]
+    /// The journal to poll, or that a library's extracts are from [default for a live library: that of most tables]
     #[arg(long, value_name = "LIB/JOURNAL", value_parser = ObjectName::typed)]
     journal: Option<ObjectName>,
 
@@ -67,6 +67,11 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         None if args.applying.maps.maps.is_none() => return Err(MapsArgs::missing()),
         Some(_) if !args.delay.is_zero() => {
             return Err(Error::usage("--library cannot go with --delay: a load would bring what the delay holds back"));
+        }
+        Some(_) if args.watch.is_some() && args.journal.is_none() => {
+            return Err(Error::usage(
+                "--library with --watch needs --journal LIB/JOURNAL, which the extracts are from",
+            ));
         }
         _ => {}
     }

@@ -11,7 +11,7 @@ use super::access_path::{key_names, unique_keys};
 use super::draft::without_place;
 use super::{Draft, edits, input};
 use crate::error::{Error, Result};
-use crate::name::{Name, ObjectName};
+use crate::name::ObjectName;
 use crate::schema::TableMap;
 
 const NOT_IN_FILE_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'#').remove(b'$').remove(b'@');
@@ -72,10 +72,6 @@ impl Folder {
     fn holding(path: PathBuf, maps: BTreeMap<PathBuf, TableMap>) -> Self {
         let paths = maps.iter().map(|(path, map)| (map.source, path.clone())).collect();
         Self { path, maps, paths }
-    }
-
-    pub fn has_library(&self, library: Name) -> bool {
-        self.paths.keys().any(|source| source.library == library)
     }
 
     pub fn has(&self, source: ObjectName) -> bool {

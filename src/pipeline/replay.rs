@@ -113,7 +113,7 @@ pub(super) async fn abandon_copy(writer: &mut Writer, prepared: &Prepared) -> Re
 
 /// Applies a table's held changes in one transaction, or records why it stays stale.
 pub(super) async fn resume(writer: &mut Writer, mut setup: TableSetup, accept: &[u64]) -> Result<Resumption, Failure> {
-    let (table, at_alter) = (setup.map.source, setup.alter_ahead);
+    let (table, at_alter, was_stale) = (setup.map.source, setup.alter_ahead, setup.state.stale().is_some());
     // The replay takes the entries as any table would, and does not hold them again.
     [Event::Resumed, Event::Unmarked].iter().for_each(|event| setup.state.apply(event));
     setup.area_bytes = writer.area_bytes(&setup.stored).await?;
@@ -131,7 +131,9 @@ pub(super) async fn resume(writer: &mut Writer, mut setup: TableSetup, accept: &
         Ok(()) => {
             writer.subscription.tables.record(table, &Event::Resumed);
             held::set_applied(&writer.subscription, table).await?;
-            tracing::info!("{table} is no longer stale: the changes that were held are applied");
+            if was_stale {
+                tracing::info!("{table} is no longer stale: the changes that were held are applied");
+            }
             return writer.commit().await.map(|()| Resumption::Applied);
         }
         Err(Failure::Table(error)) => (error.stale, Resumption::NeedsMap),

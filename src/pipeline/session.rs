@@ -288,6 +288,11 @@ impl Session {
         self.watchdog.watch(request).await.map_err(|failure| self.error(failure))
     }
 
+    /// The same for work that writes.
+    pub(super) async fn ask_mut<T>(&mut self, work: impl AsyncFnOnce(&mut Writer) -> Result<T, Failure>) -> Result<T> {
+        self.watchdog.watch(work(&mut self.writer)).await.map_err(|failure| self.error(failure))
+    }
+
     /// Frees the fence, which an open transaction would hold against other commands.
     async fn give_up(&mut self, error: Error) -> Error {
         if error.kind() != ErrorKind::Unreachable {

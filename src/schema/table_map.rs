@@ -145,6 +145,12 @@ impl TableMap {
         self.columns.len() == other.columns.len() && self.starts_with_columns(other)
     }
 
+    /// Whether both maps find values of the same types in the same places, replicated or not.
+    pub fn same_bytes(&self, other: &Self) -> bool {
+        let bytes = |column: &Column| (column.place.clone(), column.encoding);
+        self.columns.iter().map(bytes).eq(other.columns.iter().map(bytes))
+    }
+
     /// Whether this map is the older one with columns added at the end.
     pub fn extends(&self, older: &Self) -> bool {
         self.columns.len() > older.columns.len() && self.starts_with(older)

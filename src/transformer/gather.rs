@@ -110,7 +110,7 @@ impl Transformer {
     pub fn apply(&mut self, commit: Position, entry: &Entry) -> Result<Replayable, Box<TableError>> {
         let effect = entry.effect();
         if self.ddl.is_on() {
-            self.ddl.observe(commit, entry, effect, |table| self.tables.contains_key(table));
+            self.ddl.observe(commit, entry, effect, |table| Some(self.tables.get(table)?.map().by_rrn()));
         }
         if effect == Effect::Harmless {
             return Ok(Replayable::Yes);

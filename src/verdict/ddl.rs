@@ -12,13 +12,18 @@ use crate::journal::{JournalTime, Position};
 pub struct Ddl {
     last: Option<Position>,
     is_described: bool,
-    /// The commit of the last ALTER, and the number of its first entry.
+    /// Entries were lost since the catalog was read, so even the map may be wrong.
+    may_be_missed: bool,
+    /// The commit of the last ALTER, and the number of its entry.
     alter: Option<(Position, u64)>,
-    /// The loaded copy ended after an ALTER that its map did not know of.
-    alter_met_copy: bool,
+    /// That ALTER was not alone in its transaction, or the loaded copy ended after it.
+    alter_needs_load: bool,
     /// When the file whose rows the replica has was deleted, or lost its name.
     removed_at: Option<JournalTime>,
-    is_written: bool,
+    /// No file has taken the name since.
+    is_gone: bool,
+    /// An entry has shown it to be a physical file.
+    is_physical: bool,
 }
 
 /// Positions are those of commits.
@@ -27,46 +32,63 @@ pub enum DdlEvent {
     /// The definition may have changed in any way, also in entries that are missing.
     Changed(Position),
     Altered(Position, u64),
+    /// A physical file has come to have the name.
+    Created(Position),
     Removed(Position, JournalTime),
     /// Rows changed while it had no map.
     Written,
     Described,
     /// Its map no longer comes from where it did.
     Undescribed,
+    /// Its library is no longer followed.
+    Ended,
 }
 
 impl Ddl {
     pub(super) fn apply(&mut self, event: DdlEvent) {
         match event {
-            DdlEvent::Written => self.is_written = true,
-            DdlEvent::Described => self.is_described = true,
+            DdlEvent::Written => (self.is_physical, self.is_gone) = (true, false),
+            DdlEvent::Described => (self.is_described, self.may_be_missed) = (true, false),
             DdlEvent::Undescribed => self.is_described = false,
+            DdlEvent::Ended => *self = Self::default(),
             DdlEvent::Changed(at) => (self.last, self.is_described) = (self.last.max(Some(at)), false),
             DdlEvent::Altered(at, entry) => {
                 self.apply(DdlEvent::Changed(at));
-                self.alter = self.alter.filter(|&(commit, _)| commit == at).or(Some((at, entry)));
+                self.alter_needs_load |= self.alter.replace((at, entry)).is_some_and(|(commit, _)| commit == at);
+            }
+            DdlEvent::Created(at) => {
+                [DdlEvent::Changed(at), DdlEvent::Written].into_iter().for_each(|one| self.apply(one))
             }
             DdlEvent::Removed(at, time) => {
                 self.apply(DdlEvent::Changed(at));
-                self.removed_at.get_or_insert(time);
+                (self.removed_at, self.is_gone) = (self.removed_at.or(Some(time)), true);
             }
         }
     }
 
     pub(super) fn meet_copy(&mut self) {
-        self.alter_met_copy = true;
+        self.alter_needs_load |= !self.is_default();
+    }
+
+    pub(super) fn pass_gap(&mut self) {
+        self.may_be_missed = !self.is_default();
     }
 
     pub(super) fn reload(&mut self) {
-        (self.alter, self.alter_met_copy, self.removed_at) = (None, false, None);
+        (self.alter, self.alter_needs_load) = (None, false);
+        self.removed_at = self.removed_at.filter(|_| self.is_gone);
     }
 
     pub(super) fn is_default(&self) -> bool {
         *self == Self::default()
     }
 
+    pub(super) fn may_be_missed(&self) -> bool {
+        self.may_be_missed
+    }
+
     pub(super) fn alter(&self) -> Option<u64> {
-        self.alter.filter(|_| !self.alter_met_copy).map(|(_, entry)| entry)
+        self.alter.filter(|_| !self.alter_needs_load).map(|(_, entry)| entry)
     }
 
     /// Whether something that began once the source had passed `start` came after all DDL.
@@ -82,7 +104,11 @@ impl Ddl {
         self.removed_at
     }
 
-    pub fn is_written(&self) -> bool {
-        self.is_written
+    pub fn is_gone(&self) -> bool {
+        self.is_gone
+    }
+
+    pub fn is_physical(&self) -> bool {
+        self.is_physical
     }
 }

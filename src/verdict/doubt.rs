@@ -49,6 +49,8 @@ pub enum Doubt {
     AddedColumn(String),
     FeedOnly,
     Obstacle,
+    DefinitionMissed,
+    Altered(u64),
 
     AreaDeleted(u64),
     AreaUnknown(u64),
@@ -162,6 +164,10 @@ impl fmt::Display for Doubt {
                 write!(f, "the map does not tell what older rows have in the added column {name}")
             }
             Self::FeedOnly => write!(f, "its changes went to the feed instead of the table"),
+            Self::DefinitionMissed => write!(f, "its definition may have changed in entries that are missing"),
+            Self::Altered(entry) => {
+                write!(f, "the ALTER at entry {entry} kept its record, and may have changed values")
+            }
             Self::Obstacle => write!(f, "it could not be replicated for a time"),
             Self::AreaRolledBack(entry) => {
                 write!(

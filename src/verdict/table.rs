@@ -149,7 +149,8 @@ impl TableState {
             Event::Doubt(doubt) => self.raise(doubt),
             &Event::Cleared(through) => {
                 self.copy_end = None;
-                self.prove(None, Some(Baseline { through, oldest_cycle: None }));
+                let doubt = self.ddl.may_be_missed().then_some(Doubt::DefinitionMissed);
+                self.prove(doubt, Some(Baseline { through, oldest_cycle: None }));
             }
             Event::Loaded { copy, position, has_rows } => {
                 if self.journaling == Journaling::Unrecorded {
@@ -240,6 +241,9 @@ impl TableState {
         self.doubts_since_mark += u64::from(self.mark.is_some());
         if doubt.is_gap() && self.gap_since_mark().is_none() {
             self.gap = Some(HeldGap { cause: doubt.clone(), before_mark: false });
+        }
+        if matches!(doubt, Doubt::Gap { .. }) {
+            self.ddl.pass_gap();
         }
         match doubt {
             Doubt::Unmapped => self.lacks_map = true,
@@ -342,6 +346,10 @@ impl TableState {
 
     pub fn ddl(&self) -> &Ddl {
         &self.ddl
+    }
+
+    pub fn is_loading(&self) -> bool {
+        self.loading
     }
 
     pub fn has_obstacle(&self) -> bool {

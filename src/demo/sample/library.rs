@@ -19,7 +19,7 @@ pub struct Library {
 
 impl Library {
     pub const NAME: &str = "PRODLIB";
-    const JOURNAL: &str = "PRODLIB/QSQJRN";
+    pub const JOURNAL: &str = "PRODLIB/QSQJRN";
 
     pub fn starting_at(time: DateTime) -> Self {
         let mut journal = Journal::new();
@@ -66,7 +66,7 @@ impl Library {
         wanted: impl Fn(&str) -> bool,
     ) -> io::Result<()> {
         let write = |name: &str, lines: Vec<String>| {
-            let name = format!("{name}.{0}-{0}-{1}.csv", self.sequence(), lines.len() - 1);
+            let name = format!("{name}.0-{0}-{0}-{1}.csv", self.sequence(), lines.len() - 1);
             publish(folder, &name, |part| fs::write(part, lines.join("\n") + "\n"))
         };
         let mut catalog = Vec::new();

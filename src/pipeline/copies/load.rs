@@ -56,7 +56,8 @@ impl Copier {
         if let Some(end) = origin.stated_end(self.last_entry().await?) {
             self.plan_replay(map, Some(end)).await?;
         }
-        if let Some(removed_at) = self.state(table).ddl().removed_at() {
+        let before = self.state(table);
+        if let Some(removed_at) = before.ddl().removed_at() {
             let stored = self.subscription().tables.stored_map(map)?;
             copy_aside(self.subscription(), &stored, removed_at).await?;
         }
@@ -65,14 +66,20 @@ impl Copier {
             false => Loader::stage(self.subscription(), map, &mut rows).await?,
         };
         let end = origin.end(self.last_entry().await?).await?;
-        if let Some(end) = end.filter(|_| !refills) {
-            // The copy's rows may refer to rows of other tables that the replica is yet to get.
+        // The copy's rows may refer to rows of other tables that the replica is yet to get. And a library's file may have been
+        // made anew in entries that are still to come, so that the rows which go are the only ones left of the old one.
+        let may_lose_rows =
+            self.subscription().library.is_some() && before.is_used() && before.ddl().removed_at().is_none();
+        if let Some(end) = end.filter(|_| !refills || may_lose_rows) {
             _ = self.await_position(&end.to_string(), |last_entry| end.is_reached(last_entry)).await?;
         }
         let marks = copy.measure(self.subscription()).await?;
 
         let stored = self.subscription().take_fence().await?;
         self.refuse_if_promoted(&stored)?;
+        if may_lose_rows && self.state(table).ddl().removed_at().is_some() {
+            return Err(Error::halted("the file was deleted or renamed meanwhile. Load it again").into());
+        }
         let replay = self.plan_replay(map, end).await?;
         self.replay(map, &copy, &replay, true).await?;
         if !refills {

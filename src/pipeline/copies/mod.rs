@@ -94,9 +94,7 @@ impl Copier {
             self.await_first_entry().await?;
         }
         let stored = self.lock().await?;
-        if self.session.settings.selection.is_some() {
-            self.require_described(map)?;
-        }
+        self.require_described(map)?;
         Loader::prepare(self.subscription(), map).await?;
         match self.state(table).mark().map(|mark| mark.by) {
             // A live copy begins now, so a mark of its own has the least to replay and forgets any gap.
@@ -106,13 +104,19 @@ impl Copier {
         }
     }
 
-    /// DDL from here on is a barrier to the copy. Earlier DDL is in the map only if the catalog has been read since.
+    /// DDL from here on is a barrier to the copy. Earlier DDL is in a derived map only if the catalog has been read since.
     fn require_described(&mut self, map: &TableMap) -> Result<(), Failure> {
-        let table = self.subscription().tables.get(map.source);
-        match table.is_some_and(|table| table.state.ddl().is_described() && table.wanted_map() == Some(&map.text)) {
-            true => Ok(()),
-            false => Err(Error::halted("its definition has changed since the catalog was read").into()),
+        let Session { settings, writer, .. } = &self.session;
+        let Subscription { library, tables, .. } = &writer.subscription;
+        let (table, text) = (tables.get(map.source), Some(map.text.as_str()));
+        let is_selected = library.as_ref().is_some_and(|library| library.selection.contains(map.source));
+        let is_derived = table.is_some_and(|table| !table.is_overridden() && table.wanted_map() == text);
+        let is_described = table.is_some_and(|table| table.state.ddl().is_described() && table.wanted_map() == text);
+        if is_described || !(settings.selection.is_some() || (is_selected && is_derived)) {
+            return Ok(());
         }
+        let cause = "its definition may have changed since the catalog was read. Let `sync --library` read it first";
+        Err(Error::halted(cause).into())
     }
 
     /// Undoes whatever the command has left unfinished, and lets other commands at the table.

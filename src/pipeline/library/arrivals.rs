@@ -2,7 +2,7 @@
 //!
 //! A file that has been used moves to a subfolder. Left in place, it would be taken for a new one after a restart.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
@@ -11,9 +11,8 @@ use std::time::{Duration, Instant};
 use super::LibraryOptions;
 use super::changes::Reading;
 use super::following::followed_maps;
-use super::journal::commonest;
 use super::names::{Content, Stamp, classify};
-use crate::derive::{Defaults, Export, Journaling, LibraryQuery};
+use crate::derive::{Defaults, Export, LibraryQuery};
 use crate::error::{Error, Result};
 use crate::journal::{Point, Position};
 use crate::name::{Name, ObjectName};
@@ -29,23 +28,26 @@ const REFUSED: &str = "refused";
 const OWN_WAIT: Duration = Duration::from_secs(2);
 const SCRIPT_WAIT: Duration = Duration::from_secs(300);
 
+type Classified = (PathBuf, Content, Option<Stamp>);
+
 /// The watcher's end.
 pub struct Delivery {
     selection: Selection,
-    sender: mpsc::Sender<(PathBuf, Arrived)>,
+    sender: mpsc::Sender<Classified>,
 }
 
 pub struct Arrivals {
-    receiver: mpsc::Receiver<(PathBuf, Arrived)>,
-    files: BTreeMap<PathBuf, Arrived>,
+    receiver: mpsc::Receiver<Classified>,
+    /// By content, so that a table's copies lie together.
+    files: BTreeMap<(Content, PathBuf), Arrived>,
     /// The files of the last reading.
     catalog: Vec<PathBuf>,
-    journal: Option<ObjectName>,
 }
 
 struct Arrived {
-    content: Content,
     stamp: Option<Stamp>,
+    /// The source had passed this when the file was begun. A person's own is taken to be as new as its arrival.
+    start: Option<Position>,
     at: Instant,
 }
 
@@ -64,49 +66,63 @@ impl Delivery {
     pub fn deliver(&self, path: &Path) {
         if let Some((content, stamp)) = classify(path, &self.selection) {
             // It fails only while the process ends.
-            _ = self.sender.send((path.to_owned(), Arrived { content, stamp, at: Instant::now() }));
+            _ = self.sender.send((path.to_owned(), content, stamp));
         }
     }
 }
 
+impl Arrived {
+    /// Before the first extract there is nothing to wait for.
+    fn is_passed(&self, stored: &Stored) -> bool {
+        self.stamp.zip(stored.last_entry).is_none_or(|(stamp, last)| stamp.end <= last.position)
+    }
+}
+
 impl Arrivals {
-    pub fn open(folder: &Path, selection: &Selection, journal: Option<ObjectName>) -> Result<(Self, Delivery)> {
+    pub fn open(folder: &Path, selection: &Selection) -> Result<(Self, Delivery)> {
         for subfolder in [DONE, REFUSED].map(|name| folder.join(name)).iter().filter(|path| !path.is_dir()) {
             fs::create_dir(subfolder).map_err(|cause| {
                 Error::usage(format!("cannot make {}, where used files go: {cause}", subfolder.display()))
             })?;
         }
         let (sender, receiver) = mpsc::channel();
-        let arrivals = Self { receiver, files: BTreeMap::new(), catalog: Vec::new(), journal };
+        let arrivals = Self { receiver, files: BTreeMap::new(), catalog: Vec::new() };
         Ok((arrivals, Delivery { selection: selection.clone(), sender }))
     }
 
     /// Takes what has come, and puts away each copy that is of no use. It comes before new marks are set.
     pub(super) fn take_in(&mut self, stored: &Stored) {
-        self.files.extend(self.receiver.try_iter());
-        let undescribed = stored.undescribed_libraries();
-        self.files.retain(|path, Arrived { content, stamp, .. }| {
-            let (true, &mut Content::Copy(name)) = (path.is_file(), content) else { return path.is_file() };
+        let (position, undescribed) = (stored.last_entry.map(|last| last.position), stored.undescribed_libraries());
+        for (path, content, stamp) in self.receiver.try_iter() {
+            let start = stamp.map(|stamp| stamp.start).or(position);
+            self.files.insert((content, path), Arrived { stamp, start, at: Instant::now() });
+        }
+        self.files.retain(|(content, path), &mut Arrived { stamp, start, .. }| {
+            let (true, &Content::Copy(name)) = (path.is_file(), content) else { return path.is_file() };
             let state = stored.tables.get(&name).map(|table| &table.state);
-            let cause = match (state.and_then(|state| state.mark()), *stamp) {
+            let cause = match state.and_then(|state| Some((state, state.mark()?))) {
                 _ if state.is_some_and(|state| state.is_being_copied()) => return true,
-                (None, _) if stored.last_entry.is_none() && undescribed.contains(&name.library) => return true,
-                (None, Some(_)) => {
+                None if position.is_none() && undescribed.contains(&name.library) => return true,
+                None if stamp.is_some() => {
                     tracing::info!("{}: {name} needs no copy any more", path.display());
                     put_away(path, DONE);
                     return false;
                 }
-                (None, None) => "is not marked, so changes since the copy may be lost: `mark` it, and copy it again",
-                (Some(mark), Some(stamp)) => {
-                    let start = position(stamp.start, stored);
-                    let marked_at = mark.at.map(|at| at.position);
-                    let is_held = marked_at <= start && mark.first_entry <= start.map(Position::next);
-                    if is_held && state.is_some_and(|state| state.ddl().precedes(start)) {
+                None => "is not marked, so changes since the copy may be lost: `mark` it, and copy it again",
+                Some((state, mark)) => {
+                    let is_reached = stamp.is_none_or(|stamp| mark.first_entry <= Some(stamp.start.next()));
+                    // A copy's end is given by its number alone.
+                    let is_renumbered =
+                        stamp.zip(position).is_some_and(|(stamp, now)| stamp.end.numbering != now.numbering);
+                    if mark.at.map(|at| at.position) <= start
+                        && is_reached
+                        && state.ddl().precedes(start)
+                        && !is_renumbered
+                    {
                         return true;
                     }
-                    "has been changed or marked since this copy began: `jrnsync status --script` makes a new one"
+                    "or its journal has changed since this copy began: run a new `jrnsync status --script`"
                 }
-                (Some(_), None) => return true,
             };
             tracing::warn!("{} is not loaded, since {name} {cause}", path.display());
             put_away(path, REFUSED);
@@ -114,20 +130,26 @@ impl Arrivals {
         });
     }
 
-    /// The latest copy of a marked table, once the position has passed its end.
+    /// The latest copy of a marked table, once the position has passed its end. The mark and the DDL may be newer than the
+    /// last [`Self::take_in`].
     pub(super) fn copy_of(&self, table: ObjectName, stored: &Stored) -> Option<CopyFile> {
-        stored.tables.get(&table)?.state.mark()?;
-        let copies = self.files.iter().filter(|(_, file)| file.content == Content::Copy(table));
-        let (path, file) = copies.max_by_key(|(_, file)| file.at)?;
-        let is_reached = file.stamp.is_none_or(|stamp| has_passed(stamp.end, stored));
-        is_reached.then(|| CopyFile { path: path.clone(), stamp: file.stamp })
+        let (content, state) = (Content::Copy(table), &stored.tables.get(&table)?.state);
+        let copies = self.files.range((content, PathBuf::new())..).take_while(|((other, _), _)| *other == content);
+        let ((_, path), file) = copies.max_by_key(|(_, file)| file.at)?;
+        let is_late_enough = state.mark()?.at.map(|at| at.position) <= file.start && state.ddl().precedes(file.start);
+        (is_late_enough && file.is_passed(stored)).then(|| CopyFile { path: path.clone(), stamp: file.stamp })
     }
 
-    /// An export that is complete, and whose end the position has passed. One that cannot be read is put away.
-    pub(super) fn read_catalog(&mut self, stored: &Stored, options: &LibraryOptions) -> Result<Option<Reading>> {
+    /// An export that is complete, and whose end the position has passed, with the library that the script asked for.
+    /// One that cannot be read is put away.
+    pub(super) fn read_catalog(
+        &mut self,
+        stored: &Stored,
+        options: &LibraryOptions,
+    ) -> Result<Option<(Reading, BTreeSet<Name>)>> {
         let mut exports = BTreeMap::<_, BTreeMap<_, _>>::new();
-        for (path, file) in &self.files {
-            if let Content::Catalog { library, facts } = file.content {
+        for ((content, path), file) in &self.files {
+            if let &Content::Catalog { library, facts } = content {
                 let run = file.stamp.map(|stamp| stamp.start).zip(library);
                 exports.entry(run).or_default().insert(facts, (path, file));
             }
@@ -136,8 +158,9 @@ impl Arrivals {
         let Some((run, files)) = exports.into_iter().find(|(run, files)| {
             let wait = if run.is_some() { SCRIPT_WAIT } else { OWN_WAIT };
             let is_complete = files.len() == queries.len() || files.values().all(|(_, file)| file.at.elapsed() > wait);
-            let is_reached = files.values().filter_map(|(_, file)| file.stamp).all(|one| has_passed(one.end, stored));
-            is_complete && is_reached && files.contains_key(LibraryQuery::FIELDS)
+            is_complete
+                && files.values().all(|(_, file)| file.is_passed(stored))
+                && files.contains_key(LibraryQuery::FIELDS)
         }) else {
             return Ok(None);
         };
@@ -149,40 +172,29 @@ impl Arrivals {
                 check_count(path, file.stamp, rows.as_ref().map_or(0, |rows| rows.len() as u64))?;
                 export.0.extend(rows.map(|rows| (query.facts, rows)));
             }
-            self.reading(export, run, stored, options)
+            export.catalog(Defaults { library: None, ccsid: options.ccsid, lobs: false }, &followed_maps(stored))
         };
-        read().map(Some).inspect_err(|_| self.catalog.iter().for_each(|path| put_away(path, REFUSED)))
-    }
-
-    fn reading(
-        &self,
-        export: Export,
-        run: Option<(u64, Name)>,
-        stored: &Stored,
-        options: &LibraryOptions,
-    ) -> Result<Reading> {
-        let defaults = Defaults { library: None, ccsid: options.ccsid, lobs: false };
-        let catalog = export.catalog(defaults, &followed_maps(stored))?;
-        let selected = || catalog.tables.iter().filter(|&(&name, _)| options.selection.contains(name));
-        let journals = selected().filter_map(|(_, listed)| match listed.journaling {
-            Journaling::To { journal, .. } => Some(journal),
-            Journaling::Off | Journaling::Unknown => None,
-        });
-        let journal =
-            self.journal.or(stored.library.as_ref().and_then(|own| own.journal)).or_else(|| commonest(journals));
-        let libraries = selected().map(|(name, _)| name.library).collect();
-        let ends = self.catalog.iter().filter_map(|path| self.files.get(path)?.stamp).map(|stamp| stamp.end);
-        let end = ends.max().and_then(|end| position(end, stored));
-        let after = run.map_or(stored.last_entry.map(|last| last.position), |(start, _)| position(start, stored));
-        let is_settled = run.is_some() && stored.open_cycles.iter().all(|cycle| Some(cycle.position) > end);
-        Ok(Reading { catalog, libraries, journal, after, is_settled, is_whole: run.is_some(), ..Reading::default() })
+        let catalog = read().inspect_err(|_| self.catalog.iter().for_each(|path| put_away(path, REFUSED)))?;
+        let (own, asked) = (stored.library.clone().unwrap_or_default(), BTreeSet::from_iter(run.map(|(_, name)| name)));
+        let found =
+            catalog.tables.keys().map(|name| name.library).filter(|name| own.selection.libraries.contains(name));
+        let end = files.values().filter_map(|(_, file)| Some(file.stamp?.end)).max();
+        let reading = Reading {
+            libraries: found.chain(asked.intersection(&own.listed).copied()).collect(),
+            catalog,
+            journal: own.journal,
+            after: files.values().map(|(_, file)| file.start).min().flatten(),
+            is_settled: stored.open_cycles.iter().all(|cycle| Some(cycle.position) > end),
+            is_whole: queries.iter().all(|query| !query.is_essential() || files.contains_key(query.facts)),
+            is_undated: run.is_none(),
+            ..Reading::default()
+        };
+        Ok(Some((reading, asked)))
     }
 
     pub(super) fn put_catalog_away(&mut self) {
-        for path in self.catalog.drain(..) {
-            self.files.remove(&path);
-            put_away(&path, DONE);
-        }
+        self.files.retain(|(_, path), _| !self.catalog.contains(path));
+        self.catalog.drain(..).for_each(|path| put_away(&path, DONE));
     }
 }
 
@@ -198,7 +210,7 @@ impl CopyFile {
                 }
                 check_count(&path, stamp, count)?;
             }
-            Ok(Origin::File { path, as_of: stamp.map(|stamp| Point::Sequence(stamp.end)) })
+            Ok(Origin::File { path, as_of: stamp.map(|stamp| Point::Sequence(stamp.end.sequence)) })
         };
         tokio::task::spawn_blocking(checking).await.map_err(|error| Error::halted(error.to_string()))?
     }
@@ -216,16 +228,6 @@ fn check_count(path: &Path, stamp: Option<Stamp>, count: u64) -> Result<()> {
         }
         None => Ok(()),
     }
-}
-
-/// As with `--as-of`, a number is taken to be of the position's numbering.
-fn position(sequence: u64, stored: &Stored) -> Option<Position> {
-    stored.last_entry.map(|last| Position { sequence, ..last.position })
-}
-
-/// Before the first extract there is nothing to wait for.
-fn has_passed(sequence: u64, stored: &Stored) -> bool {
-    stored.last_entry.is_none_or(|last| last.position.sequence >= sequence)
 }
 
 fn put_away(path: &Path, subfolder: &str) {

@@ -1,6 +1,7 @@
 //! One job: takes loads and audits from the schedule, and runs them as the commands would.
 
 use std::cell::RefCell;
+use std::sync::Arc;
 use std::time::Instant;
 
 use tokio::sync::Notify;
@@ -12,6 +13,7 @@ use crate::pipeline::copies::{Copier, Origin, VerifyOptions};
 use crate::pipeline::settings::Settings;
 use crate::pipeline::stored_maps::parse;
 use crate::replica::DifferenceKind;
+use crate::schema::TableMap;
 use crate::verdict::{Doubt, TableState, TableVerdict};
 
 /// Of each kind of difference, in the log.
@@ -61,17 +63,40 @@ pub(super) async fn work(
 }
 
 async fn copy(copier: &mut Copier, task: &Task, live: Option<&Origin>, progress: &dyn Fn(u64)) -> Result<()> {
-    let (table, map, started) = (task.table, parse(task.table, &task.map)?, Instant::now());
+    let (table, map) = (task.table, parse(task.table, &task.map)?);
     let file = if let Via::File(file) = &task.via { Some(file.origin(&map).await?) } else { None };
     let origin = file.as_ref().or(live).ok_or_else(|| Error::usage("no copy of it is at hand").at(table))?;
-    if matches!(task.work, Work::Load | Work::LoadStale) {
-        let loaded = copier.load(&map, origin, progress).await??;
-        tracing::info!("{table}: loaded {} rows in {:.2} s", loaded.rows, started.elapsed().as_secs_f64());
-        return require_proof(&loaded.state).map_err(|error| error.at(table));
+    let state = match task.work {
+        Work::Audit => return verify(copier, &map, origin, false, progress).await.map(drop),
+        Work::Repair => verify(copier, &map, origin, true, progress).await?,
+        Work::Confirm => match verify(copier, &map, origin, false, progress).await? {
+            state if state.verdict() == TableVerdict::Proven => state,
+            _ => load(copier, &map, origin, progress).await?,
+        },
+        Work::Load | Work::LoadStale => load(copier, &map, origin, progress).await?,
+    };
+    match state.verdict() {
+        TableVerdict::Proven | TableVerdict::Unproven(Doubt::CopyEndAhead(_)) => Ok(()),
+        verdict => Err(Error::halted(verdict.reason().unwrap_or_default()).at(table)),
     }
-    let repair = task.work == Work::Repair;
-    let verified =
-        copier.verify(&map, origin, VerifyOptions { repair, show: KEYS_NAMED, hashes: true }, progress).await?;
+}
+
+async fn load(copier: &mut Copier, map: &Arc<TableMap>, origin: &Origin, progress: &dyn Fn(u64)) -> Result<TableState> {
+    let started = Instant::now();
+    let loaded = Box::pin(copier.load(map, origin, progress)).await??;
+    tracing::info!("{}: loaded {} rows in {:.2} s", map.source, loaded.rows, started.elapsed().as_secs_f64());
+    Ok(loaded.state)
+}
+
+async fn verify(
+    copier: &mut Copier,
+    map: &Arc<TableMap>,
+    origin: &Origin,
+    repair: bool,
+    progress: &dyn Fn(u64),
+) -> Result<TableState> {
+    let (table, options) = (map.source, VerifyOptions { repair, show: KEYS_NAMED, hashes: true });
+    let verified = Box::pin(copier.verify(map, origin, options, progress)).await?;
     if verified.differences.total() == 0 {
         tracing::info!("{table}: audited {} rows, with no differences", verified.rows);
     } else {
@@ -81,12 +106,5 @@ async fn copy(copier: &mut Copier, task: &Task, live: Option<&Origin>, progress:
         let verb = if repair { "repaired" } else { "the audit found" };
         tracing::warn!("{table}: {verb} {} rows, such as {}", counts.join(", "), keys.join("; "));
     }
-    if repair { require_proof(&verified.state).map_err(|error| error.at(table)) } else { Ok(()) }
-}
-
-fn require_proof(state: &TableState) -> Result<()> {
-    match state.verdict() {
-        TableVerdict::Proven | TableVerdict::Unproven(Doubt::CopyEndAhead(_)) => Ok(()),
-        verdict => Err(Error::halted(verdict.reason().unwrap_or_default())),
-    }
+    Ok(verified.state)
 }

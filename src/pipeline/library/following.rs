@@ -12,7 +12,7 @@ use crate::pipeline::stored_maps::parse;
 use crate::replica::{Failure, Library, Registry, Stored, StoredTable, Subscription, Writer, promoted, set_aside};
 use crate::schema::{Selection, TableMap};
 use crate::transformer::TableSetup;
-use crate::verdict::{DdlEvent, Doubt, Event};
+use crate::verdict::{DdlEvent, Doubt, Event, Remedy, Stale};
 
 /// What needs a transaction of its own, since it locks a table.
 enum Step {
@@ -88,12 +88,17 @@ fn remap(tables: &mut Registry, name: ObjectName, mapping: Mapping, reading: &Re
         // The entry that says so may have been lost.
         tables.record(name, &Event::JournalingStarted);
     }
-    let doubt = mapping.was_misread.then_some(Event::Doubt(Doubt::MapChanged));
-    for event in doubt.into_iter().chain([Event::Obstacle(None), Event::Ddl(DdlEvent::Described)]) {
+    let reason = "the catalog shows another record than its map, which takes a load".to_owned();
+    let stale = mapping.was_misread.then_some(Event::Stale(Stale { reason, remedy: Remedy::Load }));
+    let is_at_alter = tables.state(name).is_stale_at_alter();
+    for event in stale.into_iter().chain([Event::Obstacle(None), Event::Ddl(DdlEvent::Described)]) {
         tables.record(name, &event);
     }
     tables.set_listing(name, |listing| {
         listing.rows = listed.map_or(0, |listed| listed.rows);
+        if listing.is_overridden && !is_at_alter {
+            listing.overridden_map = listed.and_then(|listed| Some(listed.map.as_ref().ok()?.text.clone()));
+        }
         listing.next_map = mapping.text.or(listing.next_map.take());
     });
 }
@@ -119,6 +124,10 @@ async fn take(writer: &mut Writer, name: ObjectName, step: Step, reading: &Readi
             let wanted = parse(name, wanted)?;
             // An earlier ALTER among the held changes makes this fail as a whole, and the table is then loaded.
             let accepted = Vec::from_iter(wanted.same_layout(&followed).then_some(alter));
+            // No catalog tells an ALTER that changed no value from one that dropped a column and added it again.
+            accepted
+                .iter()
+                .for_each(|&alter| writer.subscription.tables.record(name, &Event::Doubt(Doubt::Altered(alter))));
             let setup =
                 TableSetup { stored: followed, ordered, alter_ahead: true, ..TableSetup::new(&wanted, table.state) };
             resume(writer, setup, &accepted).await.map(drop)
@@ -127,18 +136,19 @@ async fn take(writer: &mut Writer, name: ObjectName, step: Step, reading: &Readi
     }
 }
 
-/// Comes last, since a failover can be clean from here on, and a folder's first extract is applied.
+/// Comes last, since a failover can be clean from here on.
 pub(super) async fn note_listed(subscription: &mut Subscription, reading: &Reading) -> Result<(), Failure> {
     let with_reading = |library: Library| Library {
         journal: reading.journal.or(library.journal),
-        listed: library.listed.iter().chain(&reading.libraries).copied().collect(),
+        system: reading.system.clone().or(library.system),
+        listed: library.listed.iter().chain(reading.libraries.iter().filter(|_| reading.is_whole)).copied().collect(),
         ..library
     };
     let library = subscription.read_position().await?.library;
     if library.clone().map(with_reading) != library
         && let Some(library) = lock(subscription).await?.library
     {
-        with_reading(library).store(subscription).await?;
+        Library::store(Some(with_reading(library)), subscription).await?;
         subscription.commit().await?;
     }
     Ok(())

@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 
 use super::Context;
 use super::changes::Reading;
+use super::following::followed_maps;
 use crate::derive::{Catalog, Defaults, Export, Folder, LibraryQuery};
-use crate::error::{Error, ErrorKind, Result};
-use crate::name::ObjectName;
+use crate::error::{ErrorKind, Result};
+use crate::name::{Name, ObjectName};
 use crate::pipeline::catalog_rows;
 use crate::pipeline::copies::Origin;
 use crate::pipeline::session::Session;
@@ -33,6 +34,8 @@ pub(super) struct CatalogReader<'a> {
     origin: Origin,
     /// The queries whose failure has been logged.
     warned: BTreeSet<&'static str>,
+    /// How long the host worked on the last reading.
+    pub took: Duration,
 }
 
 impl LiveSource {
@@ -45,7 +48,7 @@ impl LiveSource {
 impl<'a> CatalogReader<'a> {
     pub fn new(context: &'a Context, source: &LiveSource) -> Self {
         let source = LiveSource { host: source.host.apart(None), ..source.clone() };
-        Self { context, origin: source.origin(None), source, warned: BTreeSet::new() }
+        Self { context, origin: source.origin(None), source, warned: BTreeSet::new(), took: Duration::ZERO }
     }
 
     /// The journal's last entry.
@@ -54,8 +57,13 @@ impl<'a> CatalogReader<'a> {
     }
 
     /// `stored` is from before the call. It returns once the position has passed the end of the reading.
-    pub async fn read(&mut self, session: &Session, stored: &Stored, existing: &Folder) -> Result<Reading> {
-        let mut catalog = self.query(existing).await?;
+    pub async fn read(&mut self, session: &Session, stored: &Stored, mut libraries: BTreeSet<Name>) -> Result<Reading> {
+        let (existing, started) = (&followed_maps(stored), Instant::now());
+        let mut catalog = self.query(&libraries, existing).await?;
+        self.took = started.elapsed();
+        // A mistyped library must not pass for one that is replicated.
+        let is_listed = |library: &Name| stored.library.as_ref().is_some_and(|own| own.listed.contains(library));
+        libraries.retain(|library| is_listed(library) || catalog.tables.keys().any(|name| name.library == *library));
         let head = self.head(stored).await?;
         let mut now = self.await_state(session, |now| head.is_none_or(|head| head.is_reached(now.last_entry))).await?;
         let has_changed = |(&name, table): (&ObjectName, &StoredTable)| {
@@ -71,7 +79,7 @@ impl<'a> CatalogReader<'a> {
             let have_ended = |now: &Stored| now.open_cycles.iter().all(|cycle| Some(cycle.position) > reached);
             now = self.await_state(session, |now| have_ended(now) || started.elapsed() > CYCLE_WAIT).await?;
             is_settled = have_ended(&now);
-            let again = self.query(existing).await?;
+            let again = self.query(&libraries, existing).await?;
             let agree = |name: &ObjectName| match (&catalog.tables[name].map, again.tables.get(name)) {
                 (Ok(map), Some(listed)) => listed.map.as_ref().is_ok_and(|other| agree(map, other)),
                 (first, listed) => first.is_err() && listed.is_some(),
@@ -81,12 +89,14 @@ impl<'a> CatalogReader<'a> {
         }
         Ok(Reading {
             catalog,
-            libraries: self.context.options.selection.libraries.clone(),
+            libraries,
+            system: Some(self.source.host.place()),
             journal: Some(self.source.journal),
             after: stored.last_entry.map(|last| last.position),
             changing,
             is_settled,
             is_whole: true,
+            is_undated: false,
         })
     }
 
@@ -100,9 +110,9 @@ impl<'a> CatalogReader<'a> {
         }
     }
 
-    async fn query(&mut self, existing: &Folder) -> Result<Catalog> {
+    async fn query(&mut self, libraries: &BTreeSet<Name>, existing: &Folder) -> Result<Catalog> {
         let (options, mut all) = (&self.context.options, Catalog::default());
-        for &library in &options.selection.libraries {
+        for &library in libraries {
             let (mut export, place) = (Export::default(), format!("the catalog of {library}"));
             for query in LibraryQuery::all() {
                 match catalog_rows::query(&self.source.host, &query.sql, &query.columns, library).await {
@@ -118,13 +128,6 @@ impl<'a> CatalogReader<'a> {
             }
             let defaults = Defaults { library: None, ccsid: options.ccsid, lobs: true };
             let catalog = export.catalog(defaults, existing).map_err(|error| error.at(&place))?;
-            // A mistyped library must not pass for one that is replicated.
-            if catalog.tables.is_empty() && !existing.has_library(library) {
-                return Err(Error::halted(format!(
-                    "the host lists no file in {library}. Give --library the system name, and the user *USE authority \
-                     to the library and its files"
-                )));
-            }
             all.is_partial |= catalog.is_partial;
             all.tables.extend(catalog.tables);
         }

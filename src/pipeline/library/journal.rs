@@ -1,34 +1,13 @@
-//! Which libraries a subscription follows, and through which journal.
+//! Which journal a library's subscription follows on a live host.
 
 use std::collections::BTreeMap;
 
 use crate::error::{Error, Result};
 use crate::name::ObjectName;
-use crate::pipeline::session::Session;
 use crate::pipeline::settings::Settings;
 use crate::replica::Library;
 use crate::schema::Selection;
 use crate::source::live::{Bookmark, Host, LiveJournal, Start};
-
-/// The writer does this before its first run, so that no failover is clean until the libraries are listed.
-pub async fn store_selection(session: &mut Session, selection: &Selection, is_live: bool) -> Result<()> {
-    session.restart_point().await?;
-    let old = session.writer.subscription.library.clone();
-    let mut new = Library { selection: selection.clone(), is_live, ..old.clone().unwrap_or_default() };
-    let excludes_no_less = old.as_ref().is_some_and(|old| old.selection.excluded.is_subset(&selection.excluded));
-    new.listed.retain(|library| excludes_no_less && selection.libraries.contains(library));
-    if old.as_ref() == Some(&new) {
-        return Ok(());
-    }
-    session.restart_point = None;
-    let subscription = &mut session.writer.subscription;
-    let storing = async {
-        subscription.lock().await?;
-        new.store(subscription).await?;
-        subscription.commit().await
-    };
-    session.watchdog.watch(storing).await.map_err(|failure| session.error(failure))
-}
 
 /// The journal that the subscription follows. A new one takes the one that is `named`, or else that of most tables.
 pub async fn find_journal(
@@ -37,7 +16,7 @@ pub async fn find_journal(
     selection: &Selection,
     named: Option<ObjectName>,
 ) -> Result<ObjectName> {
-    match (stored_journal(settings).await?, named) {
+    match (stored_library(settings).await?.journal, named) {
         (Some(stored), Some(named)) if stored != named && !settings.rules.allow_gap => Err(Error::usage(format!(
             "subscription {:?} follows journal {stored}. Leave --journal out, or give {named} a --subscription of its own",
             settings.subscription
@@ -60,26 +39,26 @@ pub async fn find_journal(
     }
 }
 
-pub(super) fn commonest(journals: impl Iterator<Item = ObjectName>) -> Option<ObjectName> {
+fn commonest(journals: impl Iterator<Item = ObjectName>) -> Option<ObjectName> {
     let mut counts = BTreeMap::<_, usize>::new();
     journals.for_each(|journal| *counts.entry(journal).or_default() += 1);
     counts.into_iter().max_by_key(|&(_, count)| count).map(|(journal, _)| journal)
 }
 
-/// A journal is stored only once the position has been seen to follow it. `--allow-gap` vouches for any.
+/// A system is stored only once the position has been seen to follow its journal. `--allow-gap` vouches for any.
 pub async fn start_after_loss(journal: &LiveJournal, settings: &Settings, at: Bookmark) -> Result<Option<Start>> {
-    let is_vouched = settings.rules.allow_gap;
-    if !is_vouched && stored_journal(settings).await? != Some(journal.name()) {
+    let (is_vouched, stored) = (settings.rules.allow_gap, stored_library(settings).await?);
+    if !is_vouched && (stored.system, stored.journal) != (Some(journal.host().place()), Some(journal.name())) {
         return Ok(None);
     }
     journal.start_after_loss(at, is_vouched).await
 }
 
-async fn stored_journal(settings: &Settings) -> Result<Option<ObjectName>> {
+async fn stored_library(settings: &Settings) -> Result<Library> {
     let Settings { target, subscription, patience, .. } = settings;
     let reading = async {
         let client = target.connect().await?;
         Library::read(&client, subscription).await
     };
-    Ok(target.within(*patience, reading).await?.and_then(|library| library.journal))
+    Ok(target.within(*patience, reading).await?.unwrap_or_default())
 }

@@ -15,6 +15,7 @@ mod needs;
 mod overrides;
 mod planner;
 mod schedule;
+mod selection;
 #[cfg(test)]
 mod tests;
 mod window;
@@ -29,10 +30,11 @@ pub use arrivals::{Arrivals, Delivery};
 use futures_util::future::join_all;
 pub use host::LiveSource;
 use jiff::tz::TimeZone;
-pub use journal::{find_journal, start_after_loss, store_selection};
+pub use journal::{find_journal, start_after_loss};
 pub use names::export_name;
 use planner::Planner;
 use schedule::Schedule;
+pub use selection::{Route, store_selection};
 use tokio::sync::{Notify, watch};
 pub use window::Window;
 

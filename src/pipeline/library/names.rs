@@ -1,17 +1,19 @@
 //! What a file in the watched folder holds, if it is no extract.
 //!
-//! The script names its files `LIB.NAME.START-END-ROWS.csv`, with the journal's last number before and after the query.
+//! The script names its files `LIB.NAME.NUMBERING-START-END-ROWS.csv`, with the journal's last number before and after
+//! the query. The numbering is that of the position when `status` wrote the script.
 
 use std::path::Path;
 
 use crate::derive::LibraryQuery;
+use crate::journal::Position;
 use crate::name::{Name, ObjectName};
 use crate::pipeline::catalog_rows::open_csv;
 use crate::schema::Selection;
 
 const CATALOG: &str = "catalog-";
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Content {
     Catalog { library: Option<Name>, facts: &'static str },
     Copy(ObjectName),
@@ -19,8 +21,8 @@ pub(super) enum Content {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Stamp {
-    pub start: u64,
-    pub end: u64,
+    pub start: Position,
+    pub end: Position,
     pub rows: u64,
 }
 
@@ -30,7 +32,13 @@ pub fn export_name(library: Name, query: &LibraryQuery) -> String {
 }
 
 pub(super) fn classify(path: &Path, selection: &Selection) -> Option<(Content, Option<Stamp>)> {
-    let name = path.file_name()?.to_string_lossy().to_ascii_uppercase();
+    // As on the IBM i, letter case counts only within quotes.
+    let given = path.file_name()?.to_string_lossy();
+    let parts = given
+        .split('"')
+        .enumerate()
+        .map(|(at, part)| if at % 2 == 0 { part.to_ascii_uppercase() } else { part.into() });
+    let name = parts.collect::<Vec<_>>().join("\"");
     let name = name.strip_suffix(".GZ").unwrap_or(&name);
     let name = [".CSV", ".TSV", ".TXT", ".BIN"].iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(name);
     let stamped = name.rsplit_once('.').and_then(|(name, stamp)| Some((name, Some(read_stamp(stamp)?))));
@@ -50,8 +58,12 @@ pub(super) fn classify(path: &Path, selection: &Selection) -> Option<(Content, O
 }
 
 fn read_stamp(text: &str) -> Option<Stamp> {
-    match text.split('-').map(|number| number.parse().ok()).collect::<Option<Vec<_>>>()?[..] {
-        [start, end, rows] => Some(Stamp { start, end, rows }),
+    match text.split('-').map(|number| number.parse().ok()).collect::<Option<Vec<u64>>>()?[..] {
+        [numbering, start, end, rows] => {
+            let numbering = i32::try_from(numbering).ok()?;
+            let [start, end] = [start, end].map(|sequence| Position { numbering, sequence });
+            Some(Stamp { start, end, rows })
+        }
         _ => None,
     }
 }

@@ -15,6 +15,8 @@ use crate::verdict::{Doubt, TableVerdict};
 pub(super) enum Work {
     LoadStale,
     Repair,
+    /// An audit that a load follows if it finds differences.
+    Confirm,
     Load,
     Audit,
 }
@@ -32,7 +34,8 @@ pub(super) fn remedy(table: &StoredTable, verdict: &TableVerdict) -> Option<Work
         TableVerdict::Stale(_) => Some(Work::LoadStale),
         _ if !table.is_overridden() && changes_layout(table) => Some(Work::Load),
         TableVerdict::Proven | TableVerdict::Unproven(Doubt::CopyEndAhead(_) | Doubt::FirstExtractUnapplied) => None,
-        TableVerdict::Unproven(Doubt::Differences { .. }) => Some(Work::Repair),
+        TableVerdict::Unproven(Doubt::Altered(_)) => Some(Work::Confirm),
+        TableVerdict::Unproven(Doubt::Differences { .. } | Doubt::RowDiffers(_)) => Some(Work::Repair),
         TableVerdict::Unproven(_) => Some(Work::Load),
     }
 }

@@ -35,6 +35,7 @@ pub(super) async fn store(
         subscription.tables.record(name, &Event::Ddl(DdlEvent::Undescribed));
         subscription.tables.set_listing(name, |listing| {
             (listing.is_overridden, listing.next_map) = (next_map.is_some(), next_map);
+            listing.overridden_map = None;
         });
     }
     subscription.commit().await.map(|()| true)

@@ -17,12 +17,13 @@ use crate::name::ObjectName;
 use crate::pipeline::backoff::backoff;
 use crate::pipeline::reloading::{Load, MapsFolder};
 use crate::pipeline::session::Session;
-use crate::replica::{CopyProgress, Failure, Status, Stored, read_verdict};
+use crate::replica::{CopyProgress, Status, Stored, Writer, read_verdict};
 use crate::verdict::{CopyEnd, TableVerdict};
 
 /// Each copy moves the fence twice, and a run of small tables would starve the writer. So after this long, no copy
 /// begins until the writer has caught up.
 const TURN: Duration = Duration::from_secs(10);
+const LONGEST_CATALOG_PAUSE: Duration = Duration::from_secs(300);
 const LONGEST_RETRY_WAIT: Duration = Duration::from_secs(60);
 
 enum Source<'a> {
@@ -114,7 +115,8 @@ impl<'a> Planner<'a> {
         }
         let tasks =
             status.verdict.tables.iter().filter_map(|(&name, verdict)| self.task(name, verdict, &status.stored));
-        let tasks = tasks.collect();
+        // No copy proves anything while the journal is in standby.
+        let tasks = if status.verdict.standby().is_some() { Vec::new() } else { tasks.collect() };
         self.schedule.borrow_mut().plan(tasks, read_at);
         let waits_for = self.give_turn(&status.stored).await;
         let progress = CopyProgress { waits_for, ..self.schedule.borrow().progress(Instant::now()) };
@@ -127,36 +129,36 @@ impl<'a> Planner<'a> {
 
     /// Brings overrides, maps and marks up to date. Returns whether the status may have changed.
     async fn update(&mut self, session: &mut Session, status: &Status) -> Result<bool> {
-        let Context { maps, options, settings, .. } = self.context;
+        let Context { maps, options, .. } = self.context;
         // The writer reports a folder that cannot be loaded.
         match &mut self.folder {
             Some(folder) => _ = folder.refresh(),
             None => self.folder = maps.as_deref().and_then(|path| MapsFolder::load(Some(path), Load::AsOverrides).ok()),
         }
-        let (subscription, folder) = (&mut session.writer.subscription, self.folder.as_ref().map(MapsFolder::current));
-        let failed = |failure: Failure| failure.into_error(&settings.target);
-        let storing = overrides::store(subscription, &status.stored, &options.selection, folder);
-        let mut has_changed = session.watchdog.watch(storing).await.map_err(failed)?;
-        if let Source::Folder(_) = self.source {
-            let marking = marks::update(subscription, status, &options.selection);
-            has_changed |= session.watchdog.watch(marking).await.map_err(failed)?;
-        }
-        let started = Instant::now();
-        if started < self.catalog_after {
+        let (folder, has_marks) =
+            (self.folder.as_ref().map(MapsFolder::current), matches!(self.source, Source::Folder(_)));
+        let updating = async |Writer { subscription, .. }: &mut Writer| {
+            let has_changed = overrides::store(subscription, &status.stored, &options.selection, folder).await?;
+            Ok((has_marks && marks::update(subscription, status, &options.selection).await?) || has_changed)
+        };
+        let has_changed = session.ask_mut(updating).await?;
+        if Instant::now() < self.catalog_after {
             return Ok(has_changed);
         }
         match Box::pin(self.follow_catalog(session, &status.stored)).await {
             Ok(false) => return Ok(has_changed),
-            Ok(true) => {
-                (self.catalog_fault, self.catalog_waits) = (None, backoff(LONGEST_RETRY_WAIT));
-                // Applications that keep making work files must not keep the host at its catalog.
-                self.catalog_after = Instant::now() + started.elapsed().min(LONGEST_RETRY_WAIT);
-                self.catalog_due = Instant::now() + options.catalog_interval;
-            }
+            Ok(true) => (self.catalog_fault, self.catalog_waits) = (None, backoff(LONGEST_RETRY_WAIT)),
             Err(error) => {
                 self.catalog_after = Instant::now() + self.catalog_waits.next().unwrap_or(LONGEST_RETRY_WAIT);
-                self.catalog_fault = Some(error);
-                session.watchdog.watch(session.writer.subscription.roll_back()).await.map_err(failed)?;
+                session.ask_mut(async |writer| writer.subscription.roll_back().await).await?;
+                // The source reports a host that is down, but not one that only finds its catalog too much.
+                let is_down = match &self.source {
+                    Source::Host(reader) => reader.head(&status.stored).await.is_err(),
+                    Source::Folder(_) => false,
+                };
+                if !is_down {
+                    self.catalog_fault = Some(Error::halted(error.to_string()));
+                }
             }
         }
         Ok(true)
@@ -164,34 +166,45 @@ impl<'a> Planner<'a> {
 
     /// False if no reading is due or at hand.
     async fn follow_catalog(&mut self, session: &mut Session, stored: &Stored) -> Result<bool> {
-        let selection = &self.context.options.selection;
-        let reading = match &mut self.source {
+        let (options, now) = (&self.context.options, Instant::now());
+        let (reading, asked) = match &mut self.source {
             Source::Host(reader) => {
-                let is_due = self.catalog_due <= Instant::now() || !stored.undescribed_libraries().is_empty();
-                if !is_due || stored.last_entry.is_none() {
+                let is_due = self.catalog_due <= now;
+                let asked = if is_due { options.selection.libraries.clone() } else { stored.undescribed_libraries() };
+                if asked.is_empty() || stored.last_entry.is_none() {
                     return Ok(false);
                 }
-                reader.read(session, stored, &following::followed_maps(stored)).await?
+                let reading = reader.read(session, stored, asked.clone()).await?;
+                // Applications that keep making work files must not keep the host at its catalog.
+                self.catalog_after = now + (4 * reader.took).min(LONGEST_CATALOG_PAUSE);
+                self.catalog_due = if is_due { now + options.catalog_interval } else { self.catalog_due };
+                (reading, asked)
             }
-            Source::Folder(arrivals) => match arrivals.read_catalog(stored, &self.context.options)? {
-                Some(reading) => reading,
+            Source::Folder(arrivals) => match arrivals.read_catalog(stored, options)? {
+                Some(read) => read,
                 None => return Ok(false),
             },
         };
-        let Session { writer, watchdog, .. } = session;
-        let following = async {
-            following::follow(writer, selection, &reading).await?;
-            if let Source::Folder(_) = self.source {
+        let has_marks = matches!(self.source, Source::Folder(_));
+        let following = async |writer: &mut Writer| {
+            following::follow(writer, &options.selection, &reading).await?;
+            if has_marks {
                 let status = read_verdict(&writer.subscription).await?;
-                marks::update(&mut writer.subscription, &status, selection).await?;
+                marks::update(&mut writer.subscription, &status, &options.selection).await?;
             }
             following::note_listed(&mut writer.subscription, &reading).await
         };
-        watchdog.watch(Box::pin(following)).await.map_err(|failure| session.error(failure))?;
+        Box::pin(session.ask_mut(following)).await?;
         if let Source::Folder(arrivals) = &mut self.source {
             arrivals.put_catalog_away();
         }
-        Ok(true)
+        match asked.difference(&reading.libraries).next() {
+            Some(library) => Err(Error::halted(format!(
+                "the catalog lists no file in {library}. Give --library the system name, and the user *USE authority to \
+                 the library and its files"
+            ))),
+            None => Ok(true),
+        }
     }
 
     fn task(&self, name: ObjectName, verdict: &TableVerdict, stored: &Stored) -> Option<Task> {

@@ -8,6 +8,7 @@ use super::Window;
 use super::names::{Content, Stamp, classify};
 use super::needs::{Work, next_audit};
 use super::schedule::{Schedule, Task, Via};
+use crate::journal::Position;
 use crate::name::ObjectName;
 use crate::schema::Selection;
 
@@ -106,7 +107,9 @@ fn a_copy_is_known_by_its_name() {
     let selection = Selection { libraries: ["L".parse().unwrap()].into(), ..Selection::default() };
     let copy = |file: &str| classify(Path::new(file), &selection);
     assert_eq!(copy("l.ord#h.CSV.gz"), Some((Content::Copy(name("ORD#H")), None)));
-    assert_eq!(copy("L.A.B.7-9-0.csv"), Some((Content::Copy(name("A.B")), Some(Stamp { start: 7, end: 9, rows: 0 }))));
+    let [start, end] = [7, 9].map(|sequence| Position { numbering: 1, sequence });
+    assert_eq!(copy("L.A.B.1-7-9-0.csv"), Some((Content::Copy(name("A.B")), Some(Stamp { start, end, rows: 0 }))));
+    assert_eq!(copy("l.\"Mixed\".csv"), Some((Content::Copy(name("\"Mixed\"")), None)));
     assert_eq!(copy("L.NO.dtaara.csv"), Some((Content::Copy(name("NO").data_area()), None)));
     assert_eq!([copy("ORDERS.csv"), copy("M.ORDERS.csv"), copy("L.far-too-long-a-name.csv")], [None; 3]);
 }

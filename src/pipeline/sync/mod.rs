@@ -28,7 +28,7 @@ use tokio::sync::{Notify, oneshot, watch};
 
 use self::messages::{Message, StateHandle};
 use self::state::State;
-use super::library::{self, Arrivals, LibraryOptions, LiveSource, Supply};
+use super::library::{self, Arrivals, LibraryOptions, LiveSource, Route, Supply};
 use super::metrics::Metrics;
 use super::reloading::{Load, MapsFolder};
 use super::settings::Settings;
@@ -93,8 +93,7 @@ pub async fn sync(source: Source, mut settings: Settings, options: SyncOptions) 
     let (wake_source, reading): (Box<dyn Fn() + Send>, _) = match source {
         Source::Folder { path, reading, remove_after } => {
             let (folder, handle) = (Folder::new(&path, options.interval), handle.clone());
-            let opening =
-                settings.selection.as_ref().map(|selection| Arrivals::open(&path, selection, options.journal));
+            let opening = settings.selection.as_ref().map(|selection| Arrivals::open(&path, selection));
             let (arrivals, delivery) = opening.transpose()?.unzip();
             _ = arrivals.map(|arrivals| supplier.send(Supply::Folder(arrivals)));
             let wake = Box::new(folder.waker());
@@ -130,7 +129,8 @@ pub async fn sync(source: Source, mut settings: Settings, options: SyncOptions) 
         let load = if options.library.is_some() { Load::AsOverrides } else { load };
         let maps = MapsFolder::load(options.maps.as_deref(), load)?;
         watched.as_deref().map_or(Ok(()), watching::check)?;
-        let links = writer::Links { state: handle, is_live: watched.is_none(), is_writer: writing };
+        let route = if watched.is_some() { Route::Files(options.journal) } else { Route::Live };
+        let links = writer::Links { state: handle, route, is_writer: writing };
         writer::write(settings, options, maps, metrics, links, wake_writer, stopped).await
     }));
 

@@ -15,13 +15,13 @@ use super::queue::Queued;
 use super::reporting::Reporter;
 use crate::error::{Error, ErrorKind, Result};
 use crate::pipeline::backoff::backoff;
-use crate::pipeline::library;
+use crate::pipeline::library::{self, Route};
 use crate::pipeline::metrics::{Metrics, ReplicaFacts};
 use crate::pipeline::reloading::MapsFolder;
 use crate::pipeline::session::{Progress, Session};
 use crate::pipeline::settings::{Cutoff, Settings};
 use crate::reader::LastEntry;
-use crate::replica::{FrozenWriter, Heartbeat, Library, Status, Watchdog};
+use crate::replica::{FrozenWriter, Heartbeat, Library, Status, Subscription, Watchdog};
 use crate::schema::Maps;
 use crate::verdict::HaltReason;
 
@@ -42,7 +42,7 @@ const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(10);
 
 pub struct Links {
     pub state: StateHandle,
-    pub is_live: bool,
+    pub route: Route,
     /// Whether this process is the writer, and has stored what it follows.
     pub is_writer: watch::Sender<bool>,
 }
@@ -55,7 +55,7 @@ struct Writer {
     maps_in_use: Maps,
     metrics: Metrics,
     state: StateHandle,
-    is_live: bool,
+    route: Route,
     is_writer: watch::Sender<bool>,
     /// Of the last connection, whose server process the next one ends.
     predecessor: Option<Watchdog>,
@@ -80,7 +80,7 @@ pub async fn write(
     options: SyncOptions,
     maps: MapsFolder,
     metrics: Metrics,
-    Links { state, is_live, is_writer }: Links,
+    Links { state, route, is_writer }: Links,
     woken: Arc<Notify>,
     mut stop: watch::Receiver<()>,
 ) -> Result<()> {
@@ -93,7 +93,7 @@ pub async fn write(
         maps,
         metrics,
         state,
-        is_live,
+        route,
         is_writer,
         predecessor: None,
         previous: None,
@@ -239,9 +239,8 @@ impl Writer {
         }
         if self.check_tables_at.is_some_and(|at| at <= Instant::now()) {
             session.check_owner(self.maps.current()).await?;
-            if let Some(selection) = &self.settings.selection {
-                library::store_selection(session, selection, self.is_live).await?;
-            }
+            library::store_selection(session, self.settings.selection.as_ref(), self.route, self.maps.current())
+                .await?;
             self.apply(session, reporter, &[]).await?;
             self.has_worked = true;
             self.is_writer.send_if_modified(|is_writer| !std::mem::replace(is_writer, true));
@@ -255,8 +254,10 @@ impl Writer {
         reporter.fall_behind(session).await?;
         let before = session.restart_point().await?.history.position();
         // The first copies come with the catalog, and need their tables marked from the first entry on.
+        let Subscription { library, tables, .. } = &session.writer.subscription;
         let is_unlisted = |library: &Library| !library.is_live && library.unlisted().next().is_some();
-        if before.is_none() && session.writer.subscription.library.as_ref().is_some_and(is_unlisted) {
+        let has_marks = || tables.states().any(|(_, state)| state.mark().is_some());
+        if before.is_none() && library.as_ref().is_some_and(is_unlisted) && !has_marks() {
             return Ok(false);
         }
         let is_refusal = |error: &Error| error.kind() == ErrorKind::Refused;

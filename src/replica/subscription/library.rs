@@ -18,6 +18,8 @@ pub struct Library {
     /// False if a person fetches the catalog and the copies.
     pub is_live: bool,
     pub journal: Option<ObjectName>,
+    /// The address of the host whose journal the position was last seen to follow.
+    pub system: Option<String>,
     /// The libraries whose catalog has been read.
     pub listed: BTreeSet<Name>,
 }
@@ -29,6 +31,8 @@ pub struct Listing {
     pub next_map: Option<String>,
     /// Its map is a person's, and the catalog does not change it.
     pub is_overridden: bool,
+    /// The derived map that the person's was last found beside, by which a later change of the record shows.
+    pub overridden_map: Option<String>,
     /// As the catalog counted them.
     pub rows: u64,
     /// Its mark was set by `sync`, which therefore ends it too.
@@ -70,12 +74,12 @@ impl Library {
         Ok(Stored::read(client, subscription, Some(ObjectName::default())).await?.and_then(|stored| stored.library))
     }
 
-    /// In the open transaction, which must hold the fence.
-    pub async fn store(self, subscription: &mut Subscription) -> Result<(), Failure> {
+    /// In the open transaction, which must hold the fence. With `None`, no library is followed any more.
+    pub async fn store(library: Option<Self>, subscription: &mut Subscription) -> Result<(), Failure> {
         let sql = "UPDATE jrnsync.subscriptions SET library = $2 WHERE name = $1";
-        let parameters = [(&subscription.name as _, Type::TEXT), (&json!(self) as _, Type::JSONB)];
+        let parameters = [(&subscription.name as _, Type::TEXT), (&library.as_ref().map(Json) as _, Type::JSONB)];
         subscription.client.execute_typed(sql, &parameters).await?;
-        subscription.library = Some(self);
+        subscription.library = library;
         Ok(())
     }
 }

@@ -62,6 +62,10 @@ impl Host {
         self.0.refusal.get().is_some()
     }
 
+    pub fn place(&self) -> String {
+        self.0.login.place().to_string()
+    }
+
     pub fn server(&self) -> Server {
         self.0.login.server
     }

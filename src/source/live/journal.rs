@@ -52,6 +52,10 @@ impl LiveJournal {
         self.name
     }
 
+    pub fn host(&self) -> &Host {
+        &self.host
+    }
+
     /// Why the journal does not take the source's changes now, if it does not. A poll cannot tell that from a quiet day.
     pub async fn inactivity(&self) -> Result<Option<Error>> {
         let settings = self.host.journal_settings(self.name).await?;

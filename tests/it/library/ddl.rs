@@ -1,10 +1,11 @@
 use jrnsync::demo::writer::{NO_CYCLE, Table, ebcdic};
 
 use super::*;
-use crate::stand_in::result_of;
+use crate::stand_in::{Fault, JOURNAL, result_of};
+use crate::support::Signal;
 
 #[test]
-fn an_alter_that_the_catalog_provably_describes_costs_no_load() {
+fn added_columns_cost_no_copy_and_an_alter_that_keeps_the_record_an_audit() {
     let mut site = in_step(&[]);
     for _ in 0..2 {
         site.source.add_column("T0");
@@ -12,12 +13,16 @@ fn an_alter_that_the_catalog_provably_describes_costs_no_load() {
         site.source.change_defaults("T3");
         site.settle();
     }
-    assert_eq!((copied(&site), site.judge_table("T0")), (vec![], true));
+    assert_eq!((copied(&site), site.judge_table("T0")), (vec!["T3".into()], true));
+    assert_eq!(site.log().matches("T3: loaded").count(), 1);
 }
 
 #[test]
 fn any_other_alter_costs_a_load_of_that_table_alone() {
-    let alters: [(&str, fn(&mut Source, &str)); 5] = [
+    type Alter = fn(&mut Source, &str);
+    let alters: [(&str, Alter); 7] = [
+        ("T1", Source::blank_column),
+        ("T2", Source::add_column_and_change_its_default),
         ("T0", Source::widen),
         ("T0", Source::retype),
         ("T3", Source::add_column),
@@ -138,4 +143,48 @@ fn a_data_area_is_replicated_once_it_is_journaled() {
         (site.replica.sql("SELECT value FROM prodlib.nextno"), site.state("IDLE:DTAARA")),
         ("A17".into(), "".into())
     );
+}
+
+#[test]
+fn a_new_file_that_the_user_may_not_see_keeps_a_failover_from_being_clean() {
+    let mut site = in_step(&[]);
+    let secret = Table::new("PRODLIB/SECRET", []);
+    site.source.journal.table_entry(NO_CYCLE, "D CT", &secret).data = ebcdic(&format!("{:108}7{:15}PF", "", ""));
+    site.publish();
+    site.wait_for_state("SECRET", "the catalog does not list it");
+}
+
+#[test]
+fn a_load_that_is_ahead_of_the_journal_keeps_the_rows_of_a_file_that_was_made_anew() {
+    let mut site = in_step(&[]);
+    let rows = |site: &Site, table: &str| site.replica.sql(&format!("SELECT id FROM prodlib.{table} ORDER BY 1"));
+    let before = rows(&site, "t0");
+    // The poll that would bring the drop hangs, so the load sees the new file before the writer hears of it.
+    site.source.host.system().fault("FETCH FIRST 20000", Fault::Hang);
+    site.source.drop("T0");
+    site.source.create("T0");
+    site.publish();
+    site.wait_until("the poll hangs", || !site.source.host.system().has_faults());
+    let load = site.command(&["load", "--table", "PRODLIB/T0", "--journal", JOURNAL]);
+    let load = site.source.host.used_by(load).spawn();
+    load.wait_for("waiting until the replica reaches entry");
+    load.signal(Signal::STOP);
+    site.restart();
+    site.await_position();
+    load.signal(Signal::CONT);
+    load.wait().exits(5).says("deleted or renamed meanwhile");
+    site.settle();
+    assert_eq!(rows(&site, "t0_dropped_20260314"), before);
+}
+
+#[test]
+fn the_journal_flows_while_a_load_has_a_table_locked_to_give_it_a_new_layout() {
+    let mut site = in_step(&[]);
+    site.source.host.system().fault("RRN(T)", Fault::Hang);
+    site.source.retype("T0");
+    site.publish();
+    site.wait_until("the copy hangs", || !site.source.host.system().has_faults());
+    site.source.restore("T1");
+    site.await_position();
+    site.wait_until("the other is loaded", || site.judge_table("T1"));
 }

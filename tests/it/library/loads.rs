@@ -61,9 +61,7 @@ fn a_restart_loads_only_what_was_not_finished() {
         .says(&format!("1 table with {rows} rows"))
         .says(&format!("PRODLIB/T2: 0 of {rows} rows"));
     site.source.write("T0");
-    site.publish();
-    let last = site.source.journal.sequence().to_string();
-    site.wait_until("the journal flows", || site.status()["position"]["sequence"] == last);
+    site.await_position();
     site.restart();
     site.settle();
     assert_eq!(copied(&site), ["T2"]);
@@ -85,8 +83,7 @@ fn a_table_that_keeps_failing_is_reported_and_holds_up_no_other() {
 
 #[test]
 fn no_copy_begins_outside_the_window() {
-    let hour = jiff::tz::TimeZone::UTC.to_datetime(jiff::Timestamp::now()).hour();
-    let window = format!("{:02}:00-{:02}:00", (hour + 6) % 24, (hour + 7) % 24);
+    let window = closed_window();
     let mut site = Site::new(Source::new(2, 0), None, &["--copy-window", &window]);
     site.restart();
     site.wait_for_metric("tables_to_load", 2.0);
@@ -113,6 +110,7 @@ fn a_wrong_set_up_is_named() {
     let site = in_step(&[]);
     let run = |flags: &[&str]| site.sync_command().args(["--listen", "127.0.0.1:0"]).args(flags).run();
     run(&["--delay", "1h"]).exits(2).says("cannot go with --delay");
+    site.command(&["sync", "--library", "A", "--watch", "."]).run().exits(2).says("needs --journal");
     run(&["--copy-window", "night"]).exits(2).says("such as 22:00-06:00");
     run(&["--journal", "JRNLIB/SECOND"]).exits(2).says("follows journal JRNLIB/JRN");
     let other = |flags: &[&str]| {
@@ -136,4 +134,83 @@ fn the_library_that_a_configuration_file_names_for_map_starts_no_loads() {
     sync("library = 'PRODLIB'").run().exits(2).says("give --maps DIR");
     let _sync = Sync::start(sync("libraries = ['PRODLIB']\ninterval = '40ms'"));
     site.wait_until("it is loaded", || site.judge_table("T0"));
+}
+
+#[test]
+fn another_system_whose_journal_has_the_same_name_is_not_loaded_from() {
+    let mut site = in_step(&[]);
+    site.kill();
+    let _first = std::mem::replace(&mut site.source, Source::new(4, 2));
+    (0..20).for_each(|_| site.source.write("T0"));
+    (0..2).for_each(|_| site.source.lose_receiver(true));
+    site.restart();
+    site.wait_for_metric("halt_reason reason=\"source\"", 1.0);
+    assert!(copied(&site).is_empty());
+}
+
+#[test]
+fn a_clear_does_not_prove_a_table_whose_alter_was_in_a_lost_receiver() {
+    let mut site = in_step(&[]);
+    site.kill();
+    let before = site.source.files.clone();
+    site.source.lose_receiver(true);
+    let is_retyped = |name: &&String| before[*name].fields[1].kind != site.source.files[*name].fields[1].kind;
+    let name = before.keys().find(is_retyped).unwrap();
+    site.flags.extend(["--copy-window".into(), closed_window()]);
+    site.source.host.system().fault("UNIQUE_KEYS", Fault::Hang);
+    site.restart();
+    site.wait_until("the catalog hangs", || !site.source.host.system().has_faults());
+    site.source.clear(name);
+    site.await_position();
+    assert!(site.state(name).contains("its definition may have changed"));
+
+    site.restart();
+    site.wait_for_state(name, "stale the catalog shows another record");
+    site.source.clear(name);
+    site.await_position();
+    assert!(site.state(name).starts_with("stale"));
+}
+
+#[test]
+fn a_catalog_that_keeps_timing_out_is_reported() {
+    let mut site = in_step(&[]);
+    (0..1000).for_each(|_| site.source.host.system().fault("UNIQUE_KEYS", Fault::Disconnect));
+    site.source.restore("T0");
+    site.publish();
+    site.wait_for_metric("halt_reason reason=\"library\"", 1.0);
+    site.sync.as_ref().unwrap().process.wait_for("the catalog of PRODLIB");
+}
+
+#[test]
+fn no_load_is_due_while_the_journal_is_in_standby() {
+    let mut site = in_step(&[]);
+    site.flags.extend(["--copy-window".into(), closed_window()]);
+    site.restart();
+    site.source.restore("T0");
+    site.publish();
+    site.wait_for_metric("tables_to_load", 1.0);
+    site.source.journal.entry(NO_CYCLE, "J SI");
+    site.publish();
+    site.wait_for_metric("tables_to_load", 0.0);
+    site.source.journal.entry(NO_CYCLE, "J SX");
+    site.publish();
+    site.wait_for_metric("tables_to_load", 4.0);
+}
+
+#[test]
+fn a_mistyped_library_holds_up_no_other_and_a_sync_with_every_map_leaves_them_all() {
+    let (mut site, maps) = (in_step(&[]), Folder::new());
+    site.flags.extend(["--library", "TYPO"].map(String::from));
+    site.restart();
+    site.wait_for_metric("halt_reason reason=\"library\"", 1.0);
+    site.source.restore("T0");
+    site.await_position();
+    site.wait_until("it is loaded", || site.judge_table("T0"));
+
+    site.command(&["map", "--out", maps.path()]).run().exits(0);
+    site.kill();
+    let plain = site.command(&["sync", "--maps", maps.path(), "--journal", JOURNAL, "--interval", "40ms"]);
+    site.sync = Some(Sync::start(site.source.host.used_by(plain)));
+    site.settle();
+    assert!(site.status()["library"].is_null());
 }

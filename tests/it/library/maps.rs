@@ -79,3 +79,18 @@ fn an_alter_of_a_table_with_an_edited_map_is_left_to_a_person() {
     site.source.files["T0"].table().write_map(edited.path()).unwrap();
     site.settle();
 }
+
+#[test]
+fn an_edited_map_does_not_load_a_file_that_came_back_with_another_record() {
+    let (mut site, edited) = (Site::new(Source::new(1, 0), None, &[]), Folder::new());
+    site.source.files["T0"].table().write_map(edited.path()).unwrap();
+    site.flags.extend(["--maps", edited.path()].map(String::from));
+    site.restart();
+    site.settle();
+    site.source.restore("T0");
+    site.source.retype("T0");
+    site.publish();
+    site.wait_for_state("T0", "its record has changed since its map in --maps was written");
+    site.source.files["T0"].table().write_map(edited.path()).unwrap();
+    site.settle();
+}

@@ -32,7 +32,20 @@ fn copied(site: &Site) -> Vec<String> {
     names
 }
 
+/// A window that opens in six hours.
+fn closed_window() -> String {
+    let hour = jiff::tz::TimeZone::UTC.to_datetime(jiff::Timestamp::now()).hour();
+    format!("{:02}:00-{:02}:00", (hour + 6) % 24, (hour + 7) % 24)
+}
+
 impl Site {
+    #[track_caller]
+    fn await_position(&mut self) {
+        self.publish();
+        let last = self.source.journal.sequence().to_string();
+        self.wait_until("all is applied", || self.status()["position"]["sequence"] == last);
+    }
+
     #[track_caller]
     fn wait_for_state(&self, name: &str, words: &str) {
         self.wait_until(&format!("the state of {name} has {words:?}"), || self.state(name).contains(words));

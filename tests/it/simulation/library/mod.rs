@@ -52,7 +52,7 @@ impl Site {
     fn random_event(&mut self) -> String {
         let (name, is_live) = (self.source.pick(), self.folder.is_none());
         let source = &mut self.source;
-        match source.rng.u8(..24) {
+        match source.rng.u8(..26) {
             0 => source.clear(&name),
             1 => source.reorganize(&name),
             2 => source.restore(&name),
@@ -89,6 +89,8 @@ impl Site {
                 let and_older = source.rng.bool();
                 self.lose_receiver(and_older);
             }
+            20 => source.blank_column(&name),
+            21 => source.add_column_and_change_its_default(&name),
             _ => self.settle(),
         }
         self.publish();

@@ -36,7 +36,7 @@ impl Site {
     pub fn sync_command(&self) -> Jrnsync {
         let command = self.command(&["sync", "--library", LIBRARY, "--interval", "40ms"]).args(&self.flags);
         match &self.folder {
-            Some(folder) => command.args(["--watch", folder.path()]),
+            Some(folder) => command.args(["--watch", folder.path(), "--journal", JOURNAL]),
             None => self.source.host.used_by(command),
         }
     }
@@ -92,10 +92,11 @@ impl Site {
 
     /// The files that the script of `status` would make now. Its catalog queries are run as they are written.
     pub fn run_script(&self) -> Vec<(String, Vec<u8>)> {
-        let script = self.command(&["status", "--script", "--journal", JOURNAL]).run().exits(0).stdout;
+        let script = self.command(&["status", "--script"]).run().exits(0).stdout;
+        let numbering = script.split_once("-' CONCAT STARTED").unwrap().0.rsplit_once('.').unwrap().1;
         let at = self.source.entries.last().unwrap().sequence;
-        let named = |stem: &str, (bytes, rows)| (format!("{stem}.{at}-{at}-{rows}.csv"), bytes);
-        let queries = script.split_once("(VALUES\n('").unwrap().1.split_once("', '')) AS V").unwrap().0;
+        let named = |stem: &str, (bytes, rows)| (format!("{stem}.{numbering}-{at}-{at}-{rows}.csv"), bytes);
+        let queries = script.split_once("(VALUES\n('").unwrap().1.split_once("')) AS V").unwrap().0;
         let queries = queries.split("'),\n('").filter_map(|query| query.split_once("',\n'"));
         let catalog = queries.map(|(stem, sql)| named(stem, self.source.host.system().export(&sql.replace("''", "'"))));
         let wanted = script.split_once("PROGRAM_DESCRIBED").unwrap().1.split_once(" DO\n").unwrap().0;

@@ -8,6 +8,9 @@ use jrnsync::demo::writer::{Cycle, Entry, Journal, NO_CYCLE, ebcdic};
 use super::file::{Field, File, Kind, LIBRARY, Row, values};
 use crate::stand_in::{JOURNAL, StandIn, Transport};
 
+/// From an entry on, a table's committed rows; `None` while it does not exist.
+type Version = (u64, Option<Vec<String>>);
+
 pub struct Source {
     pub host: StandIn,
     pub rng: Rng,
@@ -15,8 +18,7 @@ pub struct Source {
     pub files: BTreeMap<String, File>,
     /// Every entry, for extracts.
     pub entries: Vec<Entry>,
-    /// From each entry on, a table's committed rows; `None` while it does not exist.
-    history: HashMap<String, Vec<(u64, Option<Vec<String>>)>>,
+    history: HashMap<String, Vec<Version>>,
     /// The tables that the host has yet to be told of.
     changed: Vec<String>,
     /// A cycle that stays open, and its table as it will be after the commit.
@@ -29,7 +31,7 @@ impl Source {
     /// The tables T0, T1 and so on, with rows that are older than the journal. Every fourth has no key.
     pub fn new(tables: usize, seed: u64) -> Self {
         let mut source = Self {
-            host: StandIn::over(if seed % 2 == 0 { Transport::HostServer } else { Transport::Mapepire }),
+            host: StandIn::over(if seed.is_multiple_of(2) { Transport::HostServer } else { Transport::Mapepire }),
             rng: Rng::with_seed(seed),
             journal: Journal::new(),
             files: BTreeMap::new(),
@@ -228,6 +230,21 @@ impl Source {
         self.alter(name, |file| {
             file.fields.iter_mut().for_each(|field| field.default = field.default.map(|old| old + 1))
         });
+    }
+
+    /// Drops the last column of text and adds it again, which leaves the catalog as it was.
+    pub fn blank_column(&mut self, name: &str) {
+        self.alter(name, |file| file.rows_mut().for_each(|row| row[2].clear()));
+    }
+
+    /// Both in one transaction.
+    pub fn add_column_and_change_its_default(&mut self, name: &str) {
+        let (cycle, mut file) = (self.journal.begin(), self.files[name].clone());
+        (0..2).for_each(|_| _ = self.journal.alter(cycle, &file.table()));
+        self.journal.commit(cycle);
+        file.fields.push(Field { name: format!("C{}", self.number()), kind: Kind::Packed(5), default: Some(7) });
+        file.rows_mut().for_each(|row| row.push("5".into()));
+        self.store(file);
     }
 
     pub fn widen(&mut self, name: &str) {
