@@ -15,6 +15,7 @@ use crate::journal::Point;
 use crate::name::ObjectName;
 use crate::pipeline::Settings;
 use crate::pipeline::copies::{Jobs, MappedCopy, Origin};
+use crate::replica::{Stored, StoredTable};
 use crate::schema::{Maps, TableMap};
 use crate::source::live::LiveJournal;
 use crate::source::{ReadOptions, files_of_tables};
@@ -33,7 +34,7 @@ pub struct CopyArgs {
 
     /// The table that FILE is a copy of. With a folder or a live IBM i, can be given several times [default: all]
     #[arg(long, value_name = "LIB/FILE", value_parser = ObjectName::typed)]
-    table: Vec<ObjectName>,
+    pub table: Vec<ObjectName>,
 
     /// When the copy ended: the journal's last sequence number then, or the source's time
     #[arg(long, value_name = "TIME|SEQUENCE", requires = "file")]
@@ -47,7 +48,7 @@ pub struct CopyArgs {
     maps: MapsArgs,
 
     #[command(flatten)]
-    replica: ReplicaArgs,
+    pub replica: ReplicaArgs,
 
     #[command(flatten)]
     host: HostArgs,
@@ -69,17 +70,7 @@ impl CopyArgs {
     }
 
     pub async fn copies(&self) -> Result<Copies> {
-        let maps = self.maps.load(&self.replica).await?;
-        let map_of = |table: &ObjectName| {
-            let table = &table.or_data_area(|name| maps.get(name).is_some());
-            let unmapped = || format!("no map has the source {table}: check --table, or write one with `jrnsync map`");
-            let place = self.maps.maps.as_deref().unwrap_or(Path::new("the replica"));
-            maps.get(table).cloned().ok_or_else(|| Error::usage(unmapped()).at(place.display()))
-        };
-        let wanted: Vec<_> = match self.table.is_empty() {
-            true => maps.iter().cloned().collect(),
-            false => self.table.iter().collect::<BTreeSet<_>>().into_iter().map(map_of).collect::<Result<_>>()?,
-        };
+        let (maps, wanted) = chosen_maps(&self.maps, &self.replica, &self.table).await?;
         // An export of DATA_AREA_INFO can hold many.
         let are_areas = !self.table.is_empty() && wanted.iter().all(|map| map.source.is_data_area());
         match &self.file {
@@ -127,6 +118,33 @@ impl CopyArgs {
 
     fn origin(&self, path: &Path) -> Origin {
         Origin::File { path: path.to_owned(), as_of: self.as_of }
+    }
+}
+
+/// All the maps, and those of the tables that are named. With none named, those are all.
+pub async fn chosen_maps(args: &MapsArgs, replica: &ReplicaArgs, tables: &[ObjectName]) -> Result<(Maps, Vec<Arc<TableMap>>)> {
+    let maps = args.load(replica).await?;
+    let place = args.maps.as_deref().unwrap_or(Path::new("the replica"));
+    let map_of = |table: &ObjectName| {
+        let table = &table.or_data_area(|name| maps.get(name).is_some());
+        let unmapped = || format!("no map has the source {table}: check --table, or write one with `jrnsync map`");
+        maps.get(table).cloned().ok_or_else(|| Error::usage(unmapped()).at(place.display()))
+    };
+    let wanted = match tables {
+        [] => maps.iter().cloned().collect(),
+        named => named.iter().collect::<BTreeSet<_>>().into_iter().map(map_of).collect::<Result<_>>()?,
+    };
+    Ok((maps, wanted))
+}
+
+/// For a way back with no `--table`: drops a library's tables that were never loaded, and names all that do not go back.
+pub fn keep_replicated<T>(wanted: &mut Vec<T>, name: fn(&T) -> ObjectName, stored: &Stored) {
+    let is_unloaded = |table: &StoredTable| table.listing.is_some() && table.map.is_none();
+    wanted.retain(|one| !stored.tables.get(&name(one)).is_some_and(is_unloaded));
+    let kept: BTreeSet<_> = wanted.iter().map(name).collect();
+    let left_out: Vec<_> = stored.tables.keys().copied().filter(|table| !kept.contains(table)).collect();
+    if !left_out.is_empty() {
+        tracing::warn!("left out for want of a map, a copy or a first load: {}", some_names(&left_out));
     }
 }
 

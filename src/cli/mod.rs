@@ -9,6 +9,8 @@ mod demo;
 mod demo_library;
 mod doctor;
 mod doctor_report;
+mod export;
+mod failback;
 mod feed;
 mod host;
 mod inspect;
@@ -24,6 +26,7 @@ mod overview;
 mod promote;
 mod reading;
 mod receivers;
+mod rejoin;
 mod retire;
 mod rules;
 mod settings;
@@ -45,7 +48,7 @@ use crate::error::{Error, Result};
 const EXIT_CODES: &str = "\
 Exit codes:
   0  done
-  1  verify found differences
+  1  verify found differences, or some are left after failback --yes
   2  wrong usage, map or configuration
   3  input refused, nothing of it applied
   4  source or replica unreachable, or the subscription is in use
@@ -96,8 +99,14 @@ enum Command {
     /// Take a table that is no longer replicated out of its subscription, or remove the subscription; the rows stay
     #[command(alias = "forget")]
     Retire(retire::Args),
-    /// Fail over: end applying for good, and report what was lost; without --yes, only rehearse
+    /// Fail over: end applying, and report what was lost; without --yes, only rehearse
     Promote(promote::Args),
+    /// Write the replica's tables as files for the IBM i, with the CL that loads them
+    Export(export::Args),
+    /// Print the SQL that makes the source's tables equal to the replica's; with --yes, run it
+    Failback(failback::Args),
+    /// Make a promoted subscription a replica again, with the rows that it has; without --yes, only report
+    Rejoin(rejoin::Args),
     /// List the journal receivers that every subscription has finished with, and the commands that delete them
     Receivers(receivers::Args),
     /// Check the replica, the maps, extracts and a live host, and print the command that fixes each finding
@@ -124,6 +133,9 @@ impl Command {
             Self::Verify(args) => verify::run(args).await,
             Self::Retire(args) => retire::run(args).await,
             Self::Promote(args) => promote::run(args).await,
+            Self::Export(args) => export::run(args).await,
+            Self::Failback(args) => failback::run(args).await,
+            Self::Rejoin(args) => rejoin::run(args).await,
             Self::Receivers(args) => receivers::run(args).await,
             Self::Doctor(args) => doctor::run(args).await,
             Self::Completions(args) => completions::run(args).await,

@@ -13,13 +13,12 @@ use super::rules;
 use super::shared::{ReplicaArgs, ZoneArgs};
 use super::status::{self, ago, position, say_list};
 use crate::error::{Error, Result};
-use crate::pipeline::Settings;
 use crate::pipeline::promote::{Intent, Report, promote};
 use crate::replica::Status;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Promote, which cannot be undone
+    /// Promote. The way back is failback, and then rejoin
     #[arg(long)]
     yes: bool,
 
@@ -43,19 +42,13 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let (target, subscription) = (args.replica.target()?, &args.replica.subscription);
-    // A mistyped name must not bring a subscription into being, and promote that.
-    if status::read(&target, subscription).await?.stored.tables.is_empty() {
-        return Err(Error::usage(format!(
-            "replica {target}: it has no table to promote. Check --target and --subscription"
-        )));
-    }
+    let ((settings, _), subscription) = (args.replica.existing("promote").await?, &args.replica.subscription);
     let intent = match (args.yes, args.force) {
         (false, _) => Intent::Rehearse,
         (true, false) => Intent::Promote,
         (true, true) => Intent::Force,
     };
-    let report = promote(&Settings::new(target, subscription), intent, args.check_for).await?;
+    let report = promote(&settings, intent, args.check_for).await?;
     match args.json {
         true => say_json(&as_json(subscription, &report)),
         false => print(subscription, &report, &args.zone.zone()),

@@ -37,6 +37,17 @@ impl ReplicaArgs {
         }
         Target::parse(self.target.as_deref().unwrap_or_default())
     }
+
+    /// For a command that needs the subscription's tables. A mistyped name must not bring a subscription into being.
+    pub async fn existing(&self, purpose: &str) -> Result<(Settings, Status)> {
+        let target = self.target()?;
+        let status = super::status::read(&target, &self.subscription).await?;
+        if status.stored.tables.is_empty() {
+            let cause = format!("it has no table to {purpose}. Check --target and --subscription");
+            return Err(Error::usage(cause).at(format_args!("replica {target}")));
+        }
+        Ok((Settings::new(target, &self.subscription), status))
+    }
 }
 
 #[derive(clap::Args)]

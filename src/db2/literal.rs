@@ -1,16 +1,21 @@
 //! Names and values for a script that people read and run. An error says why there is no exact spelling.
 
 use super::quote;
-use crate::name::{Name, is_unprintable};
-use crate::schema::{Cell, ColumnValue, Generated, LobKind, ValueType};
+use crate::name::{Name, ObjectName, is_unprintable};
+use crate::schema::{Cell, ColumnValue, Generated, LobKind, ValueType, db2_timestamp};
 
 /// A constant has at most 32,740 characters or hex digits.
 const PIECE: usize = 4000;
 /// Constants that are joined make a varying string, which has at most 16,370 double bytes.
 const LONGEST_LOB: usize = 16_000;
+const JOIN: &str = " CONCAT ";
 
 pub fn system_name(name: Name) -> Result<String, String> {
     delimited(&name.to_string())
+}
+
+pub fn table_name(table: ObjectName) -> Result<String, String> {
+    Ok(format!("{}.{}", system_name(table.library)?, system_name(table.name)?))
 }
 
 /// A map may spell an ordinary name in lower case.
@@ -26,15 +31,31 @@ fn delimited(name: &str) -> Result<String, String> {
     Ok(quote::identifier(name))
 }
 
+/// As [`constant`], for a value that is short enough to be compared.
 pub fn literal(value: ColumnValue<'_>) -> Result<String, String> {
-    let Cell::Value(bytes) = value.cell else { return Ok("NULL".to_owned()) };
-    if value.lob.is_some() && bytes.len() > LONGEST_LOB {
-        return Err(format!(
-            "{} has {} bytes, and a script holds LOBs of up to {LONGEST_LOB}",
-            value.name,
-            bytes.len()
-        ));
+    match value.cell {
+        Cell::Value(bytes) if value.lob.is_some() && bytes.len() > LONGEST_LOB => {
+            Err(format!("{} has {} bytes, and a script holds LOBs of up to {LONGEST_LOB}", value.name, bytes.len()))
+        }
+        _ => constant(value),
     }
+}
+
+/// The error that [`constant`] would give, at less cost.
+pub fn check_constant(value: ColumnValue<'_>) -> Result<(), String> {
+    match value.field.value_type {
+        ValueType::Real | ValueType::Double => constant(value).map(drop),
+        _ => Ok(()),
+    }
+}
+
+pub fn constant(value: ColumnValue<'_>) -> Result<String, String> {
+    let Cell::Value(bytes) = value.cell else { return Ok("NULL".to_owned()) };
+    // What is joined to a LOB is a LOB, and so can be longer than any string.
+    let as_lob = |function: &str, pieces: String| match value.lob.and_then(|_| pieces.split_once(JOIN)) {
+        Some((first, rest)) if bytes.len() > LONGEST_LOB => format!("{function}({first}){JOIN}{rest}"),
+        _ => pieces,
+    };
     let text = value.field.value_type.render(bytes);
     let float = || match text.parse::<f64>() {
         Ok(number) if number.is_finite() => Ok(format!("{number:E}")),
@@ -42,14 +63,16 @@ pub fn literal(value: ColumnValue<'_>) -> Result<String, String> {
     };
     Ok(match value.field.value_type {
         ValueType::Text if value.lob == Some(LobKind::Xml) => {
-            format!("XMLPARSE(DOCUMENT {} PRESERVE WHITESPACE)", string(&text))
+            format!("XMLPARSE(DOCUMENT {} PRESERVE WHITESPACE)", as_lob("DBCLOB", string(&text)))
         }
-        ValueType::Text => string(&text),
+        ValueType::Text => as_lob("DBCLOB", string(&text)),
         ValueType::Bytea if matches!(value.generated, Some(Generated::Always | Generated::ByDefault)) => {
             format!("ROWID(X'{}')", hex::encode_upper(bytes))
         }
         ValueType::Bytea if bytes.is_empty() => "BX''".to_owned(),
-        ValueType::Bytea => joined(bytes.chunks(PIECE).map(|piece| format!("BX'{}'", hex::encode_upper(piece)))),
+        ValueType::Bytea => {
+            as_lob("BLOB", joined(bytes.chunks(PIECE).map(|piece| format!("BX'{}'", hex::encode_upper(piece)))))
+        }
         ValueType::SmallInt | ValueType::Integer | ValueType::BigInt | ValueType::Numeric(Some(_)) => text,
         ValueType::Numeric(None) => format!("DECFLOAT('{}', 34)", with_exponent(&text)),
         ValueType::Real => format!("REAL({})", float()?),
@@ -57,7 +80,7 @@ pub fn literal(value: ColumnValue<'_>) -> Result<String, String> {
         ValueType::Boolean => if text == "t" { "TRUE" } else { "FALSE" }.to_owned(),
         ValueType::Date => format!("DATE('{text}')"),
         ValueType::Time => format!("TIME('{}')", text.replace(':', ".")),
-        ValueType::Timestamp => format!("TIMESTAMP('{}')", text.replace(' ', "-").replace(':', ".")),
+        ValueType::Timestamp => format!("TIMESTAMP('{}')", db2_timestamp(bytes)),
     })
 }
 
@@ -75,7 +98,7 @@ fn string(text: &str) -> String {
 }
 
 fn joined(pieces: impl Iterator<Item = String>) -> String {
-    pieces.collect::<Vec<_>>().join(" CONCAT ")
+    pieces.collect::<Vec<_>>().join(JOIN)
 }
 
 /// A DECFLOAT written out can have thousands of zeros.

@@ -5,19 +5,20 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use super::literal::{column_name, literal, system_name};
+use super::literal::{column_name, literal, system_name, table_name};
 use crate::name::{Name, ObjectName};
 use crate::schema::{Capacity, Cell, ColumnValue, Generated, LobKind, Members, SourceRow, TableMap, ValueType};
 
 /// The aliases that a script has created. SQL reaches only a file's first member, unless an alias names another.
 pub struct Aliases {
     prefix: &'static str,
-    created: HashMap<(ObjectName, Name), String>,
+    count: usize,
+    names: HashMap<(ObjectName, Name), String>,
 }
 
 impl Aliases {
     pub fn new(prefix: &'static str) -> Self {
-        Self { prefix, created: HashMap::new() }
+        Self { prefix, count: 0, names: HashMap::new() }
     }
 
     /// What `write` makes of the member's name in SQL, after the CREATE ALIAS if it is the first to need that.
@@ -27,17 +28,33 @@ impl Aliases {
         member: Name,
         write: impl FnOnce(&str) -> Result<String, String>,
     ) -> Result<String, String> {
-        let table = format!("{}.{}", system_name(map.source.library)?, system_name(map.source.name)?);
-        if map.members == Members::Own && member == map.source.name {
-            return write(&table);
-        } else if let Some(alias) = self.created.get(&(map.source, member)) {
-            return write(alias);
+        let (creation, name) = self.name_of(map, member)?;
+        match (write(&name), creation) {
+            (Ok(statement), Some(creation)) => Ok(format!("{creation};\n{statement}")),
+            (Err(cause), Some(_)) => {
+                self.names.remove(&(map.source, member));
+                Err(cause)
+            }
+            (outcome, None) => outcome,
         }
-        let alias = format!("QTEMP.{}{}", self.prefix, self.created.len() + 1);
-        let both =
-            format!("CREATE OR REPLACE ALIAS {alias} FOR {table} ({});\n{}", system_name(member)?, write(&alias)?);
-        self.created.insert((map.source, member), alias);
-        Ok(both)
+    }
+
+    /// The member's name in SQL, with the CREATE ALIAS if this is the first time that it needs one.
+    pub fn name_of(&mut self, map: &TableMap, member: Name) -> Result<(Option<String>, String), String> {
+        if let Some(name) = self.names.get(&(map.source, member)) {
+            return Ok((None, name.clone()));
+        }
+        let (table, mut creation) = (table_name(map.source)?, None);
+        let name = if map.members == Members::Own && member == map.source.name {
+            table
+        } else {
+            self.count += 1;
+            let alias = format!("QTEMP.{}{}", self.prefix, self.count);
+            creation = Some(format!("CREATE OR REPLACE ALIAS {alias} FOR {table} ({})", system_name(member)?));
+            alias
+        };
+        self.names.insert((map.source, member), name.clone());
+        Ok((creation, name))
     }
 }
 
@@ -89,7 +106,7 @@ fn is_writable(value: &ColumnValue<'_>) -> bool {
 }
 
 /// Db2 needs the clause for a value of a GENERATED ALWAYS column, and forbids it without one.
-fn overriding(given: &[ColumnValue<'_>]) -> &'static str {
+pub(super) fn overriding(given: &[ColumnValue<'_>]) -> &'static str {
     if given.iter().any(|value| value.generated == Some(Generated::Always)) { " OVERRIDING SYSTEM VALUE" } else { "" }
 }
 
@@ -114,12 +131,8 @@ fn condition(
     let by_values = row.map.by_rrn() && rrn.is_none();
     let key: HashSet<_> = row.map.key.iter().map(|&field| row.map.fields[field].column).collect();
     let comparable = |value: &ColumnValue<'_>| {
-        // An invalid value was decoded as something else, floats do not compare reliably, and XML not at all.
-        let float = matches!(value.field.value_type, ValueType::Real | ValueType::Double);
-        // The script's own statements give an expression's column new values.
-        !float
-            && value.lob != Some(LobKind::Xml)
-            && is_writable(value)
+        // An invalid value was decoded as something else.
+        is_comparable(row.map, value)
             && !row.invalid_values.iter().any(|invalid| invalid.column == value.name)
             && exact(row.map, *value).is_ok()
     };
@@ -137,8 +150,18 @@ fn condition(
     }
 }
 
+/// Floats do not compare reliably, and XML not at all. A script's own statements give an expression's column new values.
+pub(super) fn is_comparable(map: &TableMap, value: &ColumnValue<'_>) -> bool {
+    let is_float = matches!(value.field.value_type, ValueType::Real | ValueType::Double);
+    !is_float && value.lob != Some(LobKind::Xml) && is_writable(value) && !is_cut(map, value)
+}
+
+fn is_cut(map: &TableMap, value: &ColumnValue<'_>) -> bool {
+    value.cell != Cell::Null && matches!(map.capacity(value.field), Capacity::Fraction(7..))
+}
+
 fn exact(map: &TableMap, value: ColumnValue<'_>) -> Result<String, String> {
-    if value.cell != Cell::Null && matches!(map.capacity(value.field), Capacity::Fraction(7..)) {
+    if is_cut(map, &value) {
         return Err(format!("{} has digits past microseconds, which jrnsync does not decode", value.name));
     }
     literal(value)

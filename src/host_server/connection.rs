@@ -88,10 +88,12 @@ impl Connection {
         Ok(connection)
     }
 
-    /// Runs a statement that gives no rows.
-    pub async fn execute(&mut self, sql: &str) -> Result<(), Failure> {
+    /// Runs a statement that gives no rows, and returns how many it has changed.
+    pub async fn execute(&mut self, sql: &str) -> Result<u64, Failure> {
         let parameters = [(0x3831, &statement_text(sql)[..]), (0x3812, &[0, 1]), (0x3809, &[0xF0]), (0x3808, &[0])];
-        self.ask(EXECUTE_IMMEDIATE, Handle::Statement, wants::SQLCA, &parameters).await.map(drop)
+        let reply = self.ask(EXECUTE_IMMEDIATE, Handle::Statement, wants::SQLCA, &parameters).await?;
+        // SQLERRD(3), at 104 in the SQLCA.
+        Ok(reply.parameter(0x3807)?.map_or(Ok(0), |sqlca| length(sqlca, 104))? as u64)
     }
 
     /// Statements are under commitment control from here to [`Self::commit`] or [`Self::roll_back`].

@@ -1,4 +1,4 @@
-//! Failover: ends a subscription's applying for good, and says what that loses.
+//! Failover: ends a subscription's applying, and says what that loses.
 
 use std::convert::Infallible;
 use std::time::{Duration, Instant};

@@ -24,6 +24,8 @@ pub struct History {
     pub has_cycle_starts: bool,
     /// Of each table that got its map late.
     pub mapped_at: Arc<BTreeMap<ObjectName, MappedAt>>,
+    /// What was applied before a `rejoin`. The rows have moved on since, outside any journal.
+    pub forgotten: Arc<[Span]>,
 }
 
 /// No applied range needs to have a table's entries up to this position, but for those of cycles that went on.
@@ -141,6 +143,16 @@ impl AppliedRange {
 impl History {
     pub fn position(&self) -> Option<Position> {
         self.last_entry.map(|last_entry| last_entry.position)
+    }
+
+    /// What a subscription that rejoins keeps of it.
+    pub fn forget(&self) -> Vec<Span> {
+        let all: Vec<_> = self.forgotten.iter().copied().chain(self.ranges.iter().map(|range| range.span)).collect();
+        all[all.len().saturating_sub(MAX_RANGES)..].to_vec()
+    }
+
+    pub(super) fn has_forgotten(&self, sequence: u64, time: JournalTime) -> bool {
+        self.forgotten.iter().any(|span| span.holds(&Span::of(sequence, time)))
     }
 
     /// Whether an entry at `at`, of any of these cycles, was final before its table got its map.

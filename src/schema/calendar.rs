@@ -81,12 +81,16 @@ pub(super) fn render_time(micros: i64) -> String {
     format!("{:02}:{:02}:{:02}{fraction}", seconds / 3600, seconds / 60 % 60, seconds % 60)
 }
 
-fn render_day(days: i64, time: &str) -> String {
-    // jiff has a limited range of years. The calendar repeats every 400 years, so the day is moved into the 400 from
-    // 2000 on.
+/// The date of any day, as its year and its twin in the years from 2000: jiff has a limited range of years, and the
+/// calendar repeats every 400.
+pub(super) fn civil(days: i64) -> (i64, jiff::civil::Date) {
     let twin = jiff::civil::date(2000, 1, 1)
         .saturating_add(jiff::SignedDuration::from_hours(24 * days.rem_euclid(DAYS_IN_400_YEARS)));
-    let year = i64::from(twin.year()) + 400 * days.div_euclid(DAYS_IN_400_YEARS);
+    (i64::from(twin.year()) + 400 * days.div_euclid(DAYS_IN_400_YEARS), twin)
+}
+
+fn render_day(days: i64, time: &str) -> String {
+    let (year, twin) = civil(days);
     let (year, era) = if year > 0 { (year, "") } else { (1 - year, " BC") };
     let mut text = String::with_capacity(32);
     for (number, width, then) in [(year, 4, "-"), (twin.month().into(), 2, "-"), (twin.day().into(), 2, time)] {

@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::encoding::{Encoding, Slot};
 use super::lob::{MAX_LOB_BYTES, too_large};
 use super::number_text::{self, Number};
+use super::row::Cell;
 use super::{code_page, datetime_text, value};
 
 /// What to do with bytes that are not valid for their column's type.
@@ -50,6 +51,8 @@ pub struct Column {
     pub place: Range<usize>,
     pub(super) on_invalid: OnInvalid,
     pub(super) in_key: bool,
+    /// A time's, which only writing needs.
+    pub(super) separator: u8,
 }
 
 impl Column {
@@ -82,6 +85,27 @@ impl Column {
             (Encoding::Text(own, _), Encoding::Text(other, _)) => own.varying == other.varying,
             (Encoding::Bytes(own), Encoding::Bytes(other)) => own == other || (own.varying && other.varying),
             _ => true,
+        }
+    }
+
+    /// Whether blanks fill it, so that those at the end of a value do not count.
+    pub fn is_padded(&self) -> bool {
+        matches!(self.encoding, Encoding::Text(Slot { varying: false, .. }, _))
+    }
+
+    /// The characters that fill it, if it [is padded](Self::is_padded).
+    pub fn blanks(&self) -> String {
+        if let Encoding::Text(_, page) = self.encoding { page.blanks().concat() } else { String::new() }
+    }
+
+    /// Whether invalid bytes would be read as this.
+    pub fn may_stand_in(&self, cell: Cell<'_>) -> bool {
+        let mut zero = Vec::new();
+        self.encoding.value_type().write_zero(&mut zero);
+        match self.on_invalid {
+            OnInvalid::Null => cell == Cell::Null,
+            OnInvalid::Zero => cell == Cell::Value(&zero),
+            OnInvalid::Stop => false,
         }
     }
 

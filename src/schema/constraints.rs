@@ -2,6 +2,7 @@
 //! promotion on.
 
 use super::expression::Expression;
+use super::table_map::TableMap;
 use crate::name::ObjectName;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -44,6 +45,26 @@ pub struct ForeignKey {
     pub parent_key: Vec<String>,
     pub on_delete: ReferentialRule,
     pub on_update: ReferentialRule,
+}
+
+impl ForeignKey {
+    /// The positions in the parent's `fields` that it refers to. An error is why they are not known.
+    pub fn parent_fields(&self, parent: &TableMap) -> Result<Vec<usize>, String> {
+        let position = |name: &String| {
+            let mut fields = parent.fields.iter();
+            let found =
+                fields.position(|field| field.column.is_some() && parent.source_name(field) == name.to_uppercase());
+            found.ok_or_else(|| format!("the map of its parent {} replicates no column {name}", parent.source))
+        };
+        let fields = match self.parent_key.as_slice() {
+            [] => parent.key.iter().copied().filter(|&field| parent.fields[field].column.is_some()).collect(),
+            names => names.iter().map(position).collect::<Result<Vec<_>, _>>()?,
+        };
+        match fields.len() == self.fields.len() {
+            true => Ok(fields),
+            false => Err(format!("it has no `parent_key`, and the `key` of {} has not as many columns", parent.source)),
+        }
+    }
 }
 
 /// What a foreign key does to the rows that refer to one that is deleted or updated.

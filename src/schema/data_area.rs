@@ -3,14 +3,12 @@
 //! The row keeps those bytes too. A change can cut through a column, and its value alone does not give them back.
 
 use super::column::Column;
-use super::decimal::Precision;
-use super::encoding::{Encoding, Slot};
+use super::encoding::Encoding;
 use super::image::{Image, InvalidValue};
+use super::row::{self, Cell};
 use super::table_map::TableMap;
 use super::value;
 use crate::name::Name;
-
-const BLANK: u8 = 0x40;
 
 /// An area's row of `QSYS2.DATA_AREA_INFO`, of which an export may leave columns out.
 pub struct AreaInfo<'a> {
@@ -19,6 +17,12 @@ pub struct AreaInfo<'a> {
     pub decimals: Option<&'a str>,
     pub value: Option<&'a str>,
     pub hex: Option<&'a str>,
+}
+
+pub struct AreaScalar {
+    /// A number, which is 0 or 1 if it `is_logical`.
+    pub text: String,
+    pub is_logical: bool,
 }
 
 impl AreaInfo<'_> {
@@ -67,6 +71,49 @@ impl TableMap {
             .map_err(|invalid| format!("{invalid}. Correct the column's type, or set its `invalid`, in {}", self.file))
     }
 
+    /// The bytes of a data area's row. After a promotion its columns may have moved on from its `_bytes`, which still
+    /// serve where they say the same. An error has the place of each field that does not fit, and the cause.
+    pub fn area_of_row(&self, row: &[u8]) -> Result<Vec<u8>, Vec<(usize, String)>> {
+        let kept = match row::cells(row).nth(self.fields.len() - 1) {
+            Some(Cell::Value(bytes)) if bytes.len() == self.width() => Some(bytes),
+            _ => None,
+        };
+        let mut area = kept.map_or_else(|| vec![0; self.width()], <[u8]>::to_vec);
+        let mut misfits = Vec::new();
+        for (place, (field, cell)) in self.fields.iter().zip(row::cells(row)).enumerate() {
+            let Some(column) = field.column.map(|column| &self.columns[column]) else { continue };
+            let mut bytes = Vec::new();
+            let is_kept =
+                kept.is_some_and(|kept| match column.encoding.decode(&kept[column.place.clone()], &mut bytes) {
+                    Ok(()) => cell == Cell::Value(&bytes),
+                    Err(_) => column.may_stand_in(cell),
+                });
+            bytes.clear();
+            match cell {
+                _ if is_kept => {}
+                Cell::Value(value) => match column.write_bytes(value, &mut bytes) {
+                    Ok(()) => area[column.place.clone()].copy_from_slice(&bytes),
+                    Err(cause) => misfits.push((place, cause)),
+                },
+                Cell::Null | Cell::Absent => {
+                    misfits.push((place, "it has no value, which a data area needs".to_owned()))
+                }
+            }
+        }
+        if misfits.is_empty() { Ok(area) } else { Err(misfits) }
+    }
+
+    /// The value of a `*DEC` or `*LGL` area, which is what a map of one packed number or one boolean stands for.
+    pub fn area_scalar(&self, area: &[u8]) -> Option<AreaScalar> {
+        let [Column { encoding: encoding @ (Encoding::Packed(_) | Encoding::Boolean), .. }] = &self.columns[..] else {
+            return None;
+        };
+        let (mut value, is_logical) = (Vec::new(), *encoding == Encoding::Boolean);
+        encoding.decode(area, &mut value).ok()?;
+        let text = if is_logical { value[0].to_string() } else { encoding.value_type().render(&value) };
+        Some(AreaScalar { text, is_logical })
+    }
+
     /// The area's bytes, unless the map does not fit it.
     pub fn area_from_info(&self, info: &AreaInfo) -> Result<Vec<u8>, String> {
         let number = |text: Option<&str>| text.and_then(|text| text.trim().parse::<usize>().ok());
@@ -113,52 +160,20 @@ impl TableMap {
 impl Column {
     /// The bytes that a field of a CSV export stands for, with the signs that IBM i prefers.
     pub fn encode(&self, text: &str) -> Result<Vec<u8>, String> {
-        let (mut value, mut decoded, width) = (Vec::new(), Vec::new(), self.place.len());
+        let (mut value, mut bytes) = (Vec::new(), Vec::new());
         self.parse(text, &mut value)?;
-        let shown = self.encoding.value_type().render(&value);
-        let bytes = match self.encoding {
-            Encoding::Text(Slot { varying: false, .. }, page) => {
-                page.encode(&shown.replace('\u{2400}', "\0")).map(|mut bytes| {
-                    bytes.resize(width, BLANK);
-                    bytes
-                })
-            }
-            Encoding::Packed(size) => {
-                let (digits, sign) = digits(&shown, size, 2 * width - 1);
-                Some([digits, vec![sign]].concat().chunks(2).map(|pair| pair[0] << 4 | pair[1]).collect())
-            }
-            Encoding::Zoned(size) => {
-                let (digits, sign) = digits(&shown, size, width);
-                Some(
-                    digits
-                        .iter()
-                        .zip(1..)
-                        .map(|(digit, nth)| if nth == width { sign << 4 } else { 0xF0 } | digit)
-                        .collect(),
-                )
-            }
-            Encoding::Boolean => Some(value.iter().map(|bit| 0xF0 | bit).collect()),
-            _ => Some(value.clone()),
+        // The other types have several spellings of one value.
+        let is_told = match self.encoding {
+            Encoding::Text(slot, page) => !slot.varying && page.is_ebcdic(),
+            Encoding::Bytes(slot) => !slot.varying,
+            Encoding::Integer { .. } | Encoding::Packed(_) | Encoding::Zoned(_) | Encoding::Boolean => true,
+            other => matches!(other, Encoding::Real | Encoding::Double),
         };
-        // This holds for binary strings and integers as they are, and rules out the other types.
-        let reads_back = |bytes: &Vec<u8>| {
-            bytes.len() == width && self.encoding.decode(bytes, &mut decoded).is_ok() && decoded == value
-        };
-        bytes.filter(reads_back).ok_or_else(|| {
+        (is_told && self.write_bytes(&value, &mut bytes).is_ok()).then_some(bytes).ok_or_else(|| {
             value::quoted(
                 text,
                 "does not tell the data area's bytes. Export DATA_AREA_BINARY_VALUE of QSYS2.DATA_AREA_INFO",
             )
         })
     }
-}
-
-/// A number's last `count` digits, and its sign as a half-byte.
-fn digits(number: &str, size: Precision, count: usize) -> (Vec<u8>, u8) {
-    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-    let all = format!("{whole}{fraction:0<0$}", usize::from(size.scale));
-    let backwards = all.bytes().rev().filter(u8::is_ascii_digit).map(|digit| digit - b'0');
-    let mut digits: Vec<_> = backwards.chain(std::iter::repeat(0)).take(count).collect();
-    digits.reverse();
-    (digits, if number.starts_with('-') { 0xD } else { 0xF })
 }

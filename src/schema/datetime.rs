@@ -2,15 +2,15 @@
 
 use super::calendar;
 
-const DASH: u8 = 0x60;
-const SLASH: u8 = 0x61;
-const POINT: u8 = 0x4B;
+pub(super) const DASH: u8 = 0x60;
+pub(super) const SLASH: u8 = 0x61;
+pub(super) const POINT: u8 = 0x4B;
 const COMMA: u8 = 0x6B;
-const COLON: u8 = 0x7A;
-const BLANK: u8 = 0x40;
-const A: u8 = 0xC1;
-const P: u8 = 0xD7;
-const M: u8 = 0xD4;
+pub(super) const COLON: u8 = 0x7A;
+pub(super) const BLANK: u8 = 0x40;
+pub(super) const A: u8 = 0xC1;
+pub(super) const P: u8 = 0xD7;
+pub(super) const M: u8 = 0xD4;
 
 /// JIS dates are spelled as ISO dates are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

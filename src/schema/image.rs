@@ -116,6 +116,13 @@ impl TableMap {
         }
     }
 
+    /// The cells that identify a decoded row.
+    pub fn key_of(&self, row: &[u8]) -> Vec<u8> {
+        let mut key = Vec::new();
+        self.key.iter().filter_map(|&field| row::cells(row).nth(field)).for_each(|cell| cell.write(&mut key));
+        key
+    }
+
     /// A key for people to read: `ORDNO=7, LINE=2`.
     pub fn describe_key(&self, key: &[u8]) -> String {
         let parts = self.key_fields().zip(row::cells(key)).map(|(field, cell)| {

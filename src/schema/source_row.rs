@@ -31,15 +31,23 @@ impl<'a> SourceRow<'a> {
         Ok(Self { map, cells, invalid_values })
     }
 
-    /// The source's columns, less those that the map skips.
     pub fn values(&self) -> impl Iterator<Item = ColumnValue<'_>> {
-        let cells = self.map.fields.iter().zip(row::cells(&self.cells));
-        cells.filter_map(|(field, cell)| {
-            let column = &self.map.columns[field.column?];
-            // An identity is GENERATED ALWAYS unless its map says otherwise, as in Db2.
-            let generated = column.generated.or(field.identity.then_some(Generated::Always));
-            Some(ColumnValue { name: &column.name, field, cell, generated, lob: column.lob() })
+        self.map.values(&self.cells)
+    }
+}
+
+impl TableMap {
+    /// A row's values in the source's columns, less those that the map skips.
+    pub fn values<'a>(&'a self, row: &'a [u8]) -> impl Iterator<Item = ColumnValue<'a>> {
+        self.fields.iter().zip(row::cells(row)).filter_map(|(field, cell)| {
+            let column = &self.columns[field.column?];
+            Some(ColumnValue { name: &column.name, field, cell, generated: self.generated(field), lob: column.lob() })
         })
+    }
+
+    /// An identity is GENERATED ALWAYS unless its map says otherwise, as in Db2.
+    pub fn generated(&self, field: &Field) -> Option<Generated> {
+        self.columns[field.column?].generated.or(field.identity.then_some(Generated::Always))
     }
 }
 

@@ -6,9 +6,10 @@ use super::column::Column;
 use super::constraints::{Check, ForeignKey, Index, PromoteWith};
 use super::encoding::Encoding;
 use super::numeric_date::NumericDate;
+use super::row::{Cell, cells};
 use super::value::ValueType;
 use super::view::View;
-use crate::name::{Name, ObjectName};
+use crate::name::{Name, ObjectName, is_unprintable};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TableMap {
@@ -106,6 +107,26 @@ impl TableMap {
 
     pub fn by_rrn(&self) -> bool {
         self.key_fields().all(|field| field.column.is_none())
+    }
+
+    /// The place of `_member` in `fields`.
+    pub fn member_field(&self) -> Option<usize> {
+        self.key.first().copied().filter(|_| self.members == Members::All)
+    }
+
+    /// The member that a row is in. An error is why no member can have the name that the row gives.
+    pub fn member_of(&self, row: &[u8]) -> Result<Name, String> {
+        match (self.members, self.member_field().and_then(|field| cells(row).nth(field))) {
+            (Members::Own, _) => Ok(self.source.name),
+            (Members::One(member), _) => Ok(member),
+            (Members::All, Some(Cell::Value(text))) => {
+                let text = String::from_utf8_lossy(text);
+                let member = Name::typed(&text)?;
+                let is_exact = member.to_string() == text && !text.contains(is_unprintable);
+                is_exact.then_some(member).ok_or_else(|| format!("{text:?} is not a system name, such as {member}"))
+            }
+            (Members::All, _) => Err("it is NULL".to_owned()),
+        }
     }
 
     /// The record's length.

@@ -12,6 +12,7 @@ use crate::journal::JournalTime;
 #[serde(rename_all = "snake_case")]
 pub enum Doubt {
     NotLoaded,
+    Rejoined,
 
     Gap {
         before: u64,
@@ -132,6 +133,7 @@ impl fmt::Display for Doubt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NotLoaded => write!(f, "no load yet"),
+            Self::Rejoined => write!(f, "it has not been verified since the subscription rejoined"),
             Self::Gap { before } => write!(f, "entries may be missing before entry {before}"),
             Self::CycleAcrossGap { commit } => {
                 write!(f, "the cycle that commits at entry {commit} was open across a gap")

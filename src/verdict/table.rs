@@ -111,6 +111,10 @@ pub enum Event {
     Unmarked,
     LoadStarted,
     LoadAbandoned,
+    /// The subscription was promoted, and now starts again with no position.
+    Rejoined {
+        by_rrn: bool,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -221,6 +225,13 @@ impl TableState {
             Event::Unmarked => self.set_mark(None),
             Event::LoadStarted => self.loading = true,
             Event::LoadAbandoned => self.loading = false,
+            &Event::Rejoined { by_rrn } => {
+                let reason = "the subscription has rejoined, and the source's record numbers are no longer the replica's. \
+                              `mark`, copy and `load` it";
+                let stale = by_rrn.then(|| Stale { reason: reason.to_owned(), remedy: Remedy::Load });
+                let (doubt, created) = (Some(Doubt::Rejoined), self.created);
+                *self = Self { doubt, has_missed: true, stale, used: true, created, ..Self::default() };
+            }
         }
         if !self.holds_changes() {
             (self.gap, self.doubts_since_mark) = (None, 0);

@@ -18,6 +18,7 @@ pub use jobs::{Jobs, MappedCopy};
 pub use load::Loaded;
 pub use mark::Marking;
 pub use rows::Origin;
+pub(super) use rows::Rows;
 pub use verify::{Verified, VerifyOptions};
 
 use super::replay::{HeldBatches, abandon_copy};

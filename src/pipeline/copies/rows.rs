@@ -9,7 +9,6 @@ use crate::error::{Error, Result};
 use crate::journal::{Point, Position};
 use crate::reader::LastEntry;
 use crate::replica::{Chunk, Chunks};
-use crate::schema::row::cells;
 use crate::schema::{InvalidValue, TableMap};
 use crate::source::TableFile;
 use crate::source::live::{Host, LiveJournal, TableCopy};
@@ -22,7 +21,7 @@ pub enum Origin {
     Live { host: Host, journal: Arc<LiveJournal> },
 }
 
-pub(super) struct Rows<'a> {
+pub(in crate::pipeline) struct Rows<'a> {
     source: Source,
     pub count: u64,
     pub invalid_values: u64,
@@ -40,7 +39,7 @@ enum Source {
 }
 
 impl Origin {
-    pub(super) fn is_live(&self) -> bool {
+    pub fn is_live(&self) -> bool {
         matches!(self, Self::Live { .. })
     }
 
@@ -151,9 +150,7 @@ impl Gatherer {
         let Self { map, chunk, row, invalid_values } = self;
         chunk.push(map.fields.len(), row);
         for invalid in invalid_values.drain(..) {
-            let mut key = Vec::new();
-            map.key.iter().filter_map(|&field| cells(row).nth(field)).for_each(|cell| cell.write(&mut key));
-            let detail = format!("{}, in a loaded copy: {invalid}", map.describe_key(&key));
+            let detail = format!("{}, in a loaded copy: {invalid}", map.describe_key(&map.key_of(row)));
             chunk.faults.push(Fault { table: Some(map.source), sequence: 0, kind: FaultKind::InvalidValue, detail });
         }
         row.clear();

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::Write;
 use std::os::unix::fs::FileExt;
 
 use super::changes::{BeforeImages, Side};
@@ -12,6 +12,7 @@ use super::reverse::Reverser;
 use super::{plan, read_cycles};
 use crate::error::{Error, Result};
 use crate::journal::{Entry, EntryType, Packed, Position};
+use crate::pipeline::temporary::{no_room, temporary_file};
 use crate::reader::Outcome;
 use crate::schema::Maps;
 use crate::source::Extract;
@@ -65,7 +66,7 @@ fn gather(extracts: Vec<Extract>, ids: &[u64]) -> Result<(Vec<Cycle>, File)> {
     if ids.contains(&0) {
         return Err(Error::usage("cycle 0 stands for all work outside commitment control, and is no cycle to undo"));
     }
-    let (mut cycles, mut file) = (BTreeMap::new(), BufWriter::new(tempfile::tempfile().map_err(no_room)?));
+    let (mut cycles, mut file) = (BTreeMap::new(), temporary_file()?);
     let (mut packed, mut offset) = (Vec::new(), 0);
     let visit = |position, entry: &Entry, outcome: Outcome<'_>| {
         let cycle = cycles.entry(entry.cycle).or_insert_with(|| Cycle::new(position, entry));
@@ -128,8 +129,4 @@ impl Cycle {
             _ => "its commit is not in these files; add the extracts that follow".to_owned(),
         })
     }
-}
-
-fn no_room(error: io::Error) -> Error {
-    Error::usage(format!("cannot use a temporary file: {error}; set TMPDIR to a folder with room"))
 }

@@ -83,7 +83,8 @@ impl Plan {
         let (mut numberings, mut parts) = (Numberings::of(&history), Vec::new());
         for (extract, survey) in by_time {
             let mut before = None;
-            for (index, segment) in survey.segments.iter().enumerate() {
+            let is_new = |segment: &Segment| !history.has_forgotten(segment.span.last, segment.last_time);
+            for (index, segment) in survey.segments.iter().enumerate().filter(|(_, segment)| is_new(segment)) {
                 let numbering = numberings.place(segment, before);
                 before = Some((numbering, segment));
                 let tables: BTreeSet<_> = segment.tables.keys().copied().filter(&is_mapped).collect();
@@ -146,6 +147,7 @@ impl Plan {
 
     /// Refuses evidence of missing entries, and returns the gaps that are let pass.
     pub fn check(&self, rules: Rules, reader: &Reader, merge: impl FnOnce() -> Merge) -> Result<Vec<Gap>> {
+        self.check_after_rejoin()?;
         self.check_one_journal()?;
         let mut evidence = self.missing_receivers();
         if !rules.no_commit_entries {
@@ -166,6 +168,19 @@ impl Plan {
         evidence.append(&mut holes);
         evidence.sort_by_key(|gap| gap.at);
         Ok(evidence)
+    }
+
+    /// An extract that lies wholly before a `rejoin` is a repeat. One that starts there would undo newer rows.
+    fn check_after_rejoin(&self) -> Result<()> {
+        let is_old = |part: &&Part| self.history.has_forgotten(part.segment().span.first, part.segment().first_time);
+        self.parts.iter().find(is_old).map_or(Ok(()), |part| {
+            Err(Error::refused(format!(
+                "{}: it starts at entry {}, which was applied before the failover, so it would overwrite newer rows. \
+                 Extract from the first entry after the failback",
+                part.name(),
+                part.first().sequence
+            )))
+        })
     }
 
     /// Refuses an entry at or before the position, unless it was provably applied or does not matter.

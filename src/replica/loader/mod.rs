@@ -22,7 +22,7 @@ use super::tables::{self, views};
 use crate::schema::{Field, TableMap, TargetTable};
 use crate::transformer::{Batch, HighWaterMark};
 
-const STAGED: &str = "pg_temp.jrnsync_copy";
+pub(super) const STAGED: &str = "pg_temp.jrnsync_copy";
 
 /// A copy that is in the replica.
 pub struct Loader {

@@ -12,17 +12,15 @@ pub(super) fn rules(table: &Table) -> Vec<Rule> {
     let fields = table.map.fields.iter().filter(|field| table.map.promote_with.defaults && !field.identity);
     let rule = |field: &Field| {
         let default = field.default.as_deref().map(literal).or_else(|| current(&table.map, field))?;
+        let alter = format!("ALTER TABLE {} ALTER {}", table.sql_name(), identifier(&field.name));
         let state = table.column(field).map(|column| match &column.default {
             Some(own) if is_default_of(field, own) => State::InForce,
             Some(own) => State::LeftOut(format!("the column has a default of its own, {own}")),
             None if column.sequence.is_some() => State::LeftOut("the column has a generator of its own".to_owned()),
-            None => State::Pending(format!(
-                "ALTER TABLE {} ALTER {} SET DEFAULT {default};",
-                table.sql_name(),
-                identifier(&field.name)
-            )),
+            None => State::Pending(format!("{alter} SET DEFAULT {default};")),
         });
-        Some(table.rule(Kind::Default, &field.name, format!("DEFAULT {}", default.trim_start()), state))
+        let rule = table.rule(Kind::Default, &field.name, format!("DEFAULT {}", default.trim_start()), state);
+        Some(rule.removed_by(format!("{alter} DROP DEFAULT;")))
     };
     fields.filter_map(rule).collect()
 }

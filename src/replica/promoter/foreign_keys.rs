@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tokio_postgres::types::Type;
 
+use super::removal::ADDED;
 use super::rule::{Kind, Names, Rule, State};
 use super::table::Table;
 use crate::name::ObjectName;
 use crate::replica::failure::Failure;
 use crate::replica::sql::{self, identifier, list};
 use crate::replica::subscription::{Stored, Subscription};
-use crate::schema::{ForeignKey, ReferentialRule, TableMap};
+use crate::schema::{ForeignKey, ReferentialRule};
 
 /// The first that can set only some columns to NULL.
 const POSTGRESQL_15: u32 = 150_000;
@@ -100,7 +101,7 @@ struct Link<'a> {
 
 impl<'a> Link<'a> {
     fn new(child: &'a Table, key: &'a ForeignKey, parent: &'a Table) -> Result<Self, State> {
-        let parent_key = parent_key(key, &parent.map).map_err(State::LeftOut)?;
+        let parent_key = key.parent_fields(&parent.map).map_err(State::LeftOut)?;
         let (columns, parent_columns) = (child.columns(&key.fields)?, parent.columns(&parent_key)?);
         for (place, (column, parent_column)) in columns.into_iter().zip(parent_columns).enumerate() {
             let (field, parent_field) = (&child.map.fields[key.fields[place]], &parent.map.fields[parent_key[place]]);
@@ -179,6 +180,10 @@ impl<'a> Link<'a> {
             State::Pending(_) if !parent.found.may_refer => {
                 Err(State::Blocked(format!("this role lacks REFERENCES on {}", parent.name())))
             }
+            State::Pending(add) => {
+                let (name, table) = (identifier(name), child.sql_name());
+                Ok(State::Pending(format!("{add} COMMENT ON CONSTRAINT {name} ON {table} IS '{ADDED}';")))
+            }
             state => Ok(state),
         }
     }
@@ -197,21 +202,5 @@ impl<'a> Link<'a> {
             self.parent.sql_name(),
             list(equal, " AND ")
         )
-    }
-}
-
-fn parent_key(key: &ForeignKey, parent: &TableMap) -> Result<Vec<usize>, String> {
-    let position = |name: &String| {
-        let mut fields = parent.fields.iter();
-        let found = fields.position(|field| field.column.is_some() && parent.source_name(field) == name.to_uppercase());
-        found.ok_or_else(|| format!("the map of its parent {} replicates no column {name}", parent.source))
-    };
-    let fields = match key.parent_key.as_slice() {
-        [] => parent.key.iter().copied().filter(|&field| parent.fields[field].column.is_some()).collect(),
-        names => names.iter().map(position).collect::<Result<Vec<_>, _>>()?,
-    };
-    match fields.len() == key.fields.len() {
-        true => Ok(fields),
-        false => Err(format!("it has no `parent_key`, and the `key` of {} has not as many columns", parent.source)),
     }
 }

@@ -1,4 +1,4 @@
-//! Ends a subscription for good, and makes its tables fit for applications: generators, defaults and constraints.
+//! Ends a subscription's applying, and makes its tables fit for applications: generators, defaults and constraints.
 //!
 //! Nothing here may read or rewrite a whole table, so that a failover takes as long for large tables as for small ones.
 
@@ -8,6 +8,7 @@ mod enforcing;
 mod foreign_keys;
 mod generators;
 mod old_rows;
+mod removal;
 mod rule;
 mod table;
 mod unique;
@@ -43,13 +44,19 @@ impl Promoter {
         let (parents, mut rules) = (Parents::find(&self.subscription, &tables).await?, Vec::new());
         for table in &tables {
             rules.extend(generators::rules(table, &marks, was_promoted));
-            rules.extend(defaults::rules(table));
             let names = &mut Names::default();
-            rules.extend(checks::rules(table, names));
-            rules.extend(unique::rules(table, self.subscription.name(), names));
+            rules.extend(self.rules_within(table, names));
             rules.extend(foreign_keys::rules(table, &parents, names));
         }
         Ok(rules)
+    }
+
+    /// Those that need nothing but the table and its map.
+    fn rules_within(&self, table: &Table, names: &mut Names) -> Vec<Rule> {
+        let mut rules = defaults::rules(table);
+        rules.extend(checks::rules(table, names));
+        rules.extend(unique::rules(table, self.subscription.name(), names));
+        rules
     }
 
     /// Leaves each pending rule in force, or blocked with its cause.

@@ -21,6 +21,8 @@ pub struct Rule {
     pub(super) breach: Option<Breach>,
     /// It binds already: its statements would only move a generator forward, or remove a stand-in.
     pub(super) is_in_place: bool,
+    /// The statements that remove what promotion has added for it, if the table has that.
+    pub(super) removal: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -66,6 +68,27 @@ pub(super) struct Breach {
 }
 
 impl Rule {
+    pub(super) fn new(table: TargetTable, kind: Kind, name: &str, definition: String, state: State) -> Self {
+        let (old_rows, validation, breach, is_in_place, removal) = Default::default();
+        Self {
+            table,
+            kind,
+            name: name.to_owned(),
+            definition,
+            state,
+            old_rows,
+            validation,
+            breach,
+            is_in_place,
+            removal,
+        }
+    }
+
+    /// `removal` serves if the rule is in force.
+    pub(super) fn removed_by(self, removal: String) -> Self {
+        Self { removal: matches!(self.state, State::InForce).then_some(removal), ..self }
+    }
+
     /// The query that lists the rows that break it.
     pub fn breaking_rows(&self) -> Option<String> {
         self.breach.as_ref().map(|Breach { from, condition, .. }| format!("SELECT * FROM {from} WHERE {condition}"))

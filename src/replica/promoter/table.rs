@@ -188,18 +188,7 @@ impl Table {
             }
             state => state,
         };
-        let (table, name) = (self.name().clone(), name.to_owned());
-        Rule {
-            table,
-            kind,
-            name,
-            definition,
-            state,
-            old_rows: None,
-            validation: None,
-            breach: None,
-            is_in_place: false,
-        }
+        Rule::new(self.name().clone(), kind, name, definition, state)
     }
 
     /// `kind` is the catalog's letter for it, and `first` are statements that it needs.

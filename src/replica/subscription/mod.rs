@@ -14,6 +14,7 @@ mod locks;
 mod receivers;
 mod records;
 mod registry;
+mod rejoining;
 mod retiring;
 mod status;
 mod stored;
@@ -296,6 +297,6 @@ async fn pass_fence(client: &Client, subscription: &str, version: i64) -> Result
 pub fn promoted(subscription: &str, at: jiff::Timestamp) -> Error {
     Error::halted(format!(
         "subscription {subscription:?} was promoted at {at:.0}, so nothing more is applied to it. To replicate again, \
-         start with a new database"
+         `jrnsync failback` and then `jrnsync rejoin`"
     ))
 }

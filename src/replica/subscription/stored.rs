@@ -12,7 +12,7 @@ use tokio_postgres::types::{ToSql, Type};
 use super::library::{Library, Listing};
 use crate::error::Result;
 use crate::name::{Name, ObjectName};
-use crate::reader::{AppliedRange, History, LastEntry, OpenCycle, ReaderState};
+use crate::reader::{AppliedRange, History, LastEntry, OpenCycle, ReaderState, Span};
 use crate::replica::catalog::{ReplicaTable, Storage};
 use crate::replica::failure::Failure;
 use crate::schema::{TableMap, TargetTable};
@@ -37,6 +37,7 @@ pub struct Stored {
     pub feed: Option<FeedSettings>,
     pub library: Option<Library>,
     ranges: Vec<AppliedRange>,
+    forgotten: Option<Arc<[Span]>>,
     /// Oldest first.
     pub open_cycles: Vec<OpenCycle>,
     pub tables: BTreeMap<ObjectName, StoredTable>,
@@ -108,6 +109,7 @@ impl Stored {
             last_entry: self.last_entry,
             ranges: self.ranges.clone(),
             has_cycle_starts: self.has_cycle_starts,
+            forgotten: self.forgotten.clone().unwrap_or_default(),
             ..History::default()
         }
     }

@@ -1,6 +1,7 @@
 //! Code pages: the bytes of a CCSID as UTF-8 that PostgreSQL can store.
 
 mod tables;
+mod writing;
 
 use std::fmt;
 
@@ -156,8 +157,7 @@ impl CodePage {
     /// `None` unless each character has a single byte.
     pub fn encode(self, text: &str) -> Option<Vec<u8>> {
         let page = self.single_bytes()?;
-        let byte = |unit| (0..=u8::MAX).find(|&byte| unit != UNMAPPED && page.units[usize::from(byte)] == unit);
-        text.encode_utf16().map(byte).collect()
+        text.chars().map(|letter| page.byte(letter)).collect()
     }
 
     /// Appends the text as UTF-8. After an error, which gives the cause, `out` may hold a part of it.

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::section::{MapError, Parsed, Section, Setting};
 use crate::schema::code_page::CodePage;
-use crate::schema::datetime::{DateFormat, TimeFormat};
+use crate::schema::datetime::{COLON, DateFormat, POINT, TimeFormat};
 use crate::schema::decimal::{MAX_DIGITS, Precision};
 use crate::schema::encoding::{Encoding, Slot, integer_digits};
 use crate::schema::lob::{self, DESCRIPTOR_BYTES, LobKind};
@@ -106,6 +106,12 @@ pub(super) fn encoding(column: &Section, table_ccsid: Option<Setting>, offset: u
         }
     }
     Ok(encoding)
+}
+
+/// In EBCDIC, between the parts of a time.
+pub(super) fn time_separator(column: &Section) -> u8 {
+    let has_points = |format: Setting| format.choice(&[("iso", ()), ("eur", ())]).is_ok();
+    if column.get("format").is_none_or(has_points) { POINT } else { COLON }
 }
 
 /// `None` for bytes that are not text.

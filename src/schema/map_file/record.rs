@@ -90,6 +90,7 @@ impl Record {
             place: offset..offset + encoding.width(),
             on_invalid: section.get("invalid").map_or(Ok(OnInvalid::Null), |policy| policy.choice(&POLICIES))?,
             in_key: false,
+            separator: column_type::time_separator(section),
         };
         if self.positions.by_name.insert(name.to_uppercase(), (!column.skip).then_some(self.fields.len())).is_some() {
             return Err(section.mistake("it is listed twice: remove or rename one"));

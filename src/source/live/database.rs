@@ -38,8 +38,20 @@ impl Connection {
         if is_unanswered { Ok(SignOn::Unanswered(error)) } else { Err(error) }
     }
 
-    pub async fn execute(&mut self, sql: &str) -> Result<()> {
+    pub async fn execute(&mut self, sql: &str) -> Result<u64> {
         within(self.timeout, self.inner.execute(sql)).await?.map_err(error)
+    }
+
+    pub async fn begin(&mut self) -> Result<()> {
+        within(self.timeout, self.inner.begin()).await?.map_err(error)
+    }
+
+    pub async fn commit(&mut self) -> Result<()> {
+        within(self.timeout, self.inner.commit()).await?.map_err(error)
+    }
+
+    pub async fn roll_back(&mut self) -> Result<()> {
+        within(self.timeout, self.inner.roll_back()).await?.map_err(error)
     }
 
     pub async fn open(&mut self, sql: &str) -> Result<Vec<Heading>> {

@@ -21,6 +21,8 @@ pub(super) fn sql_error(state: Option<&str>, text: &str) -> Error {
         Some(state) if state.starts_with("42") || state.starts_with("38") => Error::halted(format!(
             "{text} (SQLSTATE {state}). Check that the object exists and that the user has authority to it"
         )),
+        // A constraint, which no second try satisfies.
+        Some(state) if state.starts_with("23") => Error::halted(format!("{text} (SQLSTATE {state})")),
         Some(state) => Error::unreachable(format!("{text} (SQLSTATE {state})")),
         None => Error::unreachable(text),
     }

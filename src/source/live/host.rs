@@ -158,11 +158,11 @@ impl Host {
         message.replace(name, "HOST").replace(&system, "HOST").replace(&login.user.to_string(), "PROFILE")
     }
 
-    fn blame(&self, error: Error) -> Error {
+    pub(super) fn blame(&self, error: Error) -> Error {
         error.at(format_args!("IBM i {}", self.0.login.place()))
     }
 
-    async fn connection(&self) -> Result<Job> {
+    pub(super) async fn connection(&self) -> Result<Job> {
         let Shared { login, tls, signing_on, refusal } = &*self.0;
         let mut sign_ons = signing_on.lock().await;
         if let Some(refusal) = refusal.get() {

@@ -25,6 +25,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod tls;
+mod transaction;
 mod transport;
 
 pub use chain::Receiver;

@@ -55,7 +55,7 @@ impl Job {
     /// Runs a statement that gives no rows, outside commitment control.
     pub async fn execute(&mut self, sql: &str) -> Result<()> {
         match self {
-            Self::Database(connection) => connection.execute(sql).await,
+            Self::Database(connection) => connection.execute(sql).await.map(drop),
             Self::Mapepire(connection) => connection.execute(sql).await,
         }
     }

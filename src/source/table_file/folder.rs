@@ -30,8 +30,8 @@ pub fn files_of_tables(folder: &Path, maps: &Maps) -> Result<BTreeMap<ObjectName
     let mut files = BTreeMap::new();
     for path in paths.into_iter().filter(|path| path.is_file()) {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        // Hidden files and maps may lie among the copies.
-        if name.starts_with('.') || name.ends_with(".toml") {
+        // Hidden files, maps and the CL of an export may lie among the copies.
+        if name.starts_with('.') || name.ends_with(".toml") || name.ends_with(".clle") {
             continue;
         }
         let name = name.strip_suffix(".gz").unwrap_or(&name);

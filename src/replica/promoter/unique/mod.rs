@@ -36,11 +36,13 @@ fn rule(table: &Table, index: &Index, subscription: &str, taken: &mut Names) -> 
         None => object_name(&[&name, "uidx"]),
     };
     let trigger = Trigger { function: object_name(&[&table.map.source.to_string(), &name, subscription]), name, key };
-    if table.found.unique_indexes.contains_key(&real_index) || trigger.key.is_implied() {
-        return Rule {
-            is_in_place: true,
-            ..table.rule(Kind::Unique, &trigger.name, definition, Ok(trigger.removal()))
-        };
+    let has_index = table.found.unique_indexes.contains_key(&real_index);
+    let drop_index =
+        has_index.then(|| format!("DROP INDEX {}.{};", identifier(&table.name().schema), identifier(&real_index)));
+    let removal = trigger.removal().into_iter().chain(drop_index).reduce(|first, second| first + &second);
+    if has_index || trigger.key.is_implied() {
+        let state = trigger.removal().map_or(State::InForce, State::Pending);
+        return Rule { is_in_place: true, removal, ..table.rule(Kind::Unique, &trigger.name, definition, Ok(state)) };
     }
     let validation = format!(
         "CREATE UNIQUE INDEX {}{} ON {} {}{selected}",
@@ -49,7 +51,7 @@ fn rule(table: &Table, index: &Index, subscription: &str, taken: &mut Names) -> 
         table.sql_name(),
         trigger.key.indexed()
     );
-    let rule = table.rule(Kind::Unique, &trigger.name, definition, Ok(trigger.installation()));
+    let rule = Rule { removal, ..table.rule(Kind::Unique, &trigger.name, definition, Ok(trigger.installation())) };
     rule.broken_by(table.breach(trigger.key.duplicates(), "true".to_owned()), validation)
 }
 
@@ -128,14 +130,11 @@ impl Trigger<'_> {
         ))
     }
 
-    fn removal(&self) -> State {
-        match self.names().iter().any(|name| self.key.table.found.triggers.contains_key(name)) {
-            true => State::Pending(format!(
-                "DROP FUNCTION IF EXISTS {} CASCADE; DELETE FROM jrnsync.unique_keys WHERE rule = {};",
-                self.function(),
-                literal(&self.function)
-            )),
-            false => State::InForce,
-        }
+    /// `None` if the table does not have it.
+    fn removal(&self) -> Option<String> {
+        self.names().iter().any(|name| self.key.table.found.triggers.contains_key(name)).then(|| {
+            let (function, rule) = (self.function(), literal(&self.function));
+            format!("DROP FUNCTION IF EXISTS {function} CASCADE; DELETE FROM jrnsync.unique_keys WHERE rule = {rule};")
+        })
     }
 }

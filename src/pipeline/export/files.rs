@@ -1,0 +1,134 @@
+//! The files of an export. Each gets its name only once its table is whole.
+
+use std::collections::HashSet;
+use std::fs::{self, Permissions};
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use tempfile::{NamedTempFile, TempPath};
+
+use crate::db2::loading::Upload;
+use crate::error::{Error, Result};
+use crate::name::{Name, is_unprintable};
+use crate::schema::{Members, TableMap};
+
+pub struct Folder {
+    path: PathBuf,
+    /// System names may hold points, so two tables could claim one file.
+    taken: HashSet<String>,
+}
+
+/// Those of one table. Its rows must come member by member.
+pub struct Files<'a> {
+    folder: &'a mut Folder,
+    map: &'a TableMap,
+    stem: String,
+    ending: &'static str,
+    /// A file with a header has the rows of all members.
+    header: Option<String>,
+    open: Option<(Upload, BufWriter<NamedTempFile>)>,
+    closed: Vec<(Upload, TempPath)>,
+}
+
+impl Folder {
+    pub fn create(path: &Path) -> Result<Self> {
+        let folder = Self { path: path.to_owned(), taken: HashSet::new() };
+        fs::create_dir_all(path).map_err(|error| folder.error(&error))?;
+        Ok(folder)
+    }
+
+    pub fn files<'a>(
+        &'a mut self,
+        map: &'a TableMap,
+        has_namesake: bool,
+        ending: &'static str,
+        header: Option<String>,
+    ) -> Files<'a> {
+        let (library, name) = (part(map.source.library), part(map.source.name));
+        let stem = format!("{library}.{name}{}", if has_namesake { ".DTAARA" } else { "" });
+        Files { folder: self, map, stem, ending, header, open: None, closed: Vec::new() }
+    }
+
+    fn temporary(&self) -> io::Result<NamedTempFile> {
+        tempfile::Builder::new().prefix(".jrnsync-").permissions(Permissions::from_mode(0o666)).tempfile_in(&self.path)
+    }
+
+    fn error(&self, error: &io::Error) -> Error {
+        Error::usage(format!("cannot write to {}: {error}. Give --out a folder with room", self.path.display()))
+    }
+}
+
+fn part(name: Name) -> String {
+    name.to_string().replace('"', "").replace(|letter| letter == '/' || is_unprintable(letter), "_")
+}
+
+impl Files<'_> {
+    pub fn add(&mut self, member: Name, row: &[u8]) -> Result<()> {
+        self.try_add(member, row).map_err(|error| self.folder.error(&error))
+    }
+
+    fn try_add(&mut self, member: Name, row: &[u8]) -> io::Result<()> {
+        if self.open.as_ref().is_none_or(|(upload, _)| self.is_one_a_member() && upload.member != member) {
+            self.start(member)?;
+        }
+        let Some((upload, file)) = &mut self.open else { return Ok(()) };
+        upload.rows += 1;
+        file.write_all(row)
+    }
+
+    fn is_one_a_member(&self) -> bool {
+        self.header.is_none() && self.map.members == Members::All
+    }
+
+    fn start(&mut self, member: Name) -> io::Result<()> {
+        self.close()?;
+        let Self { stem, ending, .. } = &*self;
+        let name = match self.is_one_a_member() {
+            true => format!("{stem}.{}.{ending}", part(member)),
+            false => format!("{stem}.{ending}"),
+        };
+        let mut file = BufWriter::with_capacity(256 << 10, self.folder.temporary()?);
+        file.write_all(self.header.as_deref().unwrap_or_default().as_bytes())?;
+        self.open = Some((Upload { name, member, rows: 0 }, file));
+        Ok(())
+    }
+
+    fn close(&mut self) -> io::Result<()> {
+        if let Some((upload, file)) = self.open.take() {
+            let file = file.into_inner()?;
+            file.as_file().sync_data()?;
+            self.closed.push((upload, file.into_temp_path()));
+        }
+        Ok(())
+    }
+
+    /// Gives the files their names.
+    pub fn keep(&mut self) -> Result<Vec<Upload>> {
+        let closed = match self.open {
+            None if !self.is_one_a_member() => self.start(self.map.member_of(&[]).unwrap_or_default()),
+            _ => Ok(()),
+        };
+        closed.and_then(|()| self.close()).map_err(|error| self.folder.error(&error))?;
+        let Self { folder, closed, .. } = self;
+        if let Some((upload, _)) = closed.iter().find(|(upload, _)| !folder.taken.insert(upload.name.clone())) {
+            let cause = format!("another table has the file {} too. Export this one to another folder", upload.name);
+            return Err(Error::usage(cause));
+        }
+        let keep = |(upload, file): (Upload, TempPath)| {
+            file.persist(folder.path.join(&upload.name)).map(|()| upload).map_err(|error| folder.error(&error.error))
+        };
+        closed.drain(..).map(keep).collect()
+    }
+
+    /// With none, removes that of an earlier export, which would load an older file.
+    pub fn keep_program(&self, source: Option<&str>) -> Result<()> {
+        let path = self.folder.path.join(format!("{}.clle", self.stem));
+        let kept = match source {
+            Some(source) => fs::write(path, source),
+            None if path.exists() => fs::remove_file(path),
+            None => Ok(()),
+        };
+        kept.map_err(|error| self.folder.error(&error))
+    }
+}

@@ -1,0 +1,261 @@
+//! Puts changes in an order that the source's keys and foreign keys accept, since Db2 defers no constraint.
+//!
+//! The usual order removes rows from children to parents, and then writes them from parents to children. A change that
+//! would come too early there waits, and only what can cause such a wait is held in memory. Changes that wait for each
+//! other become one statement, or one of them is made in two steps with a NULL in between.
+
+use std::ops::Range;
+
+use hashbrown::HashMap;
+
+use super::Compared;
+use super::changes::{Change, Changes};
+use super::constraints::{Condition, Constraints, Effects, with_nulls};
+use crate::error::{Error, Result};
+
+/// The rows that one statement may swap keys among.
+const MOST_SWAPPED: usize = 1000;
+const NAMED: usize = 5;
+
+/// A statement that waits.
+struct Waiting {
+    /// Of its changes.
+    offsets: Vec<u64>,
+    awaits: Condition,
+}
+
+struct Scheduler<'a, W> {
+    tables: &'a [Compared],
+    constraints: &'a Constraints,
+    changes: &'a mut Changes,
+    write: W,
+    /// How many statements are still to do their part for each condition.
+    unmet: HashMap<Condition, u32>,
+    /// By their ids, which are never used again.
+    waiting: HashMap<usize, Waiting>,
+    next_id: usize,
+    waiters: HashMap<Condition, Vec<usize>>,
+    /// Those that have waited, and will do their part for a condition.
+    givers: HashMap<Condition, Vec<usize>>,
+    woken: Vec<usize>,
+}
+
+/// `write` gets the changes of one statement at a time.
+pub fn put_in_order(
+    tables: &[Compared],
+    constraints: &Constraints,
+    changes: &mut Changes,
+    write: impl FnMut(&[Change]) -> Result<()>,
+) -> Result<()> {
+    let (unmet, waiting, next_id, waiters, givers, woken) = Default::default();
+    let mut scheduler =
+        Scheduler { tables, constraints, changes, write, unmet, waiting, next_id, waiters, givers, woken };
+    let order = constraints.parents_first.iter();
+    let removals = order.clone().rev().map(|&table| (table, &tables[table].removals));
+    let usual: Vec<_> = removals.chain(order.map(|&table| (table, &tables[table].writes))).collect();
+    for (_, range) in usual.iter().filter(|(table, _)| constraints.bind(*table)) {
+        scheduler.each(range, |scheduler, _, _, effects| {
+            scheduler.expect(&effects.gives_late);
+            Ok(())
+        })?;
+    }
+    for (_, range) in usual {
+        scheduler.each(range, Scheduler::take)?;
+    }
+    scheduler.break_cycles()
+}
+
+impl<W: FnMut(&[Change]) -> Result<()>> Scheduler<'_, W> {
+    fn each(
+        &mut self,
+        range: &Range<u64>,
+        take: impl Fn(&mut Self, u64, &[Change], Effects) -> Result<()>,
+    ) -> Result<()> {
+        let mut offset = range.start;
+        while offset < range.end {
+            let (change, next) = self.changes.read(offset)?;
+            let statement = [change];
+            take(self, offset, &statement, self.constraints.effects(&statement))?;
+            offset = next;
+        }
+        Ok(())
+    }
+
+    /// Takes the next change in the usual order.
+    fn take(&mut self, offset: u64, statement: &[Change], effects: Effects) -> Result<()> {
+        match self.obstacle(&effects) {
+            None => (self.write)(statement)?,
+            Some(awaits) => self.hold(vec![offset], awaits, &effects),
+        }
+        self.give(&effects.gives_late);
+        self.write_woken()
+    }
+
+    fn obstacle(&self, effects: &Effects) -> Option<Condition> {
+        effects.needs.iter().copied().find(|need| self.unmet.contains_key(need))
+    }
+
+    fn expect(&mut self, conditions: &[Condition]) {
+        conditions.iter().for_each(|&condition| *self.unmet.entry(condition).or_default() += 1);
+    }
+
+    fn give(&mut self, conditions: &[Condition]) {
+        for condition in conditions {
+            match self.unmet.get_mut(condition) {
+                Some(count @ 2..) => *count -= 1,
+                _ => {
+                    self.unmet.remove(condition);
+                    self.givers.remove(condition);
+                    self.woken.extend(self.waiters.remove(condition).into_iter().flatten().rev());
+                }
+            }
+        }
+    }
+
+    fn hold(&mut self, offsets: Vec<u64>, awaits: Condition, effects: &Effects) {
+        let id = self.next_id;
+        self.next_id += 1;
+        self.expect(&effects.gives);
+        effects.gives.iter().for_each(|&condition| self.givers.entry(condition).or_default().push(id));
+        self.waiters.entry(awaits).or_default().push(id);
+        self.waiting.insert(id, Waiting { offsets, awaits });
+    }
+
+    fn read(&mut self, id: usize) -> Result<Vec<Change>> {
+        let offsets = self.waiting.get(&id).map_or(&[][..], |waiting| &waiting.offsets);
+        offsets.iter().map(|&offset| Ok(self.changes.read(offset)?.0)).collect()
+    }
+
+    fn write_woken(&mut self) -> Result<()> {
+        while let Some(id) = self.woken.pop() {
+            let statement = self.read(id)?;
+            let effects = self.constraints.effects(&statement);
+            match (self.obstacle(&effects), self.waiting.get_mut(&id)) {
+                (_, None) => {}
+                (Some(awaits), Some(waiting)) => {
+                    waiting.awaits = awaits;
+                    self.waiters.entry(awaits).or_default().push(id);
+                }
+                (None, Some(_)) => {
+                    self.waiting.remove(&id);
+                    (self.write)(&statement)?;
+                    self.give(&effects.gives);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Whatever still waits leads to a cycle, which is found by following each statement to one that it waits for.
+    fn break_cycles(&mut self) -> Result<()> {
+        let (mut path, mut places, mut start) = (Vec::new(), HashMap::new(), 0);
+        while !self.waiting.is_empty() {
+            let next = match path.last().map(|last| (last, self.waiting.get(last))) {
+                None => {
+                    start = (start..self.next_id).find(|id| self.waiting.contains_key(id)).unwrap_or(start);
+                    start
+                }
+                Some((last, None)) => {
+                    places.remove(last);
+                    path.pop();
+                    continue;
+                }
+                Some((&last, Some(&Waiting { awaits, .. }))) => {
+                    self.giver(awaits).ok_or_else(|| self.refusal(&[last]))?
+                }
+            };
+            let Some(&place) = places.get(&next) else {
+                places.insert(next, path.len());
+                path.push(next);
+                continue;
+            };
+            let cycle = path.split_off(place);
+            cycle.iter().for_each(|id| _ = places.remove(id));
+            if !self.swap(&cycle)? && !self.split(&cycle)? {
+                return Err(self.refusal(&cycle));
+            }
+            self.write_woken()?;
+        }
+        Ok(())
+    }
+
+    fn giver(&mut self, condition: Condition) -> Option<usize> {
+        let givers = self.givers.get_mut(&condition)?;
+        while givers.pop_if(|id| !self.waiting.contains_key(id)).is_some() {}
+        givers.last().copied()
+    }
+
+    /// Makes one statement of the cycle, if it updates rows of one member.
+    fn swap(&mut self, cycle: &[usize]) -> Result<bool> {
+        let offsets: Vec<_> = cycle.iter().flat_map(|id| &self.waiting[id].offsets).copied().collect();
+        if offsets.len() > MOST_SWAPPED {
+            return Ok(false);
+        }
+        let rows = cycle.iter().map(|&id| self.read(id)).collect::<Result<Vec<_>>>()?.concat();
+        let member = |change: &Change| (change.table, self.tables[change.table].map.member_of(change.row()));
+        if !rows.iter().all(|change| change.update().is_some() && member(change) == member(&rows[0])) {
+            return Ok(false);
+        }
+        self.replace(cycle, offsets, &rows).map(|()| true)
+    }
+
+    /// Lets one row of the cycle go ahead with NULL in a foreign key, for the sake of the statement before it.
+    fn split(&mut self, cycle: &[usize]) -> Result<bool> {
+        for (before, &id) in cycle.iter().cycle().skip(cycle.len() - 1).zip(cycle) {
+            let Ok([Change { table, old, new }]) = <[_; 1]>::try_from(self.read(id)?) else { continue };
+            let (wanted, map) = (self.waiting[before].awaits, &self.tables[table].map);
+            let between = match (&old, &new) {
+                (Some(old), _) => self.constraints.without_parents(table, old, |key| Condition::NoChild(key) == wanted),
+                (None, new) => {
+                    let is_missing = |key| self.unmet.contains_key(&Condition::HasParent(key));
+                    let row = new.as_ref().and_then(|new| self.constraints.without_parents(table, new, is_missing));
+                    // A new row's record number is not known.
+                    let rrn = map.key.last().copied().filter(|_| map.by_rrn());
+                    row.map(|row| with_nulls(&row, rrn.as_slice()))
+                }
+            };
+            let first = [Change { table, old, new: between.clone() }];
+            if between.is_none() || self.obstacle(&self.constraints.effects(&first)).is_some() {
+                continue;
+            }
+            (self.write)(&first)?;
+            let second = Change { table, old: between, new };
+            let offset = self.changes.push(&second)?;
+            return self.replace(&[id], vec![offset], &[second]).map(|()| true);
+        }
+        Ok(false)
+    }
+
+    /// Puts one statement in the place of some that wait.
+    fn replace(&mut self, ids: &[usize], offsets: Vec<u64>, statement: &[Change]) -> Result<()> {
+        let effects = self.constraints.effects(statement);
+        // It is tried once the others are gone, so what it is said to await does not matter.
+        self.woken.push(self.next_id);
+        self.hold(offsets, Condition::Free(0), &effects);
+        self.waiters.remove(&Condition::Free(0));
+        for &id in ids {
+            let replaced = self.read(id)?;
+            self.waiting.remove(&id);
+            self.give(&self.constraints.effects(&replaced).gives);
+        }
+        Ok(())
+    }
+
+    fn refusal(&mut self, cycle: &[usize]) -> Error {
+        let tables = self.tables;
+        let name = |change: Change| {
+            let map = &tables[change.table].map;
+            format!("{}, row {}", map.source, map.describe_key(&map.key_of(change.row())))
+        };
+        let rows: Vec<_> =
+            cycle.iter().flat_map(|&id| self.read(id).unwrap_or_default()).take(NAMED).map(name).collect();
+        Error::refused(format!(
+            "no order of statements satisfies the keys and foreign keys of the maps, since {} changes wait for each \
+             other: {}{}. Change one of these rows at the source by hand, so that it gives up its key or its parent, \
+             and copy again. Or take the constraint off the source for the time (CHGPFCST, RMVPFCST) and out of its map",
+            cycle.len(),
+            rows.join("; "),
+            if cycle.len() > NAMED { "; and others" } else { "" }
+        ))
+    }
+}

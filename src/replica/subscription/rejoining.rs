@@ -1,0 +1,38 @@
+//! Takes a promoted subscription back to where a new one starts: with no position.
+
+use std::time::Duration;
+
+use serde_json::json;
+use tokio_postgres::types::Type;
+
+use super::{Holders, Stored, Subscription};
+use crate::replica::failure::Failure;
+
+/// All that is about places in the journal that it had.
+const TABLES: [&str; 6] = ["stretches", "open_cycles", "open_entries", "kept", "receivers", "unmapped"];
+
+const REJOIN: &str = "
+UPDATE jrnsync.subscriptions SET forgotten = $2, head = NULL, has_cycle_starts = false, loose = NULL, backlog = NULL,
+  halts = NULL, applied_at = NULL, promoted_at = NULL
+WHERE name = $1";
+
+impl Subscription {
+    /// Keeps writers out until the connection ends. False if one is there, or a `sync` that waits to become one.
+    pub async fn exclude_writers(&mut self) -> Result<bool, Failure> {
+        Ok(self.become_writer(Duration::from_secs(1)).await? && !Holders::read(&self.client, &self.name).await?.sync)
+    }
+
+    /// Commits the open transaction, which must hold the fence and have read `stored`.
+    pub async fn rejoin(&mut self, stored: &Stored) -> Result<(), Failure> {
+        let (name, forgotten) = ((&self.name as _, Type::TEXT), json!(stored.history().forget()));
+        for table in TABLES {
+            let sql = format!("DELETE FROM jrnsync.{table} WHERE subscription = $1");
+            self.client.execute_typed(&sql, std::slice::from_ref(&name)).await?;
+        }
+        // Applications have written numbers that no mark has seen, so the next run measures the tables.
+        let uncover = "UPDATE jrnsync.high_water_marks SET covers = NULL WHERE subscription = $1";
+        self.client.execute_typed(uncover, std::slice::from_ref(&name)).await?;
+        self.client.execute_typed(REJOIN, &[name, (&forgotten, Type::JSONB)]).await?;
+        self.commit().await
+    }
+}
