@@ -18,6 +18,7 @@ mod schemas;
 mod stand_in;
 mod usage;
 mod watching;
+mod way_back;
 mod workloads;
 
 use std::process::ExitCode;
@@ -67,6 +68,7 @@ fn main() -> Result<ExitCode> {
         before_images::CASES,
         library::CASES,
         live::CASES,
+        way_back::CASES,
     ]
     .concat();
     cases.retain(|(name, _)| is_wanted(name));

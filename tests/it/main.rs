@@ -35,5 +35,6 @@ mod stand_in;
 mod story;
 mod support;
 mod sync;
+mod way_back;
 
 use jrnsync::demo::writer;

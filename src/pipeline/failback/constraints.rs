@@ -124,13 +124,13 @@ impl Constraints {
         effects
     }
 
-    /// The row with NULL in those of its foreign keys whose hash is `wanted`. `None` if none of them can be NULL.
-    pub fn without_parents(&self, table: usize, row: &[u8], wanted: impl Fn(u64) -> bool) -> Option<Vec<u8>> {
+    /// The row with NULL in those of its foreign keys whose hash is `wanted`, as far as they can be NULL.
+    pub fn without_parents(&self, table: usize, row: &[u8], wanted: impl Fn(u64) -> bool) -> Vec<u8> {
         let (map, keys) = &self.tables[table];
         let keys = keys.iter().filter(|key| key.role == Role::Child && key.hash(map, row).is_some_and(&wanted));
         let is_nullable = |field: &usize| map.fields[*field].column.is_some_and(|column| map.columns[column].nullable);
         let nulled: Vec<_> = keys.flat_map(|key| key.fields.iter().copied().filter(is_nullable)).collect();
-        (!nulled.is_empty()).then(|| with_nulls(row, &nulled))
+        with_nulls(row, &nulled)
     }
 }
 

@@ -21,7 +21,8 @@ const NAMED: usize = 5;
 struct Waiting {
     /// Of its changes.
     offsets: Vec<u64>,
-    awaits: Condition,
+    /// `None` while it is yet to be tried.
+    awaits: Option<Condition>,
 }
 
 struct Scheduler<'a, W> {
@@ -85,14 +86,16 @@ impl<W: FnMut(&[Change]) -> Result<()>> Scheduler<'_, W> {
     fn take(&mut self, offset: u64, statement: &[Change], effects: Effects) -> Result<()> {
         match self.obstacle(&effects) {
             None => (self.write)(statement)?,
-            Some(awaits) => self.hold(vec![offset], awaits, &effects),
+            awaits => self.hold(vec![offset], awaits, &effects),
         }
         self.give(&effects.gives_late);
         self.write_woken()
     }
 
+    /// A unique key comes first. So a statement that awaits a parent lacks nothing else, and can go ahead with a NULL.
     fn obstacle(&self, effects: &Effects) -> Option<Condition> {
-        effects.needs.iter().copied().find(|need| self.unmet.contains_key(need))
+        let unmet = effects.needs.iter().copied().filter(|need| self.unmet.contains_key(need));
+        unmet.min_by_key(|need| !matches!(need, Condition::Free(_)))
     }
 
     fn expect(&mut self, conditions: &[Condition]) {
@@ -112,12 +115,12 @@ impl<W: FnMut(&[Change]) -> Result<()>> Scheduler<'_, W> {
         }
     }
 
-    fn hold(&mut self, offsets: Vec<u64>, awaits: Condition, effects: &Effects) {
+    fn hold(&mut self, offsets: Vec<u64>, awaits: Option<Condition>, effects: &Effects) {
         let id = self.next_id;
         self.next_id += 1;
         self.expect(&effects.gives);
         effects.gives.iter().for_each(|&condition| self.givers.entry(condition).or_default().push(id));
-        self.waiters.entry(awaits).or_default().push(id);
+        awaits.inspect(|&awaits| self.waiters.entry(awaits).or_default().push(id));
         self.waiting.insert(id, Waiting { offsets, awaits });
     }
 
@@ -133,7 +136,7 @@ impl<W: FnMut(&[Change]) -> Result<()>> Scheduler<'_, W> {
             match (self.obstacle(&effects), self.waiting.get_mut(&id)) {
                 (_, None) => {}
                 (Some(awaits), Some(waiting)) => {
-                    waiting.awaits = awaits;
+                    waiting.awaits = Some(awaits);
                     self.waiters.entry(awaits).or_default().push(id);
                 }
                 (None, Some(_)) => {
@@ -161,7 +164,7 @@ impl<W: FnMut(&[Change]) -> Result<()>> Scheduler<'_, W> {
                     continue;
                 }
                 Some((&last, Some(&Waiting { awaits, .. }))) => {
-                    self.giver(awaits).ok_or_else(|| self.refusal(&[last]))?
+                    awaits.and_then(|awaits| self.giver(awaits)).ok_or_else(|| self.refusal(&[last]))?
                 }
             };
             let Some(&place) = places.get(&next) else {
@@ -199,40 +202,45 @@ impl<W: FnMut(&[Change]) -> Result<()>> Scheduler<'_, W> {
         self.replace(cycle, offsets, &rows).map(|()| true)
     }
 
-    /// Lets one row of the cycle go ahead with NULL in a foreign key, for the sake of the statement before it.
+    /// Lets one statement of the cycle go ahead with NULL in a foreign key, for the sake of the one before it.
     fn split(&mut self, cycle: &[usize]) -> Result<bool> {
         for (before, &id) in cycle.iter().cycle().skip(cycle.len() - 1).zip(cycle) {
-            let Ok([Change { table, old, new }]) = <[_; 1]>::try_from(self.read(id)?) else { continue };
-            let (wanted, map) = (self.waiting[before].awaits, &self.tables[table].map);
-            let between = match (&old, &new) {
-                (Some(old), _) => self.constraints.without_parents(table, old, |key| Condition::NoChild(key) == wanted),
-                (None, new) => {
-                    let is_missing = |key| self.unmet.contains_key(&Condition::HasParent(key));
-                    let row = new.as_ref().and_then(|new| self.constraints.without_parents(table, new, is_missing));
-                    // A new row's record number is not known.
-                    let rrn = map.key.last().copied().filter(|_| map.by_rrn());
-                    row.map(|row| with_nulls(&row, rrn.as_slice()))
-                }
-            };
-            let first = [Change { table, old, new: between.clone() }];
-            if between.is_none() || self.obstacle(&self.constraints.effects(&first)).is_some() {
-                continue;
+            let Some(wanted) = self.waiting[before].awaits else { continue };
+            let (mut first, mut second) = (Vec::new(), Vec::new());
+            for change in self.read(id)? {
+                let between = self.between(&change, wanted);
+                let Change { table, old, new } = change;
+                first.extend((old != between).then(|| Change { table, old, new: between.clone() }));
+                second.extend((between != new).then_some(Change { table, old: between, new }));
             }
-            (self.write)(&first)?;
-            let second = Change { table, old: between, new };
-            let offset = self.changes.push(&second)?;
-            return self.replace(&[id], vec![offset], &[second]).map(|()| true);
+            let effects = self.constraints.effects(&first);
+            if self.obstacle(&effects).is_none() && effects.gives.contains(&wanted) {
+                (self.write)(&first)?;
+                let offsets = second.iter().map(|change| self.changes.push(change)).collect::<Result<_>>()?;
+                return self.replace(&[id], offsets, &second).map(|()| true);
+            }
         }
         Ok(false)
+    }
+
+    /// The row after the first of two steps: the old one less a parent that is to go, or the new one less those to come.
+    fn between(&self, Change { table, old, new }: &Change, wanted: Condition) -> Option<Vec<u8>> {
+        let map = &self.tables[*table].map;
+        if let Condition::NoChild(parent) = wanted {
+            return Some(self.constraints.without_parents(*table, old.as_ref()?, |key| key == parent));
+        }
+        let is_missing = |key| self.unmet.contains_key(&Condition::HasParent(key));
+        let row = self.constraints.without_parents(*table, new.as_ref()?, is_missing);
+        // A new row's record number is not known.
+        let rrn = map.key.last().copied().filter(|_| map.by_rrn() && old.is_none());
+        Some(with_nulls(&row, rrn.as_slice()))
     }
 
     /// Puts one statement in the place of some that wait.
     fn replace(&mut self, ids: &[usize], offsets: Vec<u64>, statement: &[Change]) -> Result<()> {
         let effects = self.constraints.effects(statement);
-        // It is tried once the others are gone, so what it is said to await does not matter.
         self.woken.push(self.next_id);
-        self.hold(offsets, Condition::Free(0), &effects);
-        self.waiters.remove(&Condition::Free(0));
+        self.hold(offsets, None, &effects);
         for &id in ids {
             let replaced = self.read(id)?;
             self.waiting.remove(&id);

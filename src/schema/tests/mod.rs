@@ -1,6 +1,7 @@
 //! Tests through maps, as the other stages use them.
 
 mod any_input;
+mod encoding;
 mod exports;
 mod lobs;
 mod maps;

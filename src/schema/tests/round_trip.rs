@@ -41,6 +41,9 @@ impl Postgres {
             let mut exported = Vec::new();
             map.columns[0].parse(&text, &mut exported).unwrap();
             assert_eq!(exported, value, "{declaration}: {text} from a CSV");
+            let mut written = Vec::new();
+            map.columns[0].write_bytes(&value, &mut written).unwrap();
+            assert_eq!(first_value(&map, &written), Some(value.clone()), "{declaration}: {text} in a record");
             copy.extend([0, 2]);
             Cell::Value(&value).write(&mut copy);
             Cell::Value(text.as_bytes()).write(&mut copy);

@@ -35,6 +35,12 @@ pub struct System {
     pub statements: Vec<String>,
     /// Of the results of queries that read a table, less their extra rows.
     pub table_rows_sent: usize,
+    /// Those of them that a host server ran with autocommit off.
+    pub under_commitment: Vec<String>,
+    /// A statement with this text changes no row, and any other one.
+    pub finds_no_row: Option<&'static str>,
+    /// What a host server's commit makes of the system.
+    pub at_commit: Option<fn(&mut System)>,
     /// Queries that got no `sqlclose`, or a host server's cursors that were left open.
     pub open_queries: usize,
     /// The most JDBC statements that one connection has had open.

@@ -77,7 +77,7 @@ impl Trial<'_> {
         format!("--as-of={}", self.source.journal.entries().last().unwrap().sequence)
     }
 
-    fn write_copy(&mut self, table: usize, rows: &Rows) -> String {
+    pub fn write_copy(&mut self, table: usize, rows: &Rows) -> String {
         let member = &self.source.members[table];
         let field = |value: &Option<i32>| value.map(|value| value.to_string()).unwrap_or_default();
         let mut csv = format!("_RRN,ID,CODE,QTY{}\n", if member.altered { ",ADDED" } else { "" });

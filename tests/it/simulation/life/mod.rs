@@ -7,6 +7,7 @@ mod events;
 mod extracts;
 mod judge;
 mod pool;
+mod rejoining;
 mod steps;
 mod stray_write;
 mod syncing;

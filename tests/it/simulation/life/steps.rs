@@ -59,6 +59,8 @@ pub enum Operation {
     RetireTable,
     /// The subscription is retired, and a new one of its name starts on its tables, somewhere in the journal.
     RetireSubscription,
+    /// A failover, work on the replica, a failback that may be incomplete, and `rejoin`.
+    Rejoin,
     SyncStopped,
     SyncKilled,
     /// Somebody changes a row of the replica, which the source then updates. Only where before-images are checked.
@@ -93,7 +95,7 @@ const EVENTS: [(Event, usize); 11] = [
     (Event::LeaveStandby, 8),
 ];
 
-const OPERATIONS: [(Operation, usize); 20] = [
+const OPERATIONS: [(Operation, usize); 21] = [
     (Operation::CatchUp, 16),
     (Operation::Until, 6),
     (Operation::Gap, 8),
@@ -112,6 +114,7 @@ const OPERATIONS: [(Operation, usize); 20] = [
     (Operation::ReplaceTable, 2),
     (Operation::RetireTable, 2),
     (Operation::RetireSubscription, 3),
+    (Operation::Rejoin, 5),
     (Operation::SyncStopped, 2),
     (Operation::SyncKilled, 2),
 ];

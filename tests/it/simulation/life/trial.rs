@@ -182,6 +182,7 @@ impl<'a> Trial<'a> {
                 self.retire_table(table)?
             }
             Operation::RetireSubscription if self.can_start_again() => self.retire_subscription(random)?,
+            Operation::Rejoin if self.can_start_again() => self.rejoin(random)?,
             Operation::SyncStopped => self.sync(Signal::TERM, random)?,
             Operation::SyncKilled => self.sync(Signal::KILL, random)?,
             Operation::StrayWrite if self.write_astray(table, random)? => {}
@@ -264,7 +265,7 @@ impl<'a> Trial<'a> {
         self.catch_up(&[], &["empty.bin"])
     }
 
-    fn can_start_again(&self) -> bool {
+    pub fn can_start_again(&self) -> bool {
         !self.altered.contains(&true) && !self.had_standby && self.tables.iter().all(|table| !table.journaling_ended)
     }
 

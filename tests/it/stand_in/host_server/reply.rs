@@ -28,6 +28,7 @@ pub struct Results {
     pub status: Status,
     pub description: Option<Arc<Described>>,
     pub data: Option<Data>,
+    pub changed_rows: usize,
 }
 
 #[derive(Default)]
@@ -128,7 +129,7 @@ impl Results {
 
     fn put_sqlca(&self, out: &mut Vec<u8>) {
         let (code, state, _) = self.status.message().unwrap_or((0, "00000", ""));
-        let rows = if let Some(Data::Rows(block)) = &self.data { block.rows.len() } else { 0 };
+        let rows = if let Some(Data::Rows(block)) = &self.data { block.rows.len() } else { self.changed_rows };
         let is_last = matches!(self.status, Status::LastRows | Status::LastRowsAndClosed);
         out.extend(padded("SQLCA", 8));
         put_u32(out, 136);

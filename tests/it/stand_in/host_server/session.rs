@@ -13,11 +13,14 @@ use super::frame::{self, Request};
 use super::reply::{Data, Results, Status};
 
 const SUPER_EXTENDED_FORMATS: usize = 0xF2;
+/// N in EBCDIC.
+const NO: usize = 0xD5;
 
 #[derive(Default)]
 pub struct Session {
     job: Job,
     has_formats: bool,
+    is_under_commitment: bool,
     lob_threshold: usize,
     locators_given: usize,
     /// By the handle of their request block, as are the cursors.
@@ -61,6 +64,7 @@ impl Session {
         match request.function {
             frame::SET_ATTRIBUTES => {
                 self.has_formats |= request.number(0x3821) == Some(SUPER_EXTENDED_FORMATS);
+                self.is_under_commitment = request.number(0x3824).map_or(self.is_under_commitment, |auto| auto == NO);
                 self.lob_threshold = request.number(0x3822).unwrap_or(self.lob_threshold);
             }
             frame::CREATE_BLOCK | frame::DELETE_BLOCK => {
@@ -74,7 +78,13 @@ impl Session {
                 self.execute(block, system)?;
             }
             frame::EXECUTE => self.execute(block, system)?,
-            frame::EXECUTE_IMMEDIATELY => self.run(&sql_of(request)?, system)?,
+            frame::EXECUTE_IMMEDIATELY => {
+                let sql = sql_of(request)?;
+                self.run(&sql, system)?;
+                let changed_rows = usize::from(system.finds_no_row.is_none_or(|text| !sql.contains(text)));
+                system.under_commitment.extend(self.is_under_commitment.then_some(sql));
+                return Ok(Results { changed_rows, ..Results::default() });
+            }
             frame::OPEN => return Ok(Results { description: Some(self.open(block, system)?), ..Results::default() }),
             frame::OPEN_AND_FETCH => {
                 let description = Some(self.open(block, system)?);
@@ -85,6 +95,7 @@ impl Session {
             frame::READ_LOB => return self.read_lob(request),
             frame::COMMIT | frame::ROLL_BACK => {
                 *if request.function == frame::COMMIT { &mut system.commits } else { &mut system.rollbacks } += 1;
+                system.at_commit.filter(|_| request.function == frame::COMMIT).inspect(|change| change(system));
                 let holds_cursors = request.number(0x380F) == Some(1);
                 if !holds_cursors {
                     system.open_queries -= self.cursors.drain().count();
