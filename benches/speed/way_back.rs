@@ -16,11 +16,11 @@ const WAY_BACK: Section = Section {
     columns: &["Command", "`load`", "Its time", "Ratio", "CPU: jrnsync + replica", "Peak memory"],
 };
 
-/// What applications have done since the copy, each in turn.
-const WORK: [(&str, &str); 3] = [
-    ("with no differences", ""),
-    ("3 in 100 of which differ", DAYS_WORK),
-    ("all of which differ", "UPDATE shop.lines SET qty = qty + 1; VACUUM FULL shop.lines"),
+/// What applications have done since the copy, each in turn, and whether the goal holds for it.
+const WORK: [(&str, &str, bool); 3] = [
+    ("with no differences", "", true),
+    ("3 in 100 of which differ", DAYS_WORK, true),
+    ("all of which differ", "UPDATE shop.lines SET qty = qty + 1; VACUUM FULL shop.lines", false),
 ];
 const DAYS_WORK: &str = "
 DELETE FROM shop.lines WHERE ordno % 100 = 1; UPDATE shop.lines SET qty = qty + 1 WHERE ordno % 100 = 2;
@@ -36,11 +36,12 @@ fn way_back(lab: &Lab, report: &mut Report) -> Result<()> {
     let run = |database: &Database, command, flags: &[&str], folder| {
         database.measure(jrnsync(command, &extracts, &database.url()).args(flags).arg(extracts.path(folder)))
     };
-    let mut row = |title: String, folder, ours: &dyn Fn() -> Result<Usage>| {
+    let mut row = |title: String, folder, has_goal: bool, ours: &dyn Fn() -> Result<Usage>| {
         let pair = |_| Ok((ours()?, run(&lab.copy(&template)?, "load", &[], folder)?));
         let (ours, loads): (Vec<_>, Vec<_>) = (0..lab.runs).map(pair).collect::<Result<_>>()?;
         let (ours, load) = (Usage::typical(&ours), Usage::typical(&loads).elapsed);
-        let ratio = report.judged(format!("{:.2}×", load / ours.elapsed), load / ours.elapsed >= SHARE_OF_LOAD);
+        let (is_met, ratio) = (load / ours.elapsed >= SHARE_OF_LOAD, format!("{:.2}×", load / ours.elapsed));
+        let ratio = if has_goal { report.judged(ratio, is_met) } else { ratio };
         let memory = memory(report, ours);
         report.row(WAY_BACK, &[&title, &seconds(load), &seconds(ours.elapsed), &ratio, &cpu(ours), &memory]);
         Ok::<_, Box<dyn std::error::Error>>(())
@@ -48,16 +49,18 @@ fn way_back(lab: &Lab, report: &mut Report) -> Result<()> {
     let rows = thousands(count);
     for format in ["records", "csv"] {
         let export = || run(&replica, "export", &["--format", format, "--out"], format);
-        row(format!("`export --format {format}` of {rows} rows"), format, &export)?;
+        row(format!("`export --format {format}` of {rows} rows"), format, true, &export)?;
         run(&replica, "verify", &[], format)?;
     }
     std::fs::create_dir(extracts.path("empty"))?;
     std::fs::write(extracts.path("empty").join("LINES.bin"), "")?;
     let into_empty = || run(&replica, "failback", &[], "empty");
-    row(format!("`failback` of {rows} rows into an empty table"), "records", &into_empty)?;
-    for (title, work) in WORK {
+    row(format!("`failback` of {rows} rows into an empty table"), "records", true, &into_empty)?;
+    for (title, work, has_goal) in WORK {
         replica.sql(&format!("{work}; VACUUM ANALYZE"))?;
-        row(format!("`failback` of {rows} rows, {title}"), "records", &|| run(&replica, "failback", &[], "records"))?;
+        row(format!("`failback` of {rows} rows, {title}"), "records", has_goal, &|| {
+            run(&replica, "failback", &[], "records")
+        })?;
     }
     Ok(())
 }

@@ -129,6 +129,7 @@ async fn act(feed: &Feed, args: &Args) -> Result<Overview, Failure> {
 async fn settings(feed: &Feed, args: &Args) -> Result<FeedSettings, Failure> {
     let operations = if args.only_operations.is_empty() { &Operation::ALL[..] } else { &args.only_operations };
     Ok(FeedSettings {
+        earlier_numberings: 0,
         tables: args.only_tables.iter().copied().collect(),
         operations: operations.iter().copied().collect(),
         procedure: match &args.procedure {
@@ -142,7 +143,7 @@ async fn settings(feed: &Feed, args: &Args) -> Result<FeedSettings, Failure> {
 fn print(overview: &Overview) {
     match &overview.settings {
         None => say!("Feed        off"),
-        Some(FeedSettings { tables, operations, procedure, instead_of_tables }) => {
+        Some(FeedSettings { tables, operations, procedure, instead_of_tables, .. }) => {
             let tables = tables.iter().map(ToString::to_string).reduce(|all, next| format!("{all}, {next}"));
             let operations: Vec<_> = operations.iter().map(|operation| operation.name()).collect();
             say!("Feed        on, {} the replica's tables", if *instead_of_tables { "instead of" } else { "beside" });

@@ -1,10 +1,10 @@
 //! The statements that turn a row of a copy into the replica's. Each names all the old values that SQL can compare, so
 //! it passes over a row that has changed since the copy. An error says why there is no such statement.
 
-use super::literal::{column_name, constant, literal, table_name};
+use super::literal::{column_name, is_short, push_constant, table_name};
 use super::statement::{is_comparable, overriding};
 use crate::schema::row::{Cell, cells};
-use crate::schema::{ColumnValue, Field, Generated, TableMap, ValueType};
+use crate::schema::{Column, ColumnValue, Field, Generated, TableMap, ValueType};
 
 /// In characters. Db2 takes 2 MB, as UTF-16.
 const LONGEST_STATEMENT: usize = 1_000_000;
@@ -20,6 +20,7 @@ pub struct BlindSpots {
     pub invalid_values: bool,
 }
 
+/// Each statement is appended to the `sql` that is given, with no semicolon.
 pub struct Statements<'a> {
     map: &'a TableMap,
     blind_spots: BlindSpots,
@@ -34,12 +35,17 @@ pub fn written<'a>(map: &'a TableMap, old: Option<&'a [u8]>, new: &'a [u8]) -> V
         Some(_) => new.cell != Cell::Null,
         None => true,
     };
-    let Some(old) = old else { return map.values(new).filter(is_given).collect() };
+    let mut values = Vec::with_capacity(map.fields.len());
+    let Some(old) = old else {
+        values.extend(map.values(new).filter(is_given));
+        return values;
+    };
     let pairs = || map.values(new).zip(map.values(old)).filter(|(new, _)| is_given(new));
     // Db2 would give a row change timestamp that is not set the time of the script.
     let is_stamp = |new: &ColumnValue| new.generated.is_some() && new.field.value_type == ValueType::Timestamp;
     let differs = pairs().any(|(new, old)| new.cell != old.cell);
-    pairs().filter(|(new, old)| new.cell != old.cell || (differs && is_stamp(new))).map(|(new, _)| new).collect()
+    values.extend(pairs().filter(|(new, old)| new.cell != old.cell || (differs && is_stamp(new))).map(|(new, _)| new));
+    values
 }
 
 /// Makes an identity go on with this number.
@@ -54,45 +60,56 @@ impl<'a> Statements<'a> {
         Ok(Self { map, blind_spots, names })
     }
 
-    pub fn insert(&self, table: &str, new: &[u8]) -> Result<String, String> {
+    pub fn insert(&self, table: &str, new: &[u8], sql: &mut String) -> Result<(), String> {
         let values = written(self.map, None, new);
         if values.is_empty() {
             return Err("Db2 generates every column that the map has, so no value is left to give".to_owned());
         }
-        let names: Vec<_> = values.iter().map(|value| self.name(value.field)).collect();
-        let constants = values.iter().map(|&value| constant(value)).collect::<Result<Vec<_>, _>>()?;
-        let (names, clause, constants) = (names.join(", "), overriding(&values), constants.join(", "));
-        Ok(["INSERT INTO ", table, " (", &names, ")", clause, " VALUES (", &constants, ")"].concat())
+        sql.extend(["INSERT INTO ", table, " ("]);
+        list(&values, ", ", sql, |value, sql| {
+            sql.push_str(self.name(value.field));
+            Ok(())
+        })?;
+        sql.extend([")", overriding(&values), " VALUES ("]);
+        list(&values, ", ", sql, |&value, sql| push_constant(value, sql))?;
+        sql.push(')');
+        Ok(())
     }
 
-    pub fn delete(&self, table: &str, old: &[u8]) -> Result<String, String> {
-        Ok(format!("DELETE FROM {table} T WHERE {}", self.condition(table, old)?))
+    pub fn delete(&self, table: &str, old: &[u8], sql: &mut String) -> Result<(), String> {
+        sql.extend(["DELETE FROM ", table, " T WHERE "]);
+        self.condition(table, old, sql)
     }
 
-    pub fn update(&self, table: &str, old: &[u8], new: &[u8]) -> Result<String, String> {
+    pub fn update(&self, table: &str, old: &[u8], new: &[u8], sql: &mut String) -> Result<(), String> {
         let values = written(self.map, Some(old), new);
-        let set = |&value: &ColumnValue| Ok([self.name(value.field), " = ", &constant(value)?].concat());
-        let assignments = values.iter().map(set).collect::<Result<Vec<_>, String>>()?.join(", ");
-        Ok(format!("UPDATE {table} T{} SET {assignments} WHERE {}", overriding(&values), self.condition(table, old)?))
+        sql.extend(["UPDATE ", table, " T", overriding(&values), " SET "]);
+        list(values, ", ", sql, |value, sql| self.equals(value, sql))?;
+        sql.push_str(" WHERE ");
+        self.condition(table, old, sql)
     }
 
     /// One UPDATE of rows that take each other's keys. Db2 checks keys at the end of a statement.
-    pub fn swap(&self, table: &str, rows: &[(&[u8], &[u8])]) -> Result<String, String> {
-        let (mut cases, mut all, mut conditions) = (vec![String::new(); self.names.len()], Vec::new(), Vec::new());
+    pub fn swap(&self, table: &str, rows: &[(&[u8], &[u8])], sql: &mut String) -> Result<(), String> {
+        let (mut cases, mut all) = (vec![String::new(); self.names.len()], Vec::new());
         for &(old, new) in rows {
-            let key = self.key(old)?.join(" AND ");
+            let mut key = String::new();
+            self.identify(table, old, &mut key)?;
             for value in written(self.map, Some(old), new) {
-                cases[value.field.column.unwrap_or_default()] += &format!(" WHEN {key} THEN {}", constant(value)?);
+                let case = &mut cases[value.field.column.unwrap_or_default()];
+                case.extend([" WHEN ", &key, " THEN "]);
+                push_constant(value, case)?;
                 all.push(value);
             }
-            conditions.push(format!("({})", self.condition(table, old)?));
         }
         let changed = self.names.iter().zip(cases).filter(|(_, cases)| !cases.is_empty());
         let assignments: Vec<_> =
             changed.map(|(name, cases)| format!("{name} = CASE{cases} ELSE {name} END")).collect();
-        let (assignments, conditions) = (assignments.join(", "), conditions.join(" OR "));
-        match format!("UPDATE {table} T{} SET {assignments} WHERE {conditions}", overriding(&all)) {
-            sql if sql.len() <= LONGEST_STATEMENT => Ok(sql),
+        sql.extend(["UPDATE ", table, " T", overriding(&all), " SET ", &assignments.join(", "), " WHERE ("]);
+        list(rows, ") OR (", sql, |(old, _), sql| self.condition(table, old, sql))?;
+        sql.push(')');
+        match sql.len() {
+            ..=LONGEST_STATEMENT => Ok(()),
             _ => Err(format!("{} rows take each other's keys, which is too much for one statement", rows.len())),
         }
     }
@@ -101,46 +118,75 @@ impl<'a> Statements<'a> {
         field.column.map_or("", |column| &self.names[column])
     }
 
-    /// No test if the row has no key, and a record number that is not known.
-    fn key(&self, row: &[u8]) -> Result<Vec<String>, String> {
-        if self.map.by_rrn() {
-            let Some(Cell::Value(rrn)) = self.map.key.last().and_then(|&field| cells(row).nth(field)) else {
-                return Ok(Vec::new());
-            };
-            return Ok(vec![format!("RRN(T) = {}", ValueType::BigInt.render(rrn))]);
-        }
-        let values = self.map.values(row).filter(|value| self.is_in_key(value));
-        values.map(|value| Ok([self.name(value.field), " = ", &literal(value)?].concat())).collect()
+    fn equals(&self, value: ColumnValue, sql: &mut String) -> Result<(), String> {
+        sql.extend([self.name(value.field), " = "]);
+        push_constant(value, sql)
     }
 
     fn is_in_key(&self, value: &ColumnValue) -> bool {
         self.map.key.iter().any(|&field| self.map.fields[field].column == value.field.column)
     }
 
-    fn condition(&self, table: &str, row: &[u8]) -> Result<String, String> {
-        let mut tests = self.key(row)?;
-        let by_values = tests.is_empty();
-        tests.extend(self.map.values(row).filter(|value| !self.is_in_key(value)).filter_map(|value| self.test(value)));
-        Ok(match by_values {
-            true => format!("RRN(T) = (SELECT MAX(RRN(X)) FROM {table} X WHERE {})", tests.join(" AND ")),
-            false => tests.join(" AND "),
+    /// By its key or its record number. A row that the script has inserted has no known number, and is the last one
+    /// with its values.
+    fn identify(&self, table: &str, row: &[u8], sql: &mut String) -> Result<(), String> {
+        if !self.map.by_rrn() {
+            let key = self.map.values(row).filter(|value| self.is_in_key(value));
+            return list(key, " AND ", sql, |value, sql| self.equals(value, sql));
+        }
+        match self.map.key.last().and_then(|&field| cells(row).nth(field)) {
+            Some(Cell::Value(rrn)) => sql.extend(["RRN(T) = ", &ValueType::BigInt.render(rrn)]),
+            _ => {
+                sql.extend(["RRN(T) = (SELECT MAX(RRN(X)) FROM ", table, " X WHERE "]);
+                list(self.guards(row), " AND ", sql, |value, sql| self.test(value, sql))?;
+                sql.push(')');
+            }
+        }
+        Ok(())
+    }
+
+    fn condition(&self, table: &str, row: &[u8], sql: &mut String) -> Result<(), String> {
+        self.identify(table, row, sql)?;
+        self.guards(row).try_for_each(|value| {
+            sql.push_str(" AND ");
+            self.test(value, sql)
         })
     }
 
-    /// `None` if the source's value is not surely this one, or cannot be compared.
-    fn test(&self, value: ColumnValue) -> Option<String> {
-        let (column, name) = (&self.map.columns[value.field.column?], self.name(value.field));
-        if !is_comparable(self.map, &value) || (self.blind_spots.invalid_values && column.may_stand_in(value.cell)) {
-            return None;
-        }
-        match value.cell {
-            Cell::Null if column.nullable && self.blind_spots.empty_strings && column.can_be_empty() => {
-                let empty = literal(ColumnValue { cell: Cell::Value(&[]), ..value }).ok()?;
-                Some(format!("({name} IS NULL OR {name} = {empty})"))
-            }
-            Cell::Null if column.nullable => Some(format!("{name} IS NULL")),
-            Cell::Value(_) => Some([name, " = ", &literal(value).ok()?].concat()),
-            Cell::Null | Cell::Absent => None,
-        }
+    /// The values outside the key that the source surely has, and can compare.
+    fn guards<'b>(&'b self, row: &'b [u8]) -> impl Iterator<Item = ColumnValue<'b>> {
+        let is_sure = |value: &ColumnValue| match (value.cell, self.map.column_of(value.field)) {
+            (cell, Some(column)) if self.blind_spots.invalid_values && column.may_stand_in(cell) => false,
+            (Cell::Null, Some(column)) => column.nullable,
+            (cell, _) => cell != Cell::Absent,
+        };
+        let values = self.map.values(row).filter(|value| !self.is_in_key(value));
+        values.filter(is_sure).filter(|value| is_comparable(self.map, value) && is_short(value))
     }
+
+    fn test(&self, value: ColumnValue, sql: &mut String) -> Result<(), String> {
+        let name = self.name(value.field);
+        if value.cell != Cell::Null {
+            self.equals(value, sql)?;
+        } else if self.blind_spots.empty_strings && self.map.column_of(value.field).is_some_and(Column::can_be_empty) {
+            sql.extend(["(", name, " IS NULL OR "]);
+            self.equals(ColumnValue { cell: Cell::Value(&[]), ..value }, sql)?;
+            sql.push(')');
+        } else {
+            sql.extend([name, " IS NULL"]);
+        }
+        Ok(())
+    }
+}
+
+fn list<T>(
+    items: impl IntoIterator<Item = T>,
+    separator: &str,
+    sql: &mut String,
+    push: impl Fn(T, &mut String) -> Result<(), String>,
+) -> Result<(), String> {
+    items.into_iter().enumerate().try_for_each(|(place, item)| {
+        sql.push_str(if place > 0 { separator } else { "" });
+        push(item, sql)
+    })
 }

@@ -31,62 +31,82 @@ fn delimited(name: &str) -> Result<String, String> {
     Ok(quote::identifier(name))
 }
 
-/// As [`constant`], for a value that is short enough to be compared.
-pub fn literal(value: ColumnValue<'_>) -> Result<String, String> {
-    match value.cell {
-        Cell::Value(bytes) if value.lob.is_some() && bytes.len() > LONGEST_LOB => {
-            Err(format!("{} has {} bytes, and a script holds LOBs of up to {LONGEST_LOB}", value.name, bytes.len()))
-        }
-        _ => constant(value),
-    }
+/// Whether it is short enough to be a string, and so to be compared.
+pub fn is_short(value: &ColumnValue<'_>) -> bool {
+    !matches!(value.cell, Cell::Value(bytes) if value.lob.is_some() && bytes.len() > LONGEST_LOB)
 }
 
-/// The error that [`constant`] would give, at less cost.
+/// The constant of a value that [is short](is_short).
+pub fn literal(value: ColumnValue<'_>) -> Result<String, String> {
+    if let (Cell::Value(bytes), false) = (value.cell, is_short(&value)) {
+        let (name, length) = (value.name, bytes.len());
+        return Err(format!("{name} has {length} bytes, and a script holds LOBs of up to {LONGEST_LOB}"));
+    }
+    let mut sql = String::new();
+    push_constant(value, &mut sql).map(|()| sql)
+}
+
+/// The error that [`push_constant`] would give, at less cost.
 pub fn check_constant(value: ColumnValue<'_>) -> Result<(), String> {
     match value.field.value_type {
-        ValueType::Real | ValueType::Double => constant(value).map(drop),
+        ValueType::Real | ValueType::Double => literal(value).map(drop),
         _ => Ok(()),
     }
 }
 
-pub fn constant(value: ColumnValue<'_>) -> Result<String, String> {
-    let Cell::Value(bytes) = value.cell else { return Ok("NULL".to_owned()) };
-    // What is joined to a LOB is a LOB, and so can be longer than any string.
-    let as_lob = |function: &str, pieces: String| match value.lob.and_then(|_| pieces.split_once(JOIN)) {
-        Some((first, rest)) if bytes.len() > LONGEST_LOB => format!("{function}({first}){JOIN}{rest}"),
-        _ => pieces,
+pub fn push_constant(value: ColumnValue<'_>, sql: &mut String) -> Result<(), String> {
+    let Cell::Value(bytes) = value.cell else {
+        sql.push_str("NULL");
+        return Ok(());
     };
-    let text = value.field.value_type.render(bytes);
+    // What is joined to a LOB is a LOB, and so can be longer than any string.
+    let as_lob = |function: &str, pieces: String| match pieces.split_once(JOIN).filter(|_| !is_short(&value)) {
+        Some((first, rest)) => format!("{function}({first}){JOIN}{rest}"),
+        None => pieces,
+    };
+    let text = match value.field.value_type {
+        ValueType::Text => String::from_utf8_lossy(bytes),
+        other => other.render(bytes).into(),
+    };
     let float = || match text.parse::<f64>() {
         Ok(number) if number.is_finite() => Ok(format!("{number:E}")),
         _ => Err(format!("{} is {text}, which SQL has no constant for", value.name)),
     };
-    Ok(match value.field.value_type {
+    match value.field.value_type {
         ValueType::Text if value.lob == Some(LobKind::Xml) => {
-            format!("XMLPARSE(DOCUMENT {} PRESERVE WHITESPACE)", as_lob("DBCLOB", string(&text)))
+            sql.extend(["XMLPARSE(DOCUMENT ", &as_lob("DBCLOB", string(&text)), " PRESERVE WHITESPACE)"])
         }
-        ValueType::Text => as_lob("DBCLOB", string(&text)),
+        ValueType::Text if is_plain(&text) && !text.contains('\'') => sql.extend(["'", &text, "'"]),
+        ValueType::Text => sql.push_str(&as_lob("DBCLOB", string(&text))),
         ValueType::Bytea if matches!(value.generated, Some(Generated::Always | Generated::ByDefault)) => {
-            format!("ROWID(X'{}')", hex::encode_upper(bytes))
+            sql.extend(["ROWID(X'", &hex::encode_upper(bytes), "')"])
         }
-        ValueType::Bytea if bytes.is_empty() => "BX''".to_owned(),
+        ValueType::Bytea if bytes.is_empty() => sql.push_str("BX''"),
         ValueType::Bytea => {
-            as_lob("BLOB", joined(bytes.chunks(PIECE).map(|piece| format!("BX'{}'", hex::encode_upper(piece)))))
+            let pieces = bytes.chunks(PIECE).map(|piece| format!("BX'{}'", hex::encode_upper(piece)));
+            sql.push_str(&as_lob("BLOB", joined(pieces)))
         }
-        ValueType::SmallInt | ValueType::Integer | ValueType::BigInt | ValueType::Numeric(Some(_)) => text,
-        ValueType::Numeric(None) => format!("DECFLOAT('{}', 34)", with_exponent(&text)),
-        ValueType::Real => format!("REAL({})", float()?),
-        ValueType::Double => float()?,
-        ValueType::Boolean => if text == "t" { "TRUE" } else { "FALSE" }.to_owned(),
-        ValueType::Date => format!("DATE('{text}')"),
-        ValueType::Time => format!("TIME('{}')", text.replace(':', ".")),
-        ValueType::Timestamp => format!("TIMESTAMP('{}')", db2_timestamp(bytes)),
-    })
+        ValueType::SmallInt | ValueType::Integer | ValueType::BigInt | ValueType::Numeric(Some(_)) => {
+            sql.push_str(&text)
+        }
+        ValueType::Numeric(None) => sql.extend(["DECFLOAT('", &with_exponent(&text), "', 34)"]),
+        ValueType::Real => sql.extend(["REAL(", &float()?, ")"]),
+        ValueType::Double => sql.push_str(&float()?),
+        ValueType::Boolean => sql.push_str(if text == "t" { "TRUE" } else { "FALSE" }),
+        ValueType::Date => sql.extend(["DATE('", &text, "')"]),
+        ValueType::Time => sql.extend(["TIME('", &text.replace(':', "."), "')"]),
+        ValueType::Timestamp => sql.extend(["TIMESTAMP('", &db2_timestamp(bytes), "')"]),
+    }
+    Ok(())
+}
+
+fn is_plain(text: &str) -> bool {
+    text.len() <= PIECE && text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
 }
 
 /// Anything but plain ASCII is written as UTF-16 in hex, which no transfer or job CCSID can change.
 fn string(text: &str) -> String {
-    if text.len() <= PIECE && text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+    if is_plain(text) {
         return quote::string(text);
     }
     // PostgreSQL's text cannot hold NUL, so it was decoded as U+2400.

@@ -1,4 +1,4 @@
-//! The wiring of catch-up, sync, load and verify.
+//! The wiring of each command.
 
 mod attempt;
 mod backlog;

@@ -50,7 +50,9 @@ impl<'a> Misfits<'a> {
     }
 
     pub fn add(&mut self, row: &[u8], field: &Field, cause: &str) {
-        self.log(row, &format!("column {}: {cause}", field.name));
+        let renamed = self.map.column_of(field).filter(|column| !column.name.eq_ignore_ascii_case(&field.name));
+        let at_source = renamed.map(|column| format!(" ({})", column.name)).unwrap_or_default();
+        self.log(row, &format!("column {}{at_source}: {cause}", field.name));
     }
 
     fn log(&mut self, row: &[u8], what: &str) {
@@ -69,7 +71,7 @@ impl<'a> Misfits<'a> {
 
     /// Appends the bytes that the value has in a record, and returns whether it fits. A NULL has none.
     pub fn write(&mut self, row: &[u8], value: ColumnValue, out: &mut Vec<u8>) -> bool {
-        let Some(column) = value.field.column.map(|column| &self.map.columns[column]) else { return true };
+        let Some(column) = self.map.column_of(value.field) else { return true };
         let written = match value.cell {
             Cell::Value(bytes) => column.write_bytes(bytes, out),
             Cell::Null if !column.nullable => Err("it is NULL, which the column does not allow".to_owned()),

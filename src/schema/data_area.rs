@@ -81,7 +81,7 @@ impl TableMap {
         let mut area = kept.map_or_else(|| vec![0; self.width()], <[u8]>::to_vec);
         let mut misfits = Vec::new();
         for (place, (field, cell)) in self.fields.iter().zip(row::cells(row)).enumerate() {
-            let Some(column) = field.column.map(|column| &self.columns[column]) else { continue };
+            let Some(column) = self.column_of(field) else { continue };
             let mut bytes = Vec::new();
             let is_kept =
                 kept.is_some_and(|kept| match column.encoding.decode(&kept[column.place.clone()], &mut bytes) {

@@ -1,4 +1,4 @@
-//! Maps, column types, and record images as values.
+//! Maps, column types, and record images as values and back.
 
 mod calendar;
 mod capacity;

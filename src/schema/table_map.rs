@@ -109,6 +109,11 @@ impl TableMap {
         self.key_fields().all(|field| field.column.is_none())
     }
 
+    /// `None` for a field of jrnsync's own.
+    pub fn column_of(&self, field: &Field) -> Option<&Column> {
+        field.column.map(|column| &self.columns[column])
+    }
+
     /// The place of `_member` in `fields`.
     pub fn member_field(&self) -> Option<usize> {
         self.key.first().copied().filter(|_| self.members == Members::All)

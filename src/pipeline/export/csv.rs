@@ -56,7 +56,7 @@ impl<'a> Csv<'a> {
     }
 
     fn push(&mut self, field: &'a Field, value: &[u8]) {
-        let (map, column) = (self.map, field.column.map(|column| &self.map.columns[column]));
+        let (map, column) = (self.map, self.map.column_of(field));
         match field.value_type {
             // Two quotes with nothing between them are NULL to CPYFRMIMPF.
             ValueType::Text if value.is_empty() && column.is_some_and(|column| column.is_padded()) => {
@@ -94,7 +94,7 @@ impl Writer for Csv<'_> {
     fn write(&mut self, row: &ReplicaRow, misfits: &mut Misfits, files: &mut Files) -> Result<()> {
         let (map, row) = (self.map, &row.cells);
         for value in map.values(row) {
-            let is_nullable = value.field.column.is_some_and(|column| map.columns[column].nullable);
+            let is_nullable = map.column_of(value.field).is_some_and(|column| column.nullable);
             if value.cell == Cell::Null && !is_nullable && self.with_invalid_values.contains(value.name) {
                 self.obstruct(value.field, "is NULL where it was invalid, which the column does not allow");
             } else {

@@ -37,7 +37,7 @@ impl Writer for Records<'_> {
             self.record.extend(misfits.area(row).unwrap_or_default());
         }
         for value in map.values(row).filter(|_| !map.source.is_data_area()) {
-            if value.cell == Cell::Null && value.field.column.is_some_and(|column| map.columns[column].nullable) {
+            if value.cell == Cell::Null && map.column_of(value.field).is_some_and(|column| column.nullable) {
                 let (key, column) = (map.describe_key(&map.key_of(row)), &value.field.name);
                 return Err(refusal(&format!("records carry no nulls, and row {key} has one in column {column}")));
             }

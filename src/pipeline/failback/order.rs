@@ -11,6 +11,7 @@ use hashbrown::HashMap;
 use super::Compared;
 use super::changes::{Change, Changes};
 use super::constraints::{Condition, Constraints, Effects, with_nulls};
+use crate::db2::failback::written;
 use crate::error::{Error, Result};
 
 /// The rows that one statement may swap keys among.
@@ -208,10 +209,14 @@ impl<W: FnMut(&[Change]) -> Result<()>> Scheduler<'_, W> {
             let Some(wanted) = self.waiting[before].awaits else { continue };
             let (mut first, mut second) = (Vec::new(), Vec::new());
             for change in self.read(id)? {
-                let between = self.between(&change, wanted);
+                let (between, map) = (self.between(&change, wanted), &self.tables[change.table].map);
+                let has_work = |step: &Change| match step.update() {
+                    Some((old, new)) => !written(map, Some(old), new).is_empty(),
+                    None => step.old != step.new,
+                };
                 let Change { table, old, new } = change;
-                first.extend((old != between).then(|| Change { table, old, new: between.clone() }));
-                second.extend((between != new).then_some(Change { table, old: between, new }));
+                first.extend(Some(Change { table, old, new: between.clone() }).filter(has_work));
+                second.extend(Some(Change { table, old: between, new }).filter(has_work));
             }
             let effects = self.constraints.effects(&first);
             if self.obstacle(&effects).is_none() && effects.gives.contains(&wanted) {

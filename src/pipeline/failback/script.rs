@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, BufWriter, Seek, Write};
 
 use super::Compared;
 use super::changes::Change;
-use crate::db2::failback::{Statements, written};
+use crate::db2::failback::Statements;
 use crate::db2::statement::Aliases;
 use crate::error::{Error, Result};
 use crate::pipeline::temporary::{no_room, temporary_file};
@@ -25,6 +25,7 @@ pub(super) struct ScriptWriter<'a> {
     tables: Vec<(&'a Compared, Statements<'a>)>,
     aliases: Aliases,
     file: BufWriter<File>,
+    sql: String,
 }
 
 impl<'a> ScriptWriter<'a> {
@@ -34,7 +35,7 @@ impl<'a> ScriptWriter<'a> {
             Err(cause) => Err(Error::usage(cause).at(&table.map.file)),
         };
         let tables = tables.iter().map(prepare).collect::<Result<_>>()?;
-        Ok(Self { tables, aliases: Aliases::new("BACK"), file: temporary_file()? })
+        Ok(Self { tables, aliases: Aliases::new("BACK"), file: temporary_file()?, sql: String::new() })
     }
 
     /// Several changes must be updates of one member.
@@ -46,17 +47,18 @@ impl<'a> ScriptWriter<'a> {
         };
         let member = map.member_of(first.row()).map_err(refuse)?;
         let (creation, table) = self.aliases.name_of(map, member).map_err(refuse)?;
-        let statement = match (&first.old, &first.new) {
+        let sql = &mut self.sql;
+        sql.clear();
+        let made = match (&first.old, &first.new) {
             _ if changes.len() > 1 => {
-                statements.swap(&table, &changes.iter().filter_map(Change::update).collect::<Vec<_>>())
+                statements.swap(&table, &changes.iter().filter_map(Change::update).collect::<Vec<_>>(), sql)
             }
-            // The first of two steps has done all.
-            (Some(old), Some(new)) if written(map, Some(old), new).is_empty() => return Ok(()),
-            (Some(old), Some(new)) => statements.update(&table, old, new),
-            (Some(old), None) => statements.delete(&table, old),
-            (None, _) => statements.insert(&table, first.row()),
+            (Some(old), Some(new)) => statements.update(&table, old, new, sql),
+            (Some(old), None) => statements.delete(&table, old, sql),
+            (None, _) => statements.insert(&table, first.row(), sql),
         };
-        let mut lines = creation.map(|sql| (0, sql)).into_iter().chain([(changes.len(), statement.map_err(refuse)?)]);
+        made.map_err(refuse)?;
+        let mut lines = creation.iter().map(|sql| (0, sql)).chain([(changes.len(), &*sql)]);
         lines.try_for_each(|(rows, sql)| writeln!(self.file, "{rows} {sql}")).map_err(no_room)
     }
 

@@ -6,7 +6,7 @@ use crate::replica::loader::STAGED;
 use crate::replica::sql::{list, table_name};
 use crate::schema::{Generated, TableMap, ValueType};
 
-pub(super) fn query(map: &TableMap, fields: &[Selected]) -> String {
+pub(super) fn query(map: &TableMap, fields: &[Selected], is_copy_empty: bool) -> String {
     let uniques: Vec<_> = map.indexes.iter().filter(|index| index.unique).collect();
     let side = |table: &str| {
         let values = fields.iter().enumerate().map(|(place, field)| format!("{} AS f{place}", field.expression));
@@ -29,6 +29,11 @@ pub(super) fn query(map: &TableMap, fields: &[Selected]) -> String {
     };
     let compared = map.fields.iter().enumerate().filter(|(place, it)| it.column.is_some() && !map.key.contains(place));
     let (copy, table) = (side(STAGED), side(&table_name(&map.target)));
+    // Then the table's index gives the order, and nothing has to be sorted.
+    if is_copy_empty {
+        let key = list(map.key.iter().map(|place| format!("f{place}")), ", ");
+        return format!("SELECT NULL::bytea, {} FROM ({table}) t ORDER BY {key}", record("t"));
+    }
     let sides = match map.by_rrn() && !map.source.is_data_area() {
         true => without_equal_rows(map, fields, &copy, &table),
         false => format!("s AS ({copy}), t AS ({table})"),

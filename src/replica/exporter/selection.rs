@@ -29,7 +29,7 @@ impl Selected {
         let (name, value_type) = (identifier(&field.name), field.value_type);
         let lack = || Error::usage(format!("{} has no column {name}, which {} names", map.target, map.file));
         let column = definition.column(&field.name).ok_or_else(lack)?;
-        let expression = match field.column.map(|column| &map.columns[column]) {
+        let expression = match map.column_of(field) {
             Some(source) if source.is_padded() => format!("rtrim({name}::text, {})", literal(&source.blanks())),
             _ if value_type == ValueType::Text => format!("{name}::text"),
             _ => name,

@@ -83,8 +83,10 @@ impl<'a> TableReader<'a> {
     /// last those that it lacks. After a row's fields, a boolean for each unique index says whether the row is in it.
     pub async fn differences(&self, take: impl FnMut([Option<&ReplicaRow>; 2]) -> Result<()>) -> Result<(), Failure> {
         // The planner knows nothing of the rows that are left after each step.
-        self.exporter.subscription.client().batch_execute("SET LOCAL enable_nestloop = off").await?;
-        self.stream(&differences::query(&self.map, &self.fields), take).await
+        let client = self.exporter.subscription.client();
+        client.batch_execute("SET LOCAL enable_nestloop = off").await?;
+        let is_copy_empty = client.execute_typed(&format!("SELECT FROM {STAGED} LIMIT 1"), &[]).await? == 0;
+        self.stream(&differences::query(&self.map, &self.fields, is_copy_empty), take).await
     }
 
     /// The number with which each of the source's identity columns goes on, past all that are known to be given.

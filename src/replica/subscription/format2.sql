@@ -3,8 +3,9 @@ UPDATE jrnsync.format SET version = 2;
 ALTER TABLE jrnsync.subscriptions ADD halts jsonb, ADD library jsonb;
 COMMENT ON COLUMN jrnsync.subscriptions.library IS 'The libraries whose tables it follows, and their journal';
 COMMENT ON COLUMN jrnsync.subscriptions.halts IS 'What a sync says that an operator must act on; null once it has signed off';
-ALTER TABLE jrnsync.subscriptions ADD forgotten jsonb;
+ALTER TABLE jrnsync.subscriptions ADD forgotten jsonb, ADD earlier_numberings integer NOT NULL DEFAULT 0;
 COMMENT ON COLUMN jrnsync.subscriptions.forgotten IS 'What was applied before the last rejoin, so that it is not applied again';
+COMMENT ON COLUMN jrnsync.subscriptions.earlier_numberings IS 'How many were read before the last rejoin. The feed''s ids count on';
 COMMENT ON COLUMN jrnsync.subscriptions.backlog IS 'How far the journal is known to reach. It is over once the position is there';
 
 ALTER TABLE jrnsync.tables ADD target jsonb, ADD relation regclass, ADD storage jsonb, ADD proven_at jsonb, ADD listing jsonb,

@@ -13,13 +13,14 @@ const TABLES: [&str; 6] = ["stretches", "open_cycles", "open_entries", "kept", "
 
 const REJOIN: &str = "
 UPDATE jrnsync.subscriptions SET forgotten = $2, head = NULL, has_cycle_starts = false, loose = NULL, backlog = NULL,
-  halts = NULL, applied_at = NULL, promoted_at = NULL
+  halts = NULL, applied_at = NULL, promoted_at = NULL,
+  earlier_numberings = earlier_numberings + coalesce((head#>>'{position,numbering}')::integer + 1, 0)
 WHERE name = $1";
 
 impl Subscription {
     /// Keeps writers out until the connection ends. False if one is there, or a `sync` that waits to become one.
     pub async fn exclude_writers(&mut self) -> Result<bool, Failure> {
-        Ok(self.become_writer(Duration::from_secs(1)).await? && !Holders::read(&self.client, &self.name).await?.sync)
+        Ok(self.become_writer(Duration::from_secs(3)).await? && !Holders::read(&self.client, &self.name).await?.sync)
     }
 
     /// Commits the open transaction, which must hold the fence and have read `stored`.

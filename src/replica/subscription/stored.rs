@@ -38,6 +38,8 @@ pub struct Stored {
     pub library: Option<Library>,
     ranges: Vec<AppliedRange>,
     forgotten: Option<Arc<[Span]>>,
+    #[serde(default)]
+    earlier_numberings: i32,
     /// Oldest first.
     pub open_cycles: Vec<OpenCycle>,
     pub tables: BTreeMap<ObjectName, StoredTable>,
@@ -94,6 +96,7 @@ impl Stored {
         let Some(row) = row else { return Ok(None) };
         let mut stored: Self = serde_json::from_str(row.try_get(1)?)?;
         stored.backlog = read_backlog(row.try_get::<_, Option<Value>>(0)?.unwrap_or_default(), stored.last_entry)?;
+        stored.feed.iter_mut().for_each(|feed| feed.earlier_numberings = stored.earlier_numberings);
         stored.ranges.sort_by_key(AppliedRange::place);
         stored.open_cycles.sort_by_key(|cycle| cycle.position);
         Ok(Some(stored))

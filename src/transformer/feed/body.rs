@@ -30,6 +30,7 @@ pub(super) struct Change<'a> {
 pub(super) struct BodyWriter {
     /// As a JSON string.
     subscription: Vec<u8>,
+    earlier_numberings: i32,
     tables: HashMap<ObjectName, TableText>,
     second: Cached<i64>,
     job: Cached<Job>,
@@ -84,18 +85,26 @@ impl TableText {
 }
 
 impl BodyWriter {
-    pub fn new(subscription: &str) -> Self {
+    pub fn new(subscription: &str, earlier_numberings: i32) -> Self {
         let (tables, second, job, out) = Default::default();
-        Self { subscription: serde_json::to_vec(subscription).unwrap_or_default(), tables, second, job, out }
+        Self {
+            subscription: serde_json::to_vec(subscription).unwrap_or_default(),
+            earlier_numberings,
+            tables,
+            second,
+            job,
+            out,
+        }
     }
 
     /// The object, short of its last field and its closing brace.
     pub fn write(&mut self, change: &Change) -> &[u8] {
-        let (Self { subscription, tables, second, job, out }, Change { map, entry, commit, .. }) = (self, change);
+        let (Self { subscription, earlier_numberings, tables, second, job, out }, Change { map, entry, commit, .. }) =
+            (self, change);
         let known = |name: Name| (!name.is_blank()).then_some(name);
         out.clear();
         push(out, "{\"id\":").extend_from_slice(&subscription[..subscription.len() - 1]);
-        write_json(push(out, ":"), &commit.numbering);
+        write_json(push(out, ":"), &(*earlier_numberings + commit.numbering));
         write_json(push(out, ":"), &entry.sequence);
         push(out, "\",\"subscription\":").extend_from_slice(subscription);
         write_number(push(out, ",\"transaction\":"), Some(commit.sequence));

@@ -45,7 +45,7 @@ impl FeedChange {
 impl Recorder {
     pub fn new(subscription: &str, settings: FeedSettings) -> Self {
         Self {
-            bodies: BodyWriter::new(subscription),
+            bodies: BodyWriter::new(subscription, settings.earlier_numberings),
             settings,
             numbering: None,
             number: 0,

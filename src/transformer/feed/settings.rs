@@ -16,6 +16,9 @@ pub struct FeedSettings {
     pub procedure: Option<Procedure>,
     /// No row is written to the replica's tables.
     pub instead_of_tables: bool,
+    /// Those before a `rejoin`, which ids count too, so that none is given twice. The subscription stores it.
+    #[serde(skip)]
+    pub earlier_numberings: i32,
 }
 
 /// A procedure of the user's that takes one change, as `jsonb`.

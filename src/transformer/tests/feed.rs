@@ -3,7 +3,13 @@ use serde_json::{Value, json};
 use super::*;
 
 fn everything() -> FeedSettings {
-    FeedSettings { tables: [].into(), operations: Operation::ALL.into(), procedure: None, instead_of_tables: false }
+    FeedSettings {
+        tables: [].into(),
+        operations: Operation::ALL.into(),
+        procedure: None,
+        instead_of_tables: false,
+        earlier_numberings: 0,
+    }
 }
 
 fn feeding(setup: TableSetup, settings: FeedSettings) -> Transformer {

@@ -73,6 +73,25 @@ fn a_table_that_is_not_proven_goes_back_only_by_force() {
 }
 
 #[test]
+fn a_data_area_and_a_counter_follow_the_commit_and_a_failure_there_is_told() {
+    let (mut shop, host) = (Shop::of(&[&heads()]), StandIn::over(Transport::HostServer));
+    shop.add_area(&DataArea::decimal("SHOP/NEXTORD", 9, 0, 1000));
+    host.system().append(shop.journal.entries());
+    host.system().set_rows(&heads(), "HEADS", &[]);
+    host.system().add_data_area("SHOP/NEXTORD", ["*DEC", "9", "0", "7"], &[]);
+    let area = [("OBJECT_LIBRARY", "SHOP"), ("OBJECT_NAME", "NEXTORD"), ("OBJECT_TYPE", "*DTAARA")];
+    let journal = [("JOURNAL_LIBRARY", "JRNLIB"), ("JOURNAL_NAME", "JRN"), ("JOURNAL_IMAGES", "*BOTH")];
+    host.system().add_to_view("QSYS2.JOURNALED_OBJECTS", &[area, journal].concat());
+    shop.fail_over("INSERT INTO shop.heads (code) VALUES ('A')");
+
+    host.system().fault("RESTART WITH 2", Fault::Fail("42501", "Not authorized to object HEADS."));
+    fail_back(&shop, &host, &["--yes"]).exits(5).says("the rows are committed").says("Not authorized");
+    let system = host.system();
+    assert!(matches!(&system.under_commitment[..], [only] if only.starts_with("INSERT")) && system.commits == 1);
+    assert!(system.statements.last().unwrap().contains("CHGDTAARA DTAARA(SHOP/NEXTORD) VALUE(1000)"));
+}
+
+#[test]
 fn mapepire_gives_a_script_and_runs_none() {
     let (shop, host) = restored(Transport::Mapepire);
     shop.run("promote --yes").exits(0);

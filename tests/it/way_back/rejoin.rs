@@ -103,3 +103,21 @@ fn it_stays_promoted_while_a_sync_runs_or_a_table_is_held() {
     session.query("COMMIT");
     shop.run("rejoin --yes").exits(0);
 }
+
+#[test]
+fn the_feed_gives_no_id_twice_though_the_sequence_numbers_repeat() {
+    let mut shop = Shop::of(&[&stock()]);
+    shop.run("feed on --yes").exits(0);
+    shop.run("feed add audit").exits(0);
+    shop.add(&stock(), row!["BOLT", 1]);
+    shop.fail_over("");
+    shop.run("rejoin --yes").exits(0);
+    shop.journal = Journal::starting_at(5001);
+    shop.journal.step_clock(86_400);
+    shop.add(&stock(), row!["NUT", 1]);
+    shop.apply_new().exits(0);
+    assert_eq!(
+        shop.select("change::jsonb->>'id' FROM jrnsync.changes"),
+        ["default:0:5000", "default:0:5001", "default:1:5001"]
+    );
+}
