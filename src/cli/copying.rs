@@ -122,7 +122,11 @@ impl CopyArgs {
 }
 
 /// All the maps, and those of the tables that are named. With none named, those are all.
-pub async fn chosen_maps(args: &MapsArgs, replica: &ReplicaArgs, tables: &[ObjectName]) -> Result<(Maps, Vec<Arc<TableMap>>)> {
+pub async fn chosen_maps(
+    args: &MapsArgs,
+    replica: &ReplicaArgs,
+    tables: &[ObjectName],
+) -> Result<(Maps, Vec<Arc<TableMap>>)> {
     let maps = args.load(replica).await?;
     let place = args.maps.as_deref().unwrap_or(Path::new("the replica"));
     let map_of = |table: &ObjectName| {

@@ -7,7 +7,6 @@ use indicatif::MultiProgress;
 
 use super::copying::{Failures, chosen_maps, keep_replicated, progress};
 use super::output::{printable, printable_lines, say, thousands};
-use super::overview::some_names;
 use super::shared::{MapsArgs, ReplicaArgs};
 use super::status;
 use crate::error::Result;

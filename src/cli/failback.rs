@@ -5,8 +5,7 @@ use std::process::ExitCode;
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::copying::{CopyArgs, Failures, keep_replicated, progress};
-use super::output::{self, printable, say, thousands};
-use super::overview::some_names;
+use super::output::{self, printable, say, some_names, thousands};
 use crate::error::{Error, Result};
 use crate::pipeline::Settings;
 use crate::pipeline::copies::{MappedCopy, Origin};

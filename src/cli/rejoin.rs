@@ -2,8 +2,8 @@
 
 use std::process::ExitCode;
 
-use super::output::{printable, say, thousands};
-use super::overview::{SCREENFUL, some_names};
+use super::output::{printable, say, some_names, thousands};
+use super::overview::SCREENFUL;
 use super::shared::ReplicaArgs;
 use super::status::{position, say_list};
 use crate::error::{Error, Result};

@@ -3,7 +3,7 @@
 use super::settings::Settings;
 use crate::error::{Error, Result};
 use crate::name::ObjectName;
-use crate::replica::{Failure, Promoter, Rule, Stored, Subscription, refresh_area};
+use crate::replica::{Failure, Library, Promoter, Rule, Stored, Subscription, refresh_area};
 use crate::schema::TableMap;
 use crate::verdict::Event;
 
@@ -49,9 +49,18 @@ async fn run(promoter: &mut Promoter, is_confirmed: bool) -> Result<Report, Fail
     }
     let subscription = &mut promoter.subscription;
     let stored = require_promoted(subscription.lock().await?)?;
-    for (&table, _) in stored.tables.iter().filter(|(_, table)| table.map.is_none()) {
-        subscription.forget(table).await?;
+    for (&name, table) in stored.tables.iter().filter(|(_, table)| table.map.is_none()) {
+        subscription.forget(name).await?;
+        if let Some(listing) = &table.listing {
+            subscription.tables.set_listing(name, |new| new.clone_from(listing));
+        }
     }
+    for (&name, _) in stored.tables.iter().filter(|(_, table)| table.listing.is_some()) {
+        subscription.tables.set_listing(name, |listing| listing.is_marked = false);
+    }
+    // The restored system has a catalog of its own, and may have another journal.
+    let unread = |Library { selection, is_live, .. }| Library { selection, is_live, ..Library::default() };
+    Library::store(stored.library.clone().map(unread), subscription).await?;
     for map in &maps {
         subscription.tables.record(map.source, &Event::Rejoined { by_rrn: has_record_numbers(map) });
         if map.source.is_data_area() {

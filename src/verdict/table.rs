@@ -247,6 +247,8 @@ impl TableState {
     }
 
     fn raise(&mut self, doubt: &Doubt) {
+        // A rejoin only says that nobody has compared the rows yet.
+        self.doubt.take_if(|first| *first == Doubt::Rejoined && matches!(doubt, Doubt::Differences { .. }));
         self.doubt.get_or_insert_with(|| doubt.clone());
         self.has_missed |= doubt.is_gap();
         self.doubts_since_mark += u64::from(self.mark.is_some());

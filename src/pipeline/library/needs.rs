@@ -36,6 +36,8 @@ pub(super) fn remedy(table: &StoredTable, verdict: &TableVerdict) -> Option<Work
         TableVerdict::Proven | TableVerdict::Unproven(Doubt::CopyEndAhead(_) | Doubt::FirstExtractUnapplied) => None,
         TableVerdict::Unproven(Doubt::Altered(_)) => Some(Work::Confirm),
         TableVerdict::Unproven(Doubt::Differences { .. } | Doubt::RowDiffers(_)) => Some(Work::Repair),
+        // A load would overwrite whatever has not gone back to the source.
+        TableVerdict::Unproven(Doubt::Rejoined) => Some(Work::Audit),
         TableVerdict::Unproven(_) => Some(Work::Load),
     }
 }

@@ -214,7 +214,8 @@ impl<'a> Planner<'a> {
         let (work, via) = match (&self.source, remedy(table, verdict)) {
             (Source::Folder(arrivals), remedy) => match arrivals.copy_of(name, stored) {
                 Some(file) => (Work::Load, Via::File(file)),
-                None => (remedy.filter(|&work| work != Work::Repair)?, Via::Nowhere),
+                // Files serve no audit.
+                None => (remedy.filter(|&work| work != Work::Repair)?.min(Work::Load), Via::Nowhere),
             },
             // A person is about to copy it, and a live copy would end that mark.
             _ if table.state.mark().is_some() && !table.listing.as_ref()?.is_marked => return None,

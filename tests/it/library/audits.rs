@@ -1,4 +1,5 @@
 use super::*;
+use crate::support::Folder;
 
 #[test]
 fn an_audit_finds_a_stray_write_and_mends_it_only_if_told_to() {
@@ -20,6 +21,27 @@ fn an_audit_finds_a_stray_write_and_mends_it_only_if_told_to() {
     site.restart();
     site.settle();
     site.sync.as_ref().unwrap().process.wait_for("PRODLIB/T1: repaired 0 missing");
+}
+
+#[test]
+fn after_a_rejoin_it_audits_the_tables_and_overwrites_no_row_that_has_not_gone_back() {
+    let mut site = in_step(&[]);
+    site.kill();
+    site.command(&["promote", "--yes"]).run().exits(0);
+    let out = Folder::new();
+    site.command(&["export", "--format", "csv", "--out", out.path()]).run().exits(0).says("PRODLIB.T3.csv");
+    site.replica.sql("UPDATE prodlib.t1 SET qty = -1");
+    site.rejoin();
+    assert_eq!(site.status()["library"]["unlisted"], serde_json::json!(["PRODLIB"]));
+
+    site.source.write("T3");
+    site.publish();
+    site.restart();
+    site.wait_for_state("T1", "verify found differences");
+    site.wait_until("the others are proven", || ["T0", "T2", "T3"].iter().all(|name| site.judge_table(name)));
+    assert_eq!(site.replica.sql("SELECT DISTINCT qty FROM prodlib.t1"), "-1");
+    site.sync.as_ref().unwrap().process.wait_for("PRODLIB/T2: audited");
+    site.sync.as_ref().unwrap().process.wait_for("PRODLIB/T3: loaded");
 }
 
 #[test]

@@ -76,6 +76,21 @@ fn one_trip_serves_the_start_and_one_a_whole_upgrade() {
 }
 
 #[test]
+fn one_trip_serves_a_rejoin() {
+    let mut site = fetched();
+    site.kill();
+    site.command(&["promote", "--yes"]).run().exits(0);
+    site.rejoin();
+    site.source.write("T0");
+    site.publish();
+    site.folder = Some(Folder::new());
+    site.source.write("T1");
+    site.restart();
+    let copies = ["PRODLIB/T0", "PRODLIB/T1", "PRODLIB/T2", "PRODLIB/T3"];
+    site.fetch_once(&json!({ "catalogs": ["PRODLIB"], "copies": copies }));
+}
+
+#[test]
 fn a_persons_own_export_updates_the_maps_and_a_copy_named_after_its_table_is_loaded() {
     let mut site = fetched();
     site.source.add_column("T0");

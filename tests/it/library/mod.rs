@@ -51,6 +51,12 @@ impl Site {
         self.wait_until(&format!("the state of {name} has {words:?}"), || self.state(name).contains(words));
     }
 
+    /// The server takes a moment to notice that a `sync` was killed.
+    #[track_caller]
+    fn rejoin(&self) {
+        self.wait_until("it has rejoined", || self.command(&["rejoin", "--yes"]).run().stdout.contains("Rejoined"));
+    }
+
     #[track_caller]
     fn wait_for_metric(&self, selector: &str, value: f64) {
         self.sync.as_ref().unwrap().wait_for_metric(selector, value);
