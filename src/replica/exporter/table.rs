@@ -61,15 +61,16 @@ impl<'a> TableReader<'a> {
             return Ok(());
         }
         let (table, key) = (table_name(&self.map.target), list(key.map(trimmed), ", "));
-        let query = select(
-            &self.map,
-            &self.fields,
-            &format!(
+        let twins = format!(
             "WHERE ({key}) IN (SELECT {key} FROM {table} WHERE ({key}) IN (SELECT {key} FROM {table} WHERE {padded})
                                GROUP BY {key} HAVING count(*) > 1) AND ({padded})"
-        ),
         );
-        self.stream(&query, |[row]| Ok(row.into_iter().for_each(&mut take))).await
+        let query = select(&self.map, &self.fields, &twins);
+        let take = |[row]: [Option<&ReplicaRow>; 1]| {
+            row.into_iter().for_each(&mut take);
+            Ok(())
+        };
+        self.stream(&query, take).await
     }
 
     /// Takes in a copy of the table at the source.

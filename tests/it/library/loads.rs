@@ -19,6 +19,8 @@ fn a_table_that_the_journal_does_not_cover_is_named_with_its_cure_and_keeps_a_fa
     assert!(site.state("OTHER").contains("journaled to JRNLIB/SECOND") && site.state("OTHER").contains("ENDJRNPF"));
     assert_eq!((site.state("WRK1"), copied(&site)), (String::new(), vec!["T0".into(), "T1".into()]));
     site.command(&["promote"]).run().exits(5).says("2 of 4 proven");
+    let failback = site.source.host.used_by(site.command(&["failback", "--journal", JOURNAL])).run().exits(0);
+    failback.says("a first load: PRODLIB/BARE, PRODLIB/OTHER").says("PRODLIB/T0, PRODLIB/T1: no differences");
 
     let bare = File { journal: Some(JOURNAL), ..site.source.files["BARE"].clone() };
     site.source.journal.table_entry(NO_CYCLE, "D JF", &bare.table());

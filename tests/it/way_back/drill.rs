@@ -15,7 +15,8 @@ fn watch(shop: &Shop) -> Sync {
 fn upload(shop: &mut Shop, sync: &Sync, id: i32) {
     shop.add(&heads(), row![id, id.to_string(), "Ann", "2026-03-14"]);
     std::fs::rename(shop.file(shop.journal.entries()), shop.folder.join(&format!("in/{id}.bin"))).unwrap();
-    let is_applied = || shop.status()["position"]["sequence"] == shop.journal.sequence().to_string();
+    let last = shop.journal.sequence().to_string();
+    let is_applied = || shop.status()["position"]["sequence"] == last;
     sync.wait_until("the replica has the row, and is clean", || is_applied() && shop.status()["clean"] == true);
 }
 
