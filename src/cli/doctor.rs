@@ -84,10 +84,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let last_entry = stored.as_ref().and_then(|stored| stored.last_entry);
     if !args.files.is_empty() {
         checked.push("extracts");
-        let position = last_entry.map(|last| (last.receiver, last.position.sequence));
+        let start = stored.as_ref().map_or(cl::Start::Oldest, super::status::extract_start);
         let again = match maps.iter().any(|map| map.first_lob().is_some()) {
-            true => export::query(args.journal, position).join(" "),
-            false => cl::extract(args.journal, position, maps.iter().map(|map| &**map)).join(" "),
+            true => export::query(args.journal, start).join(" "),
+            false => cl::extract(args.journal, start, maps.iter().map(|map| &**map)).join(" "),
         };
         ExtractCheck { maps: &maps, stored: stored.as_ref(), journal: args.journal, again: &again }.run(
             &args.files,

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use super::output::{printable, say, some_names, thousands};
+use super::output::{first_names, printable, say, some_names, thousands};
 use super::overview::SCREENFUL;
 use super::shared::ReplicaArgs;
 use super::status::{position, say_list};
@@ -35,7 +35,14 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     }
     say!("Forgets       {}", position(stored.last_entry));
     say!("              {} lost cycles, all marks and all held changes", thousands(stored.open_cycles.len()));
-    say!("Removes       {} generators and rules", thousands(rules.len()));
+    let names: Vec<_> = rules.iter().map(|rule| format!("{} {}.{}", rule.kind.name(), rule.table, rule.name)).collect();
+    say!("Removes       {} generators and rules that promotion added", thousands(rules.len()));
+    if !names.is_empty() {
+        say!("              {}", printable(&first_names(&names, 3)));
+    }
+    if stored.last_entry.is_some_and(|last| last.standby.is_some()) {
+        say!("Check         the journal was in standby, which hides changes. End that with CHGJRN JRNSTATE(*ACTIVE)");
+    }
     for (state, tables, until) in [("Unproven", unproven, "`verify`"), ("Stale", stale, "`load`, for want of a key")] {
         if !tables.is_empty() {
             say!("{state:14}{}, until a {until}", printable(&some_names(&tables)));

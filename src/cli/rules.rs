@@ -124,11 +124,7 @@ pub fn rules_json(rules: &[Rule]) -> Vec<Value> {
 fn rule_json(rule: &Rule) -> Option<Value> {
     let kind = match rule.kind {
         Kind::Generator => return None,
-        Kind::Default => "default",
-        Kind::NotNull => "not-null",
-        Kind::Check => "check",
-        Kind::Unique => "unique",
-        Kind::ForeignKey => "foreign-key",
+        kind => kind.name(),
     };
     let state = match rule.state {
         State::Pending(_) => "pending",

@@ -18,7 +18,7 @@ use crate::error::Result;
 use crate::journal::JournalTime;
 use crate::name::ObjectName;
 use crate::reader::{LastEntry, OpenCycle};
-use crate::replica::{Status, Target};
+use crate::replica::{Status, Stored, Target};
 use crate::schema::{Maps, TableMap};
 use crate::verdict::{Verdict, WriterState};
 
@@ -157,6 +157,14 @@ pub fn say_list(heading: &str, items: impl Iterator<Item = String>) {
     say!("{heading:<14}{}", if items.is_empty() { "none".to_owned() } else { items.join("\n              ") });
 }
 
+pub fn extract_start(stored: &Stored) -> cl::Start {
+    match stored.last_entry {
+        Some(last) => cl::Start::At(last.receiver, last.position.sequence),
+        None if stored.has_rejoined() => cl::Start::AfterFailback,
+        None => cl::Start::Oldest,
+    }
+}
+
 pub struct View<'a> {
     pub subscription: &'a str,
     pub status: &'a Status,
@@ -286,15 +294,12 @@ impl View<'_> {
         self.status.stored.tables.values().filter_map(|table| TableMap::parse(table.wanted_map()?, "").ok()).collect()
     }
 
-    fn position(&self) -> Option<(Option<ObjectName>, u64)> {
-        self.status.stored.last_entry.map(|last| (last.receiver, last.position.sequence))
-    }
-
     /// The query that takes DSPJRN's place if any map wants LOBs.
     fn next_export(&self, stored: &[TableMap]) -> Option<[String; 5]> {
         let in_force = stored.iter().filter(|map| self.maps.get(&map.source).is_none());
         let mut maps = in_force.chain(self.maps.iter().map(|map| &**map));
-        maps.any(|map| map.first_lob().is_some()).then(|| export::query(self.journal, self.position()))
+        maps.any(|map| map.first_lob().is_some())
+            .then(|| export::query(self.journal, extract_start(&self.status.stored)))
     }
 
     fn next_extract(&self, maps: &[TableMap]) -> [String; 3] {
@@ -306,6 +311,6 @@ impl View<'_> {
                 map.source
             );
         }
-        cl::extract(self.journal, self.position(), maps())
+        cl::extract(self.journal, extract_start(&self.status.stored), maps())
     }
 }

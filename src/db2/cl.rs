@@ -13,23 +13,39 @@ fn name_or(name: impl Into<Option<ObjectName>>, placeholder: &str) -> String {
     name.into().filter(ObjectName::is_plain).map_or(placeholder.to_owned(), |name| name.untyped().into())
 }
 
+/// Where an extract starts.
+#[derive(Clone, Copy)]
+pub enum Start {
+    Oldest,
+    /// Which entry that is, only the operator knows.
+    AfterFailback,
+    /// The receiver and the number of the last entry that was read, so that the overlap proves that none is missed.
+    At(Option<ObjectName>, u64),
+}
+
+impl Start {
+    pub(super) fn receiver(self) -> Option<ObjectName> {
+        if let Self::At(receiver, _) = self { receiver.filter(ObjectName::is_plain) } else { None }
+    }
+
+    pub(super) fn sequence(self) -> Option<String> {
+        match self {
+            Self::Oldest => None,
+            Self::AfterFailback => Some("FIRST_ENTRY_AFTER_THE_FAILBACK".to_owned()),
+            Self::At(_, sequence) => Some(sequence.to_string()),
+        }
+    }
+}
+
 /// The lines of a DSPJRN command with room for the maps' rows.
-///
-/// `position` is the receiver and the number of the last entry that was read. The extract starts at that very entry,
-/// so that the overlap proves that none is missed.
-pub fn extract<'a>(
-    journal: Option<ObjectName>,
-    position: Option<(Option<ObjectName>, u64)>,
-    maps: impl Iterator<Item = &'a TableMap>,
-) -> [String; 3] {
+pub fn extract<'a>(journal: Option<ObjectName>, start: Start, maps: impl Iterator<Item = &'a TableMap>) -> [String; 3] {
     let lengths = match lengths(maps) {
         Some((data, indicators)) => format!("ENTDTALEN(*VARLEN {data} 200) NULLINDLEN(*VARLEN {indicators} 50)"),
         // With no map to go by, only the system knows what is long enough.
         None => "ENTDTALEN(*CALC) NULLINDLEN(*CALC)".to_owned(),
     };
-    let receiver = position.and_then(|(receiver, _)| receiver).filter(ObjectName::is_plain);
-    let range = receiver.map_or("*CURCHAIN".to_owned(), |receiver| format!("{receiver} *CURRENT"));
-    let from = position.map_or("*FIRST".to_owned(), |(_, sequence)| sequence.to_string());
+    let range = start.receiver().map_or("*CURCHAIN".to_owned(), |receiver| format!("{receiver} *CURRENT"));
+    let from = start.sequence().unwrap_or("*FIRST".to_owned());
     [
         format!("DSPJRN JRN({}) RCVRNG({range}) FROMENTLRG({from})", name_or(journal, JOURNAL)),
         "JRNCDE((R) (C) (F) (D) (J) (E)) OUTPUT(*OUTFILE) OUTFILFMT(*TYPE5) OUTFILE(XFER/ENTRIES)".to_owned(),

@@ -1,21 +1,22 @@
 //! The query that exports a journal with the contents of its LOBs, which no outfile has.
 
+use super::cl::Start;
 use super::quote::string;
 use crate::name::ObjectName;
 
-/// Its lines. `position` is as for [`super::cl::extract`].
-pub fn query(journal: Option<ObjectName>, position: Option<(Option<ObjectName>, u64)>) -> [String; 5] {
+/// Its lines.
+pub fn query(journal: Option<ObjectName>, start: Start) -> [String; 5] {
     let journal = match journal.filter(ObjectName::is_plain) {
         Some(journal) => format!("{}, {}", string(journal.library), string(journal.name)),
         None => "'LIBRARY', 'JOURNAL'".to_owned(),
     };
-    let receiver = match position.and_then(|(receiver, _)| receiver).filter(ObjectName::is_plain) {
+    let receiver = match start.receiver() {
         Some(ObjectName { library, name, .. }) => {
             format!("STARTING_RECEIVER_LIBRARY => {}, STARTING_RECEIVER_NAME => {}", string(library), string(name))
         }
         None => "STARTING_RECEIVER_NAME => '*CURCHAIN'".to_owned(),
     };
-    let from = position.map(|(_, sequence)| format!(", STARTING_SEQUENCE => {sequence}")).unwrap_or_default();
+    let from = start.sequence().map(|sequence| format!(", STARTING_SEQUENCE => {sequence}")).unwrap_or_default();
     [
         "SELECT ENTRY_TIMESTAMP, SEQUENCE_NUMBER, JOURNAL_CODE, JOURNAL_ENTRY_TYPE, COUNT_OR_RRN, COMMIT_CYCLE, OBJECT,"
             .to_owned(),

@@ -6,12 +6,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::forgotten::Forgotten;
 use super::survey::ReceiverEntry;
 use crate::journal::{Entry, EntryType, JournalTime, Position};
 use crate::name::ObjectName;
 
 /// Beyond this many, the oldest ranges are joined or forgotten, so that the stored state stays small.
-const MAX_RANGES: usize = 500;
+pub(super) const MAX_RANGES: usize = 500;
 /// Receiver names are used again after 9999, so only recent ones can identify a numbering.
 const MAX_RECEIVERS: usize = 8;
 
@@ -24,8 +25,8 @@ pub struct History {
     pub has_cycle_starts: bool,
     /// Of each table that got its map late.
     pub mapped_at: Arc<BTreeMap<ObjectName, MappedAt>>,
-    /// What was applied before a `rejoin`. The rows have moved on since, outside any journal.
-    pub forgotten: Arc<[Span]>,
+    /// Only after a `rejoin`.
+    pub forgotten: Option<Arc<Forgotten>>,
 }
 
 /// No applied range needs to have a table's entries up to this position, but for those of cycles that went on.
@@ -107,7 +108,12 @@ impl Span {
         self.earliest <= time.at_latest() && time <= self.latest.at_latest()
     }
 
-    fn holds(&self, other: &Self) -> bool {
+    pub(super) fn overlaps(&self, other: &Self) -> bool {
+        let reaches = |one: &Self, other: &Self| one.last >= other.first && one.latest.at_latest() >= other.earliest;
+        reaches(self, other) && reaches(other, self)
+    }
+
+    pub(super) fn holds(&self, other: &Self) -> bool {
         self.has_number(other.first)
             && self.has_number(other.last)
             && self.has_time(other.earliest)
@@ -143,16 +149,6 @@ impl AppliedRange {
 impl History {
     pub fn position(&self) -> Option<Position> {
         self.last_entry.map(|last_entry| last_entry.position)
-    }
-
-    /// What a subscription that rejoins keeps of it.
-    pub fn forget(&self) -> Vec<Span> {
-        let all: Vec<_> = self.forgotten.iter().copied().chain(self.ranges.iter().map(|range| range.span)).collect();
-        all[all.len().saturating_sub(MAX_RANGES)..].to_vec()
-    }
-
-    pub(super) fn has_forgotten(&self, sequence: u64, time: JournalTime) -> bool {
-        self.forgotten.iter().any(|span| span.holds(&Span::of(sequence, time)))
     }
 
     /// Whether an entry at `at`, of any of these cycles, was final before its table got its map.

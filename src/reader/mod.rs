@@ -6,6 +6,7 @@
 mod commit_times;
 mod cycle;
 mod fast_clear;
+mod forgotten;
 mod history;
 mod merge;
 mod numbering;
@@ -18,6 +19,7 @@ mod tests;
 mod transactions;
 
 pub use cycle::OpenCycle;
+pub use forgotten::Forgotten;
 pub use history::{AppliedRange, History, LastEntry, MappedAt, Span};
 pub use merge::Merge;
 pub use passed::PassedReceiver;

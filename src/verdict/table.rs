@@ -230,7 +230,8 @@ impl TableState {
                               `mark`, copy and `load` it";
                 let stale = by_rrn.then(|| Stale { reason: reason.to_owned(), remedy: Remedy::Load });
                 let (doubt, created) = (Some(Doubt::Rejoined), self.created);
-                *self = Self { doubt, has_missed: true, stale, used: true, created, ..Self::default() };
+                let journaling = if self.is_journaled() { Journaling::Active } else { Journaling::EndedBeforeGap };
+                *self = Self { doubt, has_missed: true, journaling, stale, used: true, created, ..Self::default() };
             }
         }
         if !self.holds_changes() {

@@ -70,6 +70,8 @@ struct Writer {
     reconnect_waits: ExponentialBackoff,
     commits_since_vacuum: u32,
     warned_of_clock: bool,
+    /// Its queue is then of the old journal, which a `rejoin` while it had no connection would let it apply.
+    has_seen_promotion: bool,
     /// Doubles with each takeover, so that two processes that are only slow cannot replace each other for ever.
     frozen_after: Duration,
 }
@@ -104,6 +106,7 @@ pub async fn write(
         reconnect_waits: backoff(LONGEST_RECONNECT_WAIT),
         commits_since_vacuum: 0,
         warned_of_clock: false,
+        has_seen_promotion: false,
     };
     loop {
         let connected = tokio::select! {
@@ -179,6 +182,7 @@ impl Writer {
                 Status::read(&client, &subscription).await
             };
             let status = target.within(patience, status).await?;
+            self.has_seen_promotion |= status.stored.promoted_at.is_some();
             self.state.send(Message::Facts(ReplicaFacts::of(&status)));
             self.state
                 .send(Message::Replica { history: status.stored.history(), applied_at: status.stored.applied_at });
@@ -207,6 +211,7 @@ impl Writer {
                 Ok(_) if self.paused_until.is_some() => {}
                 Ok(_) => self.state.send(Message::Halt(HaltReason::Stopped, None)),
                 Err(error) => {
+                    self.has_seen_promotion |= is_promoted(session).await?;
                     self.state.send(Message::Halt(HaltReason::Stopped, Some(error.clone())));
                     self.paused_until = Some(Instant::now() + self.retry_waits.next().unwrap_or(LONGEST_RETRY_WAIT));
                 }
@@ -236,6 +241,11 @@ impl Writer {
         self.paused_until.take_if(|until| *until <= Instant::now());
         if self.paused_until.is_some() {
             return Ok(false);
+        }
+        if self.has_seen_promotion && !is_promoted(session).await? {
+            return Err(Error::halted(
+                "the subscription has rejoined since this sync began. Stop it, and start a new one",
+            ));
         }
         if self.check_tables_at.is_some_and(|at| at <= Instant::now()) {
             session.check_owner(self.maps.current()).await?;
@@ -363,4 +373,8 @@ impl Writer {
             Cutoff::Due(Arc::new(move |time| time.instant(&zone, now) <= due))
         }
     }
+}
+
+async fn is_promoted(session: &Session) -> Result<bool> {
+    Ok(session.ask(session.writer.subscription.read_position()).await?.promoted_at.is_some())
 }

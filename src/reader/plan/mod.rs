@@ -83,7 +83,7 @@ impl Plan {
         let (mut numberings, mut parts) = (Numberings::of(&history), Vec::new());
         for (extract, survey) in by_time {
             let mut before = None;
-            let is_new = |segment: &Segment| !history.has_forgotten(segment.span.last, segment.last_time);
+            let is_new = |segment: &Segment| !history.forgotten.as_ref().is_some_and(|old| old.is_repeat(segment));
             for (index, segment) in survey.segments.iter().enumerate().filter(|(_, segment)| is_new(segment)) {
                 let numbering = numberings.place(segment, before);
                 before = Some((numbering, segment));
@@ -170,15 +170,16 @@ impl Plan {
         Ok(evidence)
     }
 
-    /// An extract that lies wholly before a `rejoin` is a repeat. One that starts there would undo newer rows.
     fn check_after_rejoin(&self) -> Result<()> {
-        let is_old = |part: &&Part| self.history.has_forgotten(part.segment().span.first, part.segment().first_time);
+        let is_old =
+            |part: &&Part| self.history.forgotten.as_ref().is_some_and(|old| old.is_reached_by(part.segment()));
         self.parts.iter().find(is_old).map_or(Ok(()), |part| {
             Err(Error::refused(format!(
-                "{}: it starts at entry {}, which was applied before the failover, so it would overwrite newer rows. \
-                 Extract from the first entry after the failback",
+                "{}: it starts at entry {} of {}, before the failover, so it would overwrite newer rows. Take it away, \
+                 and extract from the first entry after the failback. If it is new, set the system's clock right first",
                 part.name(),
-                part.first().sequence
+                part.first().sequence,
+                part.segment().first_time
             )))
         })
     }

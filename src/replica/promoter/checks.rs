@@ -1,6 +1,5 @@
 //! Checks, and NOT NULL in the form of one: SET NOT NULL would read the table.
 
-use super::removal::drop_constraint;
 use super::rule::{Kind, Names, Rule, State, digest};
 use super::table::Table;
 use crate::replica::expression;
@@ -28,9 +27,10 @@ fn not_null(table: &Table, field: &Field, names: &mut Names) -> Option<Rule> {
             false => table.add_constraint(&name, 'c', &format!("CHECK ({condition})"), ""),
         }
     });
-    let rule = table
-        .rule(Kind::NotNull, &field.name, "NOT NULL".to_owned(), state)
-        .removed_by(drop_constraint(table.name(), &name));
+    let rule = Rule {
+        removal: table.drop_constraint(&name),
+        ..table.rule(Kind::NotNull, &field.name, "NOT NULL".to_owned(), state)
+    };
     Some(table.validating(rule, &name, table.breach(table.sql_name(), format!("NOT {condition}"))))
 }
 
@@ -52,9 +52,8 @@ fn check(table: &Table, check: &Check, names: &mut Names) -> Rule {
             state => state,
         }
     });
-    let rule = table
-        .rule(Kind::Check, &name, format!("CHECK ({})", check.text), state)
-        .removed_by(drop_constraint(table.name(), &name));
+    let rule = table.rule(Kind::Check, &name, format!("CHECK ({})", check.text), state);
+    let rule = Rule { removal: table.drop_constraint(&name), ..rule };
     let condition = expression::condition_without_functions(&table.map, &check.condition);
     table.validating(rule, &name, table.breach(table.sql_name(), format!("NOT {condition}")))
 }

@@ -20,7 +20,7 @@ pub(super) fn rules(table: &Table) -> Vec<Rule> {
             None => State::Pending(format!("{alter} SET DEFAULT {default};")),
         });
         let rule = table.rule(Kind::Default, &field.name, format!("DEFAULT {}", default.trim_start()), state);
-        Some(rule.removed_by(format!("{alter} DROP DEFAULT;")))
+        Some(Rule { removal: matches!(rule.state, State::InForce).then(|| format!("{alter} DROP DEFAULT;")), ..rule })
     };
     fields.filter_map(rule).collect()
 }

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tokio_postgres::types::Type;
 
-use super::removal::ADDED;
 use super::rule::{Kind, Names, Rule, State};
 use super::table::Table;
 use crate::name::ObjectName;
@@ -179,10 +178,6 @@ impl<'a> Link<'a> {
             }
             State::Pending(_) if !parent.found.may_refer => {
                 Err(State::Blocked(format!("this role lacks REFERENCES on {}", parent.name())))
-            }
-            State::Pending(add) => {
-                let (name, table) = (identifier(name), child.sql_name());
-                Ok(State::Pending(format!("{add} COMMENT ON CONSTRAINT {name} ON {table} IS '{ADDED}';")))
             }
             state => Ok(state),
         }

@@ -21,7 +21,7 @@ use table::Table;
 use tokio_postgres::types::Type;
 
 use crate::replica::failure::Failure;
-use crate::replica::subscription::{Stored, Subscription, high_water};
+use crate::replica::subscription::{Stored, Subscription, format, high_water};
 
 pub struct Promoter {
     pub subscription: Subscription,
@@ -61,6 +61,9 @@ impl Promoter {
 
     /// Leaves each pending rule in force, or blocked with its cause.
     pub async fn put_in_force(&self, rules: &mut [Rule]) -> Result<(), Failure> {
+        if format::is_current(&self.subscription.client()).await? {
+            rules.iter_mut().for_each(|rule| removal::record(rule, self.subscription.name()));
+        }
         enforcing::put_in_force(&self.subscription.client(), rules).await
     }
 

@@ -21,7 +21,7 @@ pub struct Rule {
     pub(super) breach: Option<Breach>,
     /// It binds already: its statements would only move a generator forward, or remove a stand-in.
     pub(super) is_in_place: bool,
-    /// The statements that remove what promotion has added for it, if the table has that.
+    /// The statements that remove it, if the table has it.
     pub(super) removal: Option<String>,
 }
 
@@ -33,6 +33,19 @@ pub enum Kind {
     Check,
     Unique,
     ForeignKey,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Generator => "generator",
+            Self::Default => "default",
+            Self::NotNull => "not-null",
+            Self::Check => "check",
+            Self::Unique => "unique",
+            Self::ForeignKey => "foreign-key",
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -82,11 +95,6 @@ impl Rule {
             is_in_place,
             removal,
         }
-    }
-
-    /// `removal` serves if the rule is in force.
-    pub(super) fn removed_by(self, removal: String) -> Self {
-        Self { removal: matches!(self.state, State::InForce).then_some(removal), ..self }
     }
 
     /// The query that lists the rows that break it.

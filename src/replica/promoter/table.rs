@@ -6,6 +6,7 @@ use serde::Deserialize;
 use tokio_postgres::Client;
 use tokio_postgres::types::Type;
 
+use super::removal::drop_constraint;
 use super::rule::{Breach, Kind, OldRows, Rule, State};
 use crate::replica::catalog;
 use crate::replica::failure::Failure;
@@ -38,7 +39,7 @@ pub(super) struct Found {
     columns: BTreeMap<String, Column>,
     pub constraints: BTreeMap<String, Constraint>,
     pub unique_indexes: BTreeMap<String, UniqueIndex>,
-    /// The source of each one's function.
+    /// The source of each one's function, or nothing if it is disabled.
     pub triggers: BTreeMap<String, String>,
 }
 
@@ -112,8 +113,9 @@ SELECT (
             AND indimmediate AND indpred IS NULL AND indexprs IS NULL))), '{}')
       FROM pg_index WHERE indrelid = c.oid AND indisunique AND indisvalid),
     'triggers', (
-      SELECT coalesce(json_object_agg(tgname, (SELECT prosrc FROM pg_proc WHERE oid = tgfoid)), '{}')
-      FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal AND tgenabled IN ('O', 'A')))
+      SELECT coalesce(json_object_agg(tgname,
+        CASE WHEN tgenabled IN ('O', 'A') THEN (SELECT prosrc FROM pg_proc WHERE oid = tgfoid) ELSE '' END), '{}')
+      FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal))
   FROM pg_namespace n JOIN pg_class c ON c.relnamespace = n.oid,
     LATERAL (SELECT ARRAY(
       SELECT indkey[0] FROM pg_index WHERE indrelid = c.oid AND indisvalid AND indpred IS NULL
@@ -201,6 +203,11 @@ impl Table {
                 "{first} ALTER TABLE {table} ADD CONSTRAINT {constraint} {definition} NOT VALID;"
             )),
         }
+    }
+
+    /// `None` if it has none of that name.
+    pub fn drop_constraint(&self, name: &str) -> Option<String> {
+        self.found.constraints.contains_key(name).then(|| drop_constraint(self.name(), name))
     }
 
     /// Completes the rule of a constraint, unless the DBA has validated that.

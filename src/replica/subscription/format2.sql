@@ -4,7 +4,7 @@ ALTER TABLE jrnsync.subscriptions ADD halts jsonb, ADD library jsonb;
 COMMENT ON COLUMN jrnsync.subscriptions.library IS 'The libraries whose tables it follows, and their journal';
 COMMENT ON COLUMN jrnsync.subscriptions.halts IS 'What a sync says that an operator must act on; null once it has signed off';
 ALTER TABLE jrnsync.subscriptions ADD forgotten jsonb, ADD earlier_numberings integer NOT NULL DEFAULT 0;
-COMMENT ON COLUMN jrnsync.subscriptions.forgotten IS 'What was applied before the last rejoin, so that it is not applied again';
+COMMENT ON COLUMN jrnsync.subscriptions.forgotten IS 'What was read before a rejoin, so that it is not applied after it';
 COMMENT ON COLUMN jrnsync.subscriptions.earlier_numberings IS 'How many were read before the last rejoin. The feed''s ids count on';
 COMMENT ON COLUMN jrnsync.subscriptions.backlog IS 'How far the journal is known to reach. It is over once the position is there';
 
@@ -42,6 +42,15 @@ CREATE TABLE jrnsync.high_water_marks (
 );
 COMMENT ON TABLE jrnsync.high_water_marks IS 'The highest number that each identity column has had. Its generator starts past it';
 COMMENT ON COLUMN jrnsync.high_water_marks.covers IS 'The table whose older rows were measured, so that promotion need not read it';
+
+CREATE TABLE jrnsync.added_rules (
+    subscription text,
+    relation regclass,
+    kind text,
+    name text,
+    PRIMARY KEY (subscription, relation, kind, name)
+);
+COMMENT ON TABLE jrnsync.added_rules IS 'What a promotion has added to the tables. A rejoin removes nothing else';
 
 CREATE UNLOGGED TABLE jrnsync.unique_keys (rule text, digest bytea, PRIMARY KEY (rule, digest));
 COMMENT ON TABLE jrnsync.unique_keys IS 'The unique keys that were written since promotion. Writers of the same key meet here';

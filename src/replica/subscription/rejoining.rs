@@ -6,10 +6,11 @@ use serde_json::json;
 use tokio_postgres::types::Type;
 
 use super::{Holders, Stored, Subscription};
+use crate::reader::Forgotten;
 use crate::replica::failure::Failure;
 
-/// All that is about places in the journal that it had.
-const TABLES: [&str; 6] = ["stretches", "open_cycles", "open_entries", "kept", "receivers", "unmapped"];
+/// All that is about the promotion, or places in the journal that it had.
+const TABLES: [&str; 7] = ["added_rules", "stretches", "open_cycles", "open_entries", "kept", "receivers", "unmapped"];
 
 const REJOIN: &str = "
 UPDATE jrnsync.subscriptions SET forgotten = $2, head = NULL, has_cycle_starts = false, loose = NULL, backlog = NULL,
@@ -25,7 +26,8 @@ impl Subscription {
 
     /// Commits the open transaction, which must hold the fence and have read `stored`.
     pub async fn rejoin(&mut self, stored: &Stored) -> Result<(), Failure> {
-        let (name, forgotten) = ((&self.name as _, Type::TEXT), json!(stored.history().forget()));
+        let backlog = stored.backlog.high_water().and_then(|mark| Some((mark.through, mark.time?)));
+        let (name, forgotten) = ((&self.name as _, Type::TEXT), json!(Forgotten::of(&stored.history(), backlog)));
         for table in TABLES {
             let sql = format!("DELETE FROM jrnsync.{table} WHERE subscription = $1");
             self.client.execute_typed(&sql, std::slice::from_ref(&name)).await?;

@@ -12,7 +12,7 @@ use tokio_postgres::types::{ToSql, Type};
 use super::library::{Library, Listing};
 use crate::error::Result;
 use crate::name::{Name, ObjectName};
-use crate::reader::{AppliedRange, History, LastEntry, OpenCycle, ReaderState, Span};
+use crate::reader::{AppliedRange, Forgotten, History, LastEntry, OpenCycle, ReaderState};
 use crate::replica::catalog::{ReplicaTable, Storage};
 use crate::replica::failure::Failure;
 use crate::schema::{TableMap, TargetTable};
@@ -37,7 +37,7 @@ pub struct Stored {
     pub feed: Option<FeedSettings>,
     pub library: Option<Library>,
     ranges: Vec<AppliedRange>,
-    forgotten: Option<Arc<[Span]>>,
+    forgotten: Option<Arc<Forgotten>>,
     #[serde(default)]
     earlier_numberings: i32,
     /// Oldest first.
@@ -112,7 +112,7 @@ impl Stored {
             last_entry: self.last_entry,
             ranges: self.ranges.clone(),
             has_cycle_starts: self.has_cycle_starts,
-            forgotten: self.forgotten.clone().unwrap_or_default(),
+            forgotten: self.forgotten.clone(),
             ..History::default()
         }
     }
@@ -123,6 +123,10 @@ impl Stored {
         let undescribed = self.tables.iter().filter(|(_, table)| !table.state.ddl().is_described());
         let selected = undescribed.filter(|&(&name, _)| library.selection.contains(name));
         selected.map(|(name, _)| name.library).chain(library.unlisted()).collect()
+    }
+
+    pub fn has_rejoined(&self) -> bool {
+        self.forgotten.is_some()
     }
 
     pub fn feeds_only(&self) -> bool {

@@ -164,4 +164,7 @@ fn a_promotion_with_no_upgrade_counts_on_from_the_rows() {
     let next = site.select("max(_rrn) + 1 FROM shop.moves");
     command(&site, "promote --yes --force").run().exits(0);
     assert_eq!(site.replica.rows("INSERT INTO shop.moves DEFAULT VALUES RETURNING _rrn"), next);
+    command(&site, "rejoin").run().exits(0);
+    command(&site, "rejoin --yes").run().exits(0);
+    assert!(site.status()["position"].is_null());
 }
