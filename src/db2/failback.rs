@@ -1,8 +1,8 @@
 //! The statements that turn a row of a copy into the replica's. Each names all the old values that SQL can compare, so
 //! it passes over a row that has changed since the copy. An error says why there is no such statement.
 
-use super::literal::{column_name, is_short, push_constant, table_name};
-use super::statement::{is_comparable, overriding};
+use super::clauses::{is_comparable, is_in_key, overriding, push_insert, push_list, push_test, push_update};
+use super::literal::{column_name, push_constant, table_name};
 use crate::schema::row::{Cell, cells};
 use crate::schema::{Column, ColumnValue, Field, Generated, TableMap, ValueType};
 
@@ -65,15 +65,7 @@ impl<'a> Statements<'a> {
         if values.is_empty() {
             return Err("Db2 generates every column that the map has, so no value is left to give".to_owned());
         }
-        sql.extend(["INSERT INTO ", table, " ("]);
-        list(&values, ", ", sql, |value, sql| {
-            sql.push_str(self.name(value.field));
-            Ok(())
-        })?;
-        sql.extend([")", overriding(&values), " VALUES ("]);
-        list(&values, ", ", sql, |&value, sql| push_constant(value, sql))?;
-        sql.push(')');
-        Ok(())
+        push_insert(table, &values, |value| Ok(self.name(value.field)), sql)
     }
 
     pub fn delete(&self, table: &str, old: &[u8], sql: &mut String) -> Result<(), String> {
@@ -82,9 +74,7 @@ impl<'a> Statements<'a> {
     }
 
     pub fn update(&self, table: &str, old: &[u8], new: &[u8], sql: &mut String) -> Result<(), String> {
-        let values = written(self.map, Some(old), new);
-        sql.extend(["UPDATE ", table, " T", overriding(&values), " SET "]);
-        list(values, ", ", sql, |value, sql| self.equals(value, sql))?;
+        push_update(table, &written(self.map, Some(old), new), |value| Ok(self.name(value.field)), sql)?;
         sql.push_str(" WHERE ");
         self.condition(table, old, sql)
     }
@@ -106,7 +96,7 @@ impl<'a> Statements<'a> {
         let assignments: Vec<_> =
             changed.map(|(name, cases)| format!("{name} = CASE{cases} ELSE {name} END")).collect();
         sql.extend(["UPDATE ", table, " T", overriding(&all), " SET ", &assignments.join(", "), " WHERE ("]);
-        list(rows, ") OR (", sql, |(old, _), sql| self.condition(table, old, sql))?;
+        push_list(rows, ") OR (", sql, |(old, _), sql| self.condition(table, old, sql))?;
         sql.push(')');
         match sql.len() {
             ..=LONGEST_STATEMENT => Ok(()),
@@ -118,27 +108,18 @@ impl<'a> Statements<'a> {
         field.column.map_or("", |column| &self.names[column])
     }
 
-    fn equals(&self, value: ColumnValue, sql: &mut String) -> Result<(), String> {
-        sql.extend([self.name(value.field), " = "]);
-        push_constant(value, sql)
-    }
-
-    fn is_in_key(&self, value: &ColumnValue) -> bool {
-        self.map.key.iter().any(|&field| self.map.fields[field].column == value.field.column)
-    }
-
     /// By its key or its record number. A row that the script has inserted has no known number, and is the last one
     /// with its values.
     fn identify(&self, table: &str, row: &[u8], sql: &mut String) -> Result<(), String> {
         if !self.map.by_rrn() {
-            let key = self.map.values(row).filter(|value| self.is_in_key(value));
-            return list(key, " AND ", sql, |value, sql| self.equals(value, sql));
+            let key = self.map.values(row).filter(|value| is_in_key(self.map, value));
+            return push_list(key, " AND ", sql, |value, sql| push_test(self.map, self.name(value.field), value, sql));
         }
         match self.map.key.last().and_then(|&field| cells(row).nth(field)) {
             Some(Cell::Value(rrn)) => sql.extend(["RRN(T) = ", &ValueType::BigInt.render(rrn)]),
             _ => {
                 sql.extend(["RRN(T) = (SELECT MAX(RRN(X)) FROM ", table, " X WHERE "]);
-                list(self.guards(row), " AND ", sql, |value, sql| self.test(value, sql))?;
+                push_list(self.guards(row), " AND ", sql, |value, sql| self.test(value, sql))?;
                 sql.push(')');
             }
         }
@@ -160,33 +141,19 @@ impl<'a> Statements<'a> {
             (Cell::Null, Some(column)) => column.nullable,
             (cell, _) => cell != Cell::Absent,
         };
-        let values = self.map.values(row).filter(|value| !self.is_in_key(value));
-        values.filter(is_sure).filter(|value| is_comparable(self.map, value) && is_short(value))
+        let values = self.map.values(row).filter(|value| !is_in_key(self.map, value));
+        values.filter(is_sure).filter(|value| is_comparable(self.map, value))
     }
 
     fn test(&self, value: ColumnValue, sql: &mut String) -> Result<(), String> {
         let name = self.name(value.field);
-        if value.cell != Cell::Null {
-            self.equals(value, sql)?;
-        } else if self.blind_spots.empty_strings && self.map.column_of(value.field).is_some_and(Column::can_be_empty) {
-            sql.extend(["(", name, " IS NULL OR "]);
-            self.equals(ColumnValue { cell: Cell::Value(&[]), ..value }, sql)?;
-            sql.push(')');
-        } else {
-            sql.extend([name, " IS NULL"]);
+        let may_be_empty = self.blind_spots.empty_strings && value.cell == Cell::Null;
+        if !(may_be_empty && self.map.column_of(value.field).is_some_and(Column::can_be_empty)) {
+            return push_test(self.map, name, value, sql);
         }
+        sql.extend(["(", name, " IS NULL OR "]);
+        push_test(self.map, name, ColumnValue { cell: Cell::Value(&[]), ..value }, sql)?;
+        sql.push(')');
         Ok(())
     }
-}
-
-fn list<T>(
-    items: impl IntoIterator<Item = T>,
-    separator: &str,
-    sql: &mut String,
-    push: impl Fn(T, &mut String) -> Result<(), String>,
-) -> Result<(), String> {
-    items.into_iter().enumerate().try_for_each(|(place, item)| {
-        sql.push_str(if place > 0 { separator } else { "" });
-        push(item, sql)
-    })
 }

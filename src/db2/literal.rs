@@ -33,12 +33,12 @@ fn delimited(name: &str) -> Result<String, String> {
 
 /// Whether it is short enough to be a string, and so to be compared.
 pub fn is_short(value: &ColumnValue<'_>) -> bool {
-    !matches!(value.cell, Cell::Value(bytes) if value.lob.is_some() && bytes.len() > LONGEST_LOB)
+    !matches!(value.cell, Cell::Value(bytes) if bytes.len() > LONGEST_LOB)
 }
 
-/// The constant of a value that [is short](is_short).
+/// The constant of any value but a LOB that is not [short](is_short).
 pub fn literal(value: ColumnValue<'_>) -> Result<String, String> {
-    if let (Cell::Value(bytes), false) = (value.cell, is_short(&value)) {
+    if let (Cell::Value(bytes), false) = (value.cell, value.lob.is_none() || is_short(&value)) {
         let (name, length) = (value.name, bytes.len());
         return Err(format!("{name} has {length} bytes, and a script holds LOBs of up to {LONGEST_LOB}"));
     }

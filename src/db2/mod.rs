@@ -2,6 +2,7 @@
 
 pub mod area;
 pub mod cl;
+mod clauses;
 pub mod export;
 pub mod failback;
 pub mod fetch;

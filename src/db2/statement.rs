@@ -5,9 +5,10 @@
 
 use hashbrown::{HashMap, HashSet};
 
+use super::clauses::{is_comparable, is_cut, is_writable, push_insert, push_test, push_update};
 use super::literal::{column_name, literal, system_name, table_name};
 use crate::name::{Name, ObjectName};
-use crate::schema::{Capacity, Cell, ColumnValue, Generated, LobKind, Members, SourceRow, TableMap, ValueType};
+use crate::schema::{ColumnValue, Generated, Members, SourceRow, TableMap};
 
 /// The aliases that a script has created. SQL reaches only a file's first member, unless an alias names another.
 pub struct Aliases {
@@ -65,9 +66,10 @@ pub fn insert(table: &str, row: &SourceRow<'_>) -> Result<String, String> {
         return Err(format!("the map skips the column {column}, so its deleted value is not known"));
     }
     let given: Vec<_> = row.values().filter(is_writable).collect();
-    let names = list(given.iter().map(|value| column_name(value.name)), ", ")?;
-    let values = list(given.iter().map(|&value| exact(row.map, value)), ", ")?;
-    Ok(format!("INSERT INTO {table} ({names}){} VALUES ({values});", overriding(&given)))
+    given.iter().try_for_each(|&value| exact(row.map, value).map(drop))?;
+    let mut sql = String::new();
+    push_insert(table, &given, |value| column_name(value.name), &mut sql)?;
+    Ok(sql + ";")
 }
 
 pub fn delete(table: &str, row: &SourceRow<'_>, rrn: Option<u64>) -> Result<String, String> {
@@ -94,20 +96,12 @@ pub fn update(
     if changed.is_empty() {
         return Ok(None);
     }
-    let set = |new: &ColumnValue<'_>| Ok(format!("{} = {}", column_name(new.name)?, exact(wanted.map, *new)?));
     let columns: HashSet<_> = changed.iter().map(|new| new.field.column).collect();
     let condition = condition(table, current, rrn, |value| columns.contains(&value.field.column))?;
-    let assignments = list(changed.iter().map(set), ", ")?;
-    Ok(Some(format!("UPDATE {table} T{} SET {assignments} WHERE {condition};", overriding(&changed))))
-}
-
-fn is_writable(value: &ColumnValue<'_>) -> bool {
-    value.generated != Some(Generated::Expression)
-}
-
-/// Db2 needs the clause for a value of a GENERATED ALWAYS column, and forbids it without one.
-pub(super) fn overriding(given: &[ColumnValue<'_>]) -> &'static str {
-    if given.iter().any(|value| value.generated == Some(Generated::Always)) { " OVERRIDING SYSTEM VALUE" } else { "" }
+    changed.iter().try_for_each(|&value| exact(wanted.map, value).map(drop))?;
+    let mut sql = String::new();
+    push_update(table, &changed, |value| column_name(value.name), &mut sql)?;
+    Ok(Some(format!("{sql} WHERE {condition};")))
 }
 
 /// The columns that a statement could write, if the map did not skip them.
@@ -137,9 +131,10 @@ fn condition(
             && exact(row.map, *value).is_ok()
     };
     let tested = row.values().filter(|v| key.contains(&v.field.column) || (by_values || guarded(v)) && comparable(v));
-    let test = |value: ColumnValue<'_>| match value.cell {
-        Cell::Null => Ok(format!("{} IS NULL", column_name(value.name)?)),
-        _ => Ok(format!("{} = {}", column_name(value.name)?, exact(row.map, value)?)),
+    let test = |value: ColumnValue<'_>| {
+        let mut sql = String::new();
+        exact(row.map, value)?;
+        push_test(row.map, &column_name(value.name)?, value, &mut sql).map(|()| sql)
     };
     let number = rrn.filter(|_| row.map.by_rrn()).map(|rrn| Ok(format!("RRN(T) = {rrn}")));
     let tests = list(number.into_iter().chain(tested.map(test)), " AND ")?;
@@ -148,16 +143,6 @@ fn condition(
         tests if by_values => Ok(format!("RRN(T) = (SELECT MAX(RRN(X)) FROM {table} X WHERE {tests})")),
         _ => Ok(tests),
     }
-}
-
-/// Floats do not compare reliably, and XML not at all. A script's own statements give an expression's column new values.
-pub(super) fn is_comparable(map: &TableMap, value: &ColumnValue<'_>) -> bool {
-    let is_float = matches!(value.field.value_type, ValueType::Real | ValueType::Double);
-    !is_float && value.lob != Some(LobKind::Xml) && is_writable(value) && !is_cut(map, value)
-}
-
-fn is_cut(map: &TableMap, value: &ColumnValue<'_>) -> bool {
-    value.cell != Cell::Null && matches!(map.capacity(value.field), Capacity::Fraction(7..))
 }
 
 fn exact(map: &TableMap, value: ColumnValue<'_>) -> Result<String, String> {

@@ -36,7 +36,7 @@ pub use code_page::CodePage;
 pub use column::{Column, Generated};
 pub use constraints::{Check, ForeignKey, Index, ReferentialRule};
 pub use data_area::AreaInfo;
-pub use encoder::db2_timestamp;
+pub use encoder::{db2_hour_24, db2_timestamp};
 pub use expression::Expression;
 pub use image::{Image, InvalidValue};
 pub use lob::{ENTRY_HEAD, LobKind, MAX_ENTRY_DATA, MAX_LOB_BYTES, SHORTEST_CAST, has_lob_run, too_large};

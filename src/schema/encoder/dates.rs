@@ -6,6 +6,8 @@ use crate::schema::datetime::{A, BLANK, COLON, DASH, DateFormat, M, P, POINT, SL
 
 /// 9999-12-31-24.00.00, a common mark for "no end", which PostgreSQL holds as the midnight after.
 const LAST_TIMESTAMP: i64 = 2_921_940 * MICROS_A_DAY;
+/// 0001-01-01-00.00.00
+const FIRST_TIMESTAMP: i64 = -730_119 * MICROS_A_DAY;
 
 /// A timestamp as Db2 spells it.
 pub fn db2_timestamp(value: &[u8]) -> String {
@@ -13,6 +15,13 @@ pub fn db2_timestamp(value: &[u8]) -> String {
         LAST_TIMESTAMP => "9999-12-31-24.00.00".to_owned(),
         micros => calendar::render_timestamp(micros).replace(' ', "-").replace(':', "."),
     }
+}
+
+/// The other spelling of a midnight: hour 24 of the day before, if Db2 has both days.
+pub fn db2_hour_24(value: &[u8]) -> Option<String> {
+    let (micros, eve) = (whole(value), whole(value).checked_sub(MICROS_A_DAY)?);
+    let has_both = micros % MICROS_A_DAY == 0 && (FIRST_TIMESTAMP + 1..LAST_TIMESTAMP).contains(&micros);
+    has_both.then(|| db2_timestamp(&eve.to_be_bytes()).replace("-00.00.00", "-24.00.00"))
 }
 
 /// Appends numbers of so many digits each, with a separator between them.

@@ -3,7 +3,7 @@
 mod dates;
 mod numbers;
 
-pub use dates::db2_timestamp;
+pub use dates::{db2_hour_24, db2_timestamp};
 
 use super::code_page::CodePage;
 use super::column::Column;
