@@ -2,6 +2,7 @@
 
 mod area;
 mod differences;
+mod rewrites;
 mod selection;
 mod table;
 
@@ -68,6 +69,7 @@ impl Exporter {
         let map = if stored.same_layout(map) { map.clone() } else { stored };
         let definition = catalog::definition(&client, &map.target).await?;
         let definition = definition.ok_or_else(|| Error::usage(format!("the table {} does not exist", own.name)))?;
+        rewrites::hold(&client, &map.target).await?;
         let invalid_values = self.invalid_values.get(&map.source).cloned().unwrap_or_default();
         Ok(TableReader::new(self, map, &definition, invalid_values)?)
     }

@@ -68,7 +68,7 @@ impl ReplicaRow {
                     let text = String::from_utf8_lossy(text);
                     let text =
                         text.strip_suffix(" 00:00:00").filter(|_| value_type == ValueType::Date).unwrap_or(&text);
-                    if let Err(cause) = row::write_value(&mut self.cells, |out| value_type.parse(text, out)) {
+                    if let Err(cause) = row::write_value(&mut self.cells, |out| parse(value_type, text, out)) {
                         Cell::Absent.write(&mut self.cells);
                         self.unreadable.push((place, cause));
                     }
@@ -77,4 +77,14 @@ impl ReplicaRow {
             }
         }
     }
+}
+
+fn parse(value_type: ValueType, text: &str, out: &mut Vec<u8>) -> Result<(), String> {
+    if let (ValueType::Real, Ok(wide), Ok(narrow)) = (value_type, text.parse::<f64>(), text.parse::<f32>()) {
+        // A 4-byte float is widened either by its bits or by its digits.
+        if wide.is_finite() && wide != f64::from(narrow) && narrow.to_string().parse() != Ok(wide) {
+            return Err(format!("{text:?} does not fit a 4-byte float, which would make it {narrow}"));
+        }
+    }
+    value_type.parse(text, out)
 }
