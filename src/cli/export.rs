@@ -4,14 +4,18 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use indicatif::MultiProgress;
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::copying::{Failures, chosen_maps, keep_replicated, progress};
 use super::output::{printable, printable_lines, say, thousands};
 use super::shared::{MapsArgs, ReplicaArgs};
 use super::status;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::name::ObjectName;
 use crate::pipeline::export::{Export, Exported, Format};
+
+const HOW_TO_RUN: &str = "\
+To run a .clle file: CRTBNDCL PGM(QTEMP/LOAD) SRCSTMF('/tmp/LIB.FILE.clle'), and then CALL PGM(QTEMP/LOAD)";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -42,7 +46,19 @@ enum Kind {
     Csv,
 }
 
+/// A signal drops the work, and with it the files that are not whole.
 pub async fn run(args: Args) -> Result<ExitCode> {
+    let listen = |kind| signal(kind).map_err(|error| Error::usage(format!("cannot listen for signals: {error}")));
+    let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+    tokio::select! {
+        outcome = Box::pin(export(args)) => return outcome,
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    Err(Error::halted("stopped by a signal. Only the tables that are listed above were exported: run again"))
+}
+
+async fn export(args: Args) -> Result<ExitCode> {
     let (_, mut wanted) = chosen_maps(&args.maps, &args.replica, &args.table).await?;
     let (settings, status) = args.replica.existing("export").await?;
     if args.table.is_empty() {
@@ -53,11 +69,18 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let (position, is_promoted) = export.position();
     let since = if is_promoted { ", and all that was written since the promotion" } else { "" };
     say!("As of {}{since}", status::position(position));
+    let mut has_program = false;
     for map in &wanted {
         match export.table(map, &progress(&MultiProgress::new(), map.source)).await {
-            Ok(exported) => report(map.source, &exported, wanted.len() == 1),
+            Ok(exported) => {
+                has_program |= exported.program.is_ok();
+                report(map.source, &exported, wanted.len() == 1);
+            }
             Err(error) => failures.add(error)?,
         }
+    }
+    if has_program {
+        say!("\n{HOW_TO_RUN}");
     }
     failures.finish().map(|()| ExitCode::SUCCESS)
 }
@@ -68,7 +91,8 @@ fn report(table: ObjectName, exported: &Exported, shows_program: bool) {
     say!("{}", printable(&format!("{table}: {} rows in {files}", thousands(rows))));
     match program {
         Ok(source) if shows_program => {
-            say!("\nTransfer it to /tmp in binary mode, and run this, which is also in the .clle file:\n");
+            let first = if table.is_data_area() { "Run" } else { "Transfer it to /tmp in binary mode, and run" };
+            say!("\n{first} this, which is also in the .clle file:\n");
             say!("{}", printable_lines(source.trim_end()));
         }
         Ok(_) => {}

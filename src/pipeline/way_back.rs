@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::settings::Settings;
+use crate::db2::failback::restart;
 use crate::error::{Error, Result};
-use crate::replica::{Exporter, Failure, ReplicaRow, Subscription, TableReader};
+use crate::replica::{Exporter, Failure, InvalidValues, ReplicaRow, Subscription, TableReader};
 use crate::schema::{Cell, ColumnValue, Field, TableMap};
 
 pub async fn snapshot(settings: &Settings) -> Result<Exporter> {
@@ -27,19 +28,50 @@ pub async fn open<'a>(exporter: &'a mut Exporter, map: &Arc<TableMap>) -> Result
             "{table}: NULL or zero has replaced invalid values of column {column}. jrnsync.faults has the bytes of {count}"
         );
     }
+    if !reader.unmapped.is_empty() {
+        let (columns, target) = (reader.unmapped.join(", "), &reader.map.target);
+        tracing::warn!("{table}: the map lacks these columns of {target}, so their values do not go back: {columns}");
+    }
     Ok(reader)
+}
+
+/// The statements that move the table's identities past all numbers that are known to be given.
+pub async fn restarts(reader: &TableReader<'_>) -> Result<Vec<String>, Failure> {
+    let (map, table, mut statements) = (&reader.map, reader.map.source, Vec::new());
+    for (field, next) in reader.next_identities().await? {
+        let Some(column) = map.column_of(field) else { continue };
+        let (name, mut value) = (&column.name, Vec::new());
+        if column.generated.is_none() {
+            tracing::warn!(
+                "{table}: {name} is taken for a GENERATED ALWAYS identity of Db2, since its map has no `generated`. If it \
+                 is an ordinary number there, Db2 refuses that: take `identity` out of {}, and run again",
+                map.file
+            );
+        }
+        match column.parse(&next.to_string(), &mut value).and_then(|()| column.write_bytes(&value, &mut Vec::new())) {
+            Ok(()) => statements.push(restart(map, field, next).map_err(Error::usage)?),
+            Err(_) => tracing::warn!(
+                "{table}: the identity {name} is not restarted, since it cannot hold its next number, {next}. Widen \
+                 the column at the source, or restart it at a number that is free"
+            ),
+        }
+    }
+    Ok(statements)
 }
 
 /// The values of a table that the source cannot hold. Each is logged when it is found, since there may be millions.
 pub struct Misfits<'a> {
     map: &'a TableMap,
+    invalid_values: &'a InvalidValues,
     count: u64,
+    /// Those of `count` that `failback` would leave to the source.
+    for_failback: u64,
 }
 
 impl<'a> Misfits<'a> {
     /// Starts with the keys that the source would take for one.
     pub async fn of(reader: &'a TableReader<'_>) -> Result<Self, Failure> {
-        let mut misfits = Self { map: &reader.map, count: 0 };
+        let mut misfits = Self { map: &reader.map, invalid_values: &reader.invalid_values, count: 0, for_failback: 0 };
         let cause = "another row has this key but for trailing blanks, which Db2 does not count";
         reader.twins(|row| misfits.log(&row.cells, cause)).await?;
         Ok(misfits)
@@ -80,6 +112,21 @@ impl<'a> Misfits<'a> {
         written.inspect_err(|cause| self.add(row, value.field, cause)).is_ok()
     }
 
+    /// As [`Self::write`], for a file that has to have every value of a row.
+    pub fn export(&mut self, row: &[u8], value: ColumnValue, out: &mut Vec<u8>) {
+        let is_lacking = value.cell == Cell::Null && self.map.column_of(value.field).is_some_and(|it| !it.nullable);
+        let cause = if is_lacking && value.generated.is_some() {
+            "it is NULL, since only Db2 generates it"
+        } else if is_lacking && self.invalid_values.contains_key(value.name) {
+            "it is NULL, which has replaced invalid values in this column"
+        } else {
+            self.write(row, value, out);
+            return;
+        };
+        self.for_failback += 1;
+        self.add(row, value.field, cause);
+    }
+
     /// The bytes of a data area's row, if they fit.
     pub fn area(&mut self, row: &[u8]) -> Option<Vec<u8>> {
         let map = self.map;
@@ -90,13 +137,17 @@ impl<'a> Misfits<'a> {
     }
 
     pub fn finish(self) -> Result<()> {
-        match self.count {
-            0 => Ok(()),
-            count => Err(Error::refused(format!(
-                "the source cannot hold {count} of its values, which are listed above. Correct them in {}, and run again",
-                self.map.target
-            ))),
-        }
+        let Self { map, count, for_failback, .. } = self;
+        let way_out = match for_failback {
+            _ if count == 0 => return Ok(()),
+            0 => format!("Correct them in {}, and run again", map.target),
+            all if all == count => "Use `jrnsync failback`, which leaves such values to the source".to_owned(),
+            some => format!(
+                "`jrnsync failback` leaves the {some} generated or invalid ones to the source. Correct the others in {}",
+                map.target
+            ),
+        };
+        Err(Error::refused(format!("the source cannot hold {count} of its values, which are listed above. {way_out}")))
     }
 }
 

@@ -18,7 +18,7 @@ mod writer;
 pub use catalog::LockTable;
 pub use connect::{Target, Watchdog};
 pub use doctor::check_replica;
-pub use exporter::{Exporter, ReplicaRow, TableReader, refresh_area};
+pub use exporter::{Exporter, InvalidValues, ReplicaRow, TableReader, refresh_area};
 pub use failure::{Blocked, Failure, Rejection};
 pub use feed::{Feed, Overview};
 pub use loader::{Chunk, Chunks, Difference, DifferenceKind, Differences, Loader, StagedRanges};

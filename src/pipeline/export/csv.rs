@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::pipeline::way_back::Misfits;
 use crate::replica::{ReplicaRow, TableReader};
 use crate::schema::row::{Cell, cells};
-use crate::schema::{Field, TableMap, ValueType, db2_timestamp};
+use crate::schema::{Capacity, Field, TableMap, ValueType, db2_timestamp};
 
 pub struct Csv<'a> {
     map: &'a TableMap,
@@ -17,8 +17,8 @@ pub struct Csv<'a> {
     with_invalid_values: BTreeSet<&'a str>,
     /// Why CPYFRMIMPF would not load the values as they are.
     obstacle: Option<String>,
-    /// The columns with an empty string that reads back as NULL.
-    warned_of: BTreeSet<&'a str>,
+    /// The columns with a value that `load` and `verify` do not read back.
+    warned_of: BTreeSet<Option<usize>>,
     line: String,
     scratch: Vec<u8>,
 }
@@ -55,8 +55,8 @@ impl<'a> Csv<'a> {
         Self { map: &reader.map, with_invalid_values, obstacle, warned_of, line, scratch }
     }
 
-    fn push(&mut self, field: &'a Field, value: &[u8]) {
-        let (map, column) = (self.map, self.map.column_of(field));
+    fn push(&mut self, field: &Field, value: &[u8]) {
+        let column = self.map.column_of(field);
         match field.value_type {
             // Two quotes with nothing between them are NULL to CPYFRMIMPF.
             ValueType::Text if value.is_empty() && column.is_some_and(|column| column.is_padded()) => {
@@ -65,9 +65,8 @@ impl<'a> Csv<'a> {
             ValueType::Text | ValueType::Bytea if value.is_empty() => {
                 self.line.push_str("\"\"");
                 self.obstruct(field, "has an empty string, which CPYFRMIMPF takes for NULL");
-                if column.is_some_and(|column| column.nullable) && self.warned_of.insert(&field.name) {
-                    let (table, name) = (map.source, map.source_name(field));
-                    tracing::warn!("{table}: the empty strings of {name} are NULL to `load` and `verify` of this file");
+                if column.is_some_and(|column| column.nullable) {
+                    self.warn(field, "has empty strings, which they take for NULL");
                 }
             }
             ValueType::Text => {
@@ -81,7 +80,24 @@ impl<'a> Csv<'a> {
             ValueType::Boolean => self.line.push(if value == [0] { '0' } else { '1' }),
             ValueType::Time => self.line.push_str(&field.value_type.render(value).replace(':', ".")),
             ValueType::Timestamp => self.line.push_str(&db2_timestamp(value)),
+            ValueType::Real | ValueType::Double | ValueType::Numeric(None) => {
+                let text = field.value_type.render(value);
+                if text.contains("NaN") || text.contains("Inf") {
+                    self.obstruct(field, &format!("is {text}, which CPYFRMIMPF is not known to read"));
+                }
+                self.line.push_str(&text);
+            }
             other => self.line.push_str(&other.render(value)),
+        }
+    }
+
+    fn warn(&mut self, field: &Field, cause: &str) {
+        if self.warned_of.insert(field.column) {
+            let (table, name) = (self.map.source, self.map.source_name(field));
+            tracing::warn!(
+                "{table}: `load` and `verify` cannot take this file for a copy, since {name} {cause}. For them, copy the \
+                 source with --system"
+            );
         }
     }
 
@@ -97,9 +113,13 @@ impl Writer for Csv<'_> {
             let is_nullable = map.column_of(value.field).is_some_and(|column| column.nullable);
             if value.cell == Cell::Null && !is_nullable && self.with_invalid_values.contains(value.name) {
                 self.obstruct(value.field, "is NULL where it was invalid, which the column does not allow");
+                // An empty field reads back as an invalid value only in a decimal column.
+                if !matches!(map.capacity(value.field), Capacity::Digits { .. }) {
+                    self.warn(value.field, "has NULL for an invalid value, which they do not read as one");
+                }
             } else {
                 self.scratch.clear();
-                misfits.write(row, value, &mut self.scratch);
+                misfits.export(row, value, &mut self.scratch);
             }
         }
         self.line.clear();

@@ -1,6 +1,6 @@
 //! The files of an export. Each gets its name only once its table is whole.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, Permissions};
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -10,11 +10,13 @@ use tempfile::{NamedTempFile, TempPath};
 
 use crate::db2::loading::Upload;
 use crate::error::{Error, Result};
-use crate::name::{Name, is_unprintable};
+use crate::name::{Name, ObjectName, is_unprintable};
 use crate::schema::{Members, TableMap};
 
 pub struct Folder {
     path: PathBuf,
+    /// All those of the subscription.
+    tables: BTreeSet<ObjectName>,
     /// System names may hold points, so two tables could claim one file.
     taken: HashSet<String>,
 }
@@ -32,22 +34,55 @@ pub struct Files<'a> {
 }
 
 impl Folder {
-    pub fn create(path: &Path) -> Result<Self> {
-        let folder = Self { path: path.to_owned(), taken: HashSet::new() };
+    pub fn create(path: &Path, tables: BTreeSet<ObjectName>) -> Result<Self> {
+        let folder = Self { path: path.to_owned(), tables, taken: HashSet::new() };
         fs::create_dir_all(path).map_err(|error| folder.error(&error))?;
         Ok(folder)
     }
 
-    pub fn files<'a>(
-        &'a mut self,
-        map: &'a TableMap,
-        has_namesake: bool,
-        ending: &'static str,
-        header: Option<String>,
-    ) -> Files<'a> {
-        let (library, name) = (part(map.source.library), part(map.source.name));
-        let stem = format!("{library}.{name}{}", if has_namesake { ".DTAARA" } else { "" });
+    pub fn files<'a>(&'a mut self, map: &'a TableMap, ending: &'static str, header: Option<String>) -> Files<'a> {
+        let stem = self.stem(map.source);
         Files { folder: self, map, stem, ending, header, open: None, closed: Vec::new() }
+    }
+
+    /// The table's files that this run has not written.
+    pub fn earlier(&self, map: &TableMap) -> Vec<String> {
+        let stem = self.stem(map.source);
+        let mut names = ["bin", "csv", "clle"].map(|ending| format!("{stem}.{ending}")).to_vec();
+        names.retain(|name| !self.taken.contains(name) && self.path.join(name).is_file());
+        [self.earlier_members(map), names].concat()
+    }
+
+    fn earlier_members(&self, map: &TableMap) -> Vec<String> {
+        if map.members != Members::All {
+            return Vec::new();
+        }
+        let start = self.stem(map.source) + ".";
+        // A.B.C.bin may also be the file of the table A/B.C.
+        let starts = self.tables.iter().map(|&table| self.stem(table) + ".");
+        let longer: Vec<_> = starts.filter(|other| other.starts_with(&start) && *other != start).collect();
+        let is_stale = |name: &String| {
+            let member = name.strip_prefix(&start).and_then(|rest| rest.strip_suffix(".bin"));
+            member.is_some_and(|member| Name::typed(member).is_ok_and(|name| part(name) == member))
+                && !self.taken.contains(name)
+                && !longer.iter().any(|other| name.starts_with(other))
+        };
+        let files = fs::read_dir(&self.path).into_iter().flatten().flatten();
+        let names: BTreeSet<_> =
+            files.filter_map(|file| file.file_name().into_string().ok()).filter(is_stale).collect();
+        names.into_iter().collect()
+    }
+
+    fn stem(&self, table: ObjectName) -> String {
+        let has_namesake = table.is_data_area() && self.tables.contains(&table.untyped());
+        format!("{}.{}{}", part(table.library), part(table.name), if has_namesake { ".DTAARA" } else { "" })
+    }
+
+    fn remove(&self, name: &str) -> Result<()> {
+        match fs::remove_file(self.path.join(name)) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(self.error(&error)),
+            _ => Ok(()),
+        }
     }
 
     fn temporary(&self) -> io::Result<NamedTempFile> {
@@ -103,17 +138,22 @@ impl Files<'_> {
         Ok(())
     }
 
-    /// Gives the files their names.
+    /// Gives the files their names. The CL and the members of an earlier export go first, since they do not match them.
     pub fn keep(&mut self) -> Result<Vec<Upload>> {
         let closed = match self.open {
             None if !self.is_one_a_member() => self.start(self.map.member_of(&[]).unwrap_or_default()),
             _ => Ok(()),
         };
         closed.and_then(|()| self.close()).map_err(|error| self.folder.error(&error))?;
-        let Self { folder, closed, .. } = self;
+        let is_one_a_member = self.is_one_a_member();
+        let Self { folder, map, stem, closed, .. } = self;
         if let Some((upload, _)) = closed.iter().find(|(upload, _)| !folder.taken.insert(upload.name.clone())) {
             let cause = format!("another table has the file {} too. Export this one to another folder", upload.name);
             return Err(Error::usage(cause));
+        }
+        folder.remove(&format!("{stem}.clle"))?;
+        if is_one_a_member {
+            folder.earlier_members(map).iter().try_for_each(|name| folder.remove(name))?;
         }
         let keep = |(upload, file): (Upload, TempPath)| {
             file.persist(folder.path.join(&upload.name)).map(|()| upload).map_err(|error| folder.error(&error.error))
@@ -121,14 +161,13 @@ impl Files<'_> {
         closed.drain(..).map(keep).collect()
     }
 
-    /// With none, removes that of an earlier export, which would load an older file.
-    pub fn keep_program(&self, source: Option<&str>) -> Result<()> {
-        let path = self.folder.path.join(format!("{}.clle", self.stem));
-        let kept = match source {
-            Some(source) => fs::write(path, source),
-            None if path.exists() => fs::remove_file(path),
-            None => Ok(()),
+    pub fn keep_program(&self, source: &str) -> Result<()> {
+        let write = |mut file: NamedTempFile| {
+            file.write_all(source.as_bytes())?;
+            file.as_file().sync_data()?;
+            file.persist(self.folder.path.join(format!("{}.clle", self.stem)))?;
+            Ok(())
         };
-        kept.map_err(|error| self.folder.error(&error))
+        self.folder.temporary().and_then(write).map_err(|error| self.folder.error(&error))
     }
 }

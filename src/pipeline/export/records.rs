@@ -11,6 +11,8 @@ use crate::schema::{Cell, TableMap};
 pub struct Records<'a> {
     map: &'a TableMap,
     record: Vec<u8>,
+    /// Where the first NULL is. The rows after it are still checked.
+    null: Option<String>,
 }
 
 impl<'a> Records<'a> {
@@ -19,7 +21,7 @@ impl<'a> Records<'a> {
         let cause = match (map.first_lob(), skipped) {
             (Some(lob), _) => format!("records carry no contents of LOBs, and {} is one", lob.name),
             (_, Some(column)) => format!("a record has every column, and the replica lacks {}", column.name),
-            _ => return Ok(Self { map, record: Vec::new() }),
+            _ => return Ok(Self { map, record: Vec::new(), null: None }),
         };
         Err(refusal(&cause))
     }
@@ -38,15 +40,20 @@ impl Writer for Records<'_> {
         }
         for value in map.values(row).filter(|_| !map.source.is_data_area()) {
             if value.cell == Cell::Null && map.column_of(value.field).is_some_and(|column| column.nullable) {
-                let (key, column) = (map.describe_key(&map.key_of(row)), &value.field.name);
-                return Err(refusal(&format!("records carry no nulls, and row {key} has one in column {column}")));
+                self.null.get_or_insert_with(|| {
+                    format!("row {} has one in column {}", map.describe_key(&map.key_of(row)), value.field.name)
+                });
             }
-            misfits.write(row, value, &mut self.record);
+            misfits.export(row, value, &mut self.record);
         }
         match map.member_of(row) {
-            Ok(member) if misfits.is_empty() => files.add(member, &self.record),
+            Ok(member) if misfits.is_empty() && self.null.is_none() => files.add(member, &self.record),
             _ => Ok(()),
         }
+    }
+
+    fn refusal(&self) -> Option<Error> {
+        self.null.as_ref().map(|place| refusal(&format!("records carry no nulls, and {place}")))
     }
 
     fn commands(&self, upload: &Upload) -> Result<Vec<String>, String> {

@@ -19,6 +19,8 @@ pub struct TableReader<'a> {
     exporter: &'a Exporter,
     pub map: Arc<TableMap>,
     pub invalid_values: InvalidValues,
+    /// The columns of the replica's table that hold values of their own, and that the map does not have.
+    pub unmapped: Vec<String>,
     fields: Vec<Selected>,
     has_copy: bool,
 }
@@ -35,7 +37,9 @@ impl<'a> TableReader<'a> {
             return Err(Error::usage(cause));
         }
         let fields = map.fields.iter().map(|field| Selected::new(&map, field, definition)).collect::<Result<_>>()?;
-        Ok(Self { exporter, map, invalid_values, fields, has_copy: false })
+        let stored = definition.columns.iter().filter(|column| !column.is_computed).map(|column| &column.name);
+        let unmapped = stored.filter(|&name| map.fields.iter().all(|field| field.name != *name)).cloned().collect();
+        Ok(Self { exporter, map, invalid_values, unmapped, fields, has_copy: false })
     }
 
     pub fn verdict(&self) -> Option<&TableVerdict> {
