@@ -70,10 +70,15 @@ impl CopyArgs {
     }
 
     pub async fn copies(&self) -> Result<Copies> {
+        Ok(self.maps_and_copies().await?.1)
+    }
+
+    /// The maps are also those of the tables that have no copy.
+    pub async fn maps_and_copies(&self) -> Result<(Maps, Copies)> {
         let (maps, wanted) = chosen_maps(&self.maps, &self.replica, &self.table).await?;
         // An export of DATA_AREA_INFO can hold many.
         let are_areas = !self.table.is_empty() && wanted.iter().all(|map| map.source.is_data_area());
-        match &self.file {
+        let copies = match &self.file {
             None => self.on_host(wanted),
             Some(folder) if folder.is_dir() => self.in_folder(folder, &maps, wanted),
             Some(path) if self.table.len() == 1 || are_areas => {
@@ -83,7 +88,8 @@ impl CopyArgs {
                 Err(Error::usage("this is no folder, so give one --table LIB/FILE to say what it is a copy of")
                     .at(path.display()))
             }
-        }
+        };
+        Ok((maps, copies?))
     }
 
     fn in_folder(&self, folder: &Path, maps: &Maps, wanted: Vec<Arc<TableMap>>) -> Result<Copies> {

@@ -1,5 +1,6 @@
 //! `jrnsync failback`
 
+use std::collections::BTreeMap;
 use std::process::ExitCode;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
@@ -11,6 +12,7 @@ use crate::pipeline::Settings;
 use crate::pipeline::copies::{MappedCopy, Origin};
 use crate::pipeline::failback::{Compared, Failback, Script};
 use crate::replica::Status;
+use crate::schema::Maps;
 use crate::source::live::{Host, Server};
 use crate::verdict::TableVerdict;
 
@@ -37,7 +39,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let mut copies = args.copy.copies().await?;
+    let (maps, mut copies) = args.copy.maps_and_copies().await?;
     let host = args.yes.then(|| host_to_change(&copies)).transpose()?;
     let (settings, _) = args.copy.replica.existing("fail back").await?;
     let failback = Failback::begin(&settings).await?;
@@ -56,6 +58,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         (Some(_), _) => {}
     }
     let (tables, script) = compare(failback, &copies).await?;
+    warn_of_absent_children(&maps, &tables);
     match host {
         None => print(&tables, script).map(|()| ExitCode::SUCCESS),
         Some(host) => apply(&host, &tables, script, &settings, &copies).await,
@@ -93,12 +96,30 @@ async fn compare(mut failback: Failback, copies: &[MappedCopy]) -> Result<(Vec<C
     failback.finish()
 }
 
+fn warn_of_absent_children(maps: &Maps, tables: &[Compared]) {
+    let removed: BTreeMap<_, _> = tables.iter().map(|table| (table.map.source, table.removed)).collect();
+    for child in maps.iter().filter(|map| !removed.contains_key(&map.source)) {
+        for key in child.foreign_keys.iter().filter(|key| removed.get(&key.parent).is_some_and(|&rows| rows > 0)) {
+            tracing::warn!(
+                "{}: rows are removed, and its child {} is not in this run. The foreign key may refuse that, or delete \
+                 or change the child's rows. Give both tables to one run",
+                key.parent,
+                child.source
+            );
+        }
+    }
+}
+
 /// A line for each table that differs, and one for the rest.
 fn summary(tables: &[Compared]) -> Vec<String> {
     let (equal, differing): (Vec<_>, Vec<_>) = tables.iter().partition(|table| table.differences() == 0);
     let line = |table: &Compared| {
         let [removed, changed, added] = [table.removed, table.changed, table.added].map(thousands);
-        format!("{}: {removed} rows to remove, {changed} to change, {added} to add", table.map.source)
+        let unsure = match table.only_emptied {
+            0 => String::new(),
+            count => format!("; {} of the changes only set an empty string", thousands(count)),
+        };
+        format!("{}: {removed} rows to remove, {changed} to change, {added} to add{unsure}", table.map.source)
     };
     let equal: Vec<_> = equal.iter().map(|table| table.map.source).collect();
     let rest = (!equal.is_empty()).then(|| format!("{}: no differences", some_names(&equal)));

@@ -95,6 +95,20 @@ impl Constraints {
         !self.tables[table].1.is_empty()
     }
 
+    /// Whether two rows that the comparison tells apart can have one key that a foreign key refers to.
+    pub fn can_hand_over(&self, table: usize) -> bool {
+        let (map, keys) = &self.tables[table];
+        let is_exact = |field: &usize| map.fields[*field].value_type != ValueType::Text;
+        let is_own = |key: &Key| map.key.iter().all(|field| key.fields.contains(field) && is_exact(field));
+        keys.iter().any(|key| key.role == Role::Parent && !is_own(key))
+    }
+
+    /// The hashes of the row's keys that a foreign key refers to.
+    pub fn referenced_keys(&self, table: usize, row: &[u8]) -> impl Iterator<Item = u64> {
+        let (map, keys) = &self.tables[table];
+        keys.iter().filter(|key| key.role == Role::Parent).filter_map(move |key| key.hash(map, row))
+    }
+
     /// Of changes that are one statement, and so need not wait for each other.
     pub fn effects(&self, changes: &[Change]) -> Effects {
         let mut effects = Effects::default();

@@ -5,6 +5,8 @@
 
 mod changes;
 mod constraints;
+mod handovers;
+mod needed;
 mod order;
 mod script;
 #[cfg(test)]
@@ -21,11 +23,11 @@ use script::ScriptWriter;
 use super::copies::{Origin, Rows};
 use super::settings::Settings;
 use super::way_back::{self, Misfits, not_one_row};
-use crate::db2::failback::{BlindSpots, MOST_BYTES, restart, written};
+use crate::db2::failback::{BlindSpots, MOST_BYTES, written};
 use crate::db2::{area, check_constant};
 use crate::error::{Error, Result};
 use crate::replica::{Exporter, Failure, ReplicaRow, Status, TableReader, Target};
-use crate::schema::{Cell, Column, TableMap};
+use crate::schema::{Cell, Column, ColumnValue, TableMap};
 
 pub struct Failback {
     exporter: Exporter,
@@ -41,6 +43,8 @@ pub struct Compared {
     pub removed: u64,
     pub changed: u64,
     pub added: u64,
+    /// Those of `changed` that may be equal already, since they only get empty strings where a CSV shows NULL.
+    pub only_emptied: u64,
     blind_spots: BlindSpots,
     /// Where its changes lie in their file: the rows to remove, and then the others.
     removals: Range<u64>,
@@ -49,7 +53,16 @@ pub struct Compared {
 
 impl Compared {
     fn new(map: Arc<TableMap>, blind_spots: BlindSpots, start: u64) -> Self {
-        Self { map, removed: 0, changed: 0, added: 0, blind_spots, removals: start..start, writes: start..start }
+        Self {
+            map,
+            removed: 0,
+            changed: 0,
+            added: 0,
+            only_emptied: 0,
+            blind_spots,
+            removals: start..start,
+            writes: start..start,
+        }
     }
 
     pub fn differences(&self) -> u64 {
@@ -97,9 +110,7 @@ impl Failback {
             } else {
                 compare_rows(&reader, &mut table, tables.len(), changes).await?;
             }
-            for (field, next) in reader.next_identities().await? {
-                afterwards.push(restart(&reader.map, field, next).map_err(Error::usage)?);
-            }
+            afterwards.extend(way_back::restarts(&reader).await?);
             Ok::<_, Failure>(table)
         };
         let table = Box::pin(comparing).await.map_err(|failure| failure.into_error(target).at(map.source))?;
@@ -107,15 +118,26 @@ impl Failback {
         for column in table.map.columns.iter().filter(is_lost).filter(|_| table.added > 0) {
             tracing::warn!("{}: the replica lacks column {}, so new rows get its default", map.source, column.name);
         }
+        if let count @ 1.. = table.only_emptied {
+            tracing::warn!(
+                "{}: {count} rows differ only by an empty string, which a CSV shows as NULL, so every run from a CSV \
+                 changes them again. Run the script once, or compare with --system",
+                map.source
+            );
+        }
         tables.push(table);
         Ok(())
     }
 
     /// Ends the snapshot.
     pub fn finish(self) -> Result<(Vec<Compared>, Script)> {
-        let Self { mut changes, tables, afterwards, .. } = self;
+        let Self { mut changes, mut tables, afterwards, .. } = self;
+        let constraints = Constraints::new(&tables);
+        for (place, table) in tables.iter_mut().enumerate() {
+            handovers::join(place, table, &constraints, &mut changes)?;
+        }
         let mut writer = ScriptWriter::new(&tables)?;
-        order::put_in_order(&tables, &Constraints::new(&tables), &mut changes, |step| writer.write(step))?;
+        order::put_in_order(&tables, &constraints, &mut changes, |step| writer.write(step))?;
         let script = writer.finish(afterwards)?;
         Ok((tables, script))
     }
@@ -136,6 +158,9 @@ async fn compare_rows(
             if values.is_empty() && old.is_some() {
                 return Ok(());
             }
+            if old.is_some_and(|old| table.blind_spots.empty_strings && only_empties(map, old, &values)) {
+                table.only_emptied += 1;
+            }
             for value in values {
                 scratch.clear();
                 let was_short = bytes <= MOST_BYTES;
@@ -155,6 +180,13 @@ async fn compare_rows(
     };
     reader.differences(take).await?;
     Ok(misfits.finish()?)
+}
+
+/// Whether the only values that change are NULLs that become empty strings.
+fn only_empties(map: &TableMap, old: &[u8], values: &[ColumnValue]) -> bool {
+    let before = |new: &ColumnValue| map.values(old).find(|old| old.field.column == new.field.column).map(|it| it.cell);
+    let is_emptied = |new: &ColumnValue| new.cell == Cell::Value(&[]) && before(new) == Some(Cell::Null);
+    values.iter().any(is_emptied) && values.iter().all(|new| is_emptied(new) || before(new) == Some(new.cell))
 }
 
 /// The statement that changes a data area, if it differs.

@@ -11,6 +11,7 @@ use hashbrown::HashMap;
 use super::Compared;
 use super::changes::{Change, Changes};
 use super::constraints::{Condition, Constraints, Effects, with_nulls};
+use super::needed::Needed;
 use crate::db2::failback::written;
 use crate::error::{Error, Result};
 
@@ -55,14 +56,16 @@ pub fn put_in_order(
     let order = constraints.parents_first.iter();
     let removals = order.clone().rev().map(|&table| (table, &tables[table].removals));
     let usual: Vec<_> = removals.chain(order.map(|&table| (table, &tables[table].writes))).collect();
+    let mut needed = Needed::new();
     for (_, range) in usual.iter().filter(|(table, _)| constraints.bind(*table)) {
-        scheduler.each(range, |scheduler, _, _, effects| {
+        scheduler.each(range, &mut needed, |scheduler, _, _, effects| {
             scheduler.expect(&effects.gives_late);
             Ok(())
         })?;
     }
+    needed = Needed::new();
     for (_, range) in usual {
-        scheduler.each(range, Scheduler::take)?;
+        scheduler.each(range, &mut needed, Scheduler::take)?;
     }
     scheduler.break_cycles()
 }
@@ -71,13 +74,16 @@ impl<W: FnMut(&[Change]) -> Result<()>> Scheduler<'_, W> {
     fn each(
         &mut self,
         range: &Range<u64>,
+        needed: &mut Needed,
         take: impl Fn(&mut Self, u64, &[Change], Effects) -> Result<()>,
     ) -> Result<()> {
         let mut offset = range.start;
         while offset < range.end {
             let (change, next) = self.changes.read(offset)?;
             let statement = [change];
-            take(self, offset, &statement, self.constraints.effects(&statement))?;
+            let mut effects = self.constraints.effects(&statement);
+            needed.sift(&mut effects);
+            take(self, offset, &statement, effects)?;
             offset = next;
         }
         Ok(())

@@ -161,3 +161,55 @@ fn one_run_names_what_no_table_can_hold_and_prints_no_script() {
     let outcome = outcome.says("row ITEM=NUT: column qty").says("SHOP/MOVES, row _rrn=1: column qty: it is NULL");
     assert_eq!(outcome.stdout, "");
 }
+
+#[test]
+fn a_parent_that_hands_its_key_to_a_new_row_is_updated_and_keeps_its_children() {
+    let columns = || [Column::integer("ID"), Column::char("CODE", 4)];
+    let rule =
+        "foreign_keys = [{ columns = ['CODE'], references = 'SHOP/P', parent_key = ['CODE'], on_delete = 'cascade' }]";
+    let child = Table::new("SHOP/C", columns()).key(&["ID"]).with(rule);
+    let parent = || Table::new("SHOP/P", columns()).with("indexes = [{ columns = ['CODE'], unique = true }]");
+    for (parent, found_by) in [(parent().key(&["ID"]), "ID = 1"), (parent(), "RRN(T) = 7 AND ID = 1")] {
+        let mut shop = Shop::of(&[&parent, &child]);
+        shop.fail_over("INSERT INTO shop.p VALUES (2, 'A'); INSERT INTO shop.c VALUES (10, 'A')");
+        assert_eq!(
+            script(&shop, &[("P", "_RRN,ID,CODE\n7,1,A\n8,3,Z\n"), ("C", "ID,CODE\n10,A\n")])[1..],
+            [format!("UPDATE SHOP.P T SET ID = 2 WHERE {found_by} AND CODE = 'A';")]
+        );
+        shop.run("failback copies").says("1 rows to remove, 1 to change, 0 to add").never_says("not in this run");
+        shop.run("failback copies --table SHOP/P").exits(0).says("its child SHOP/C is not in this run");
+        shop.folder.write("copies/P.csv", "_RRN,ID,CODE\n7,1,A\n1,2,B\n");
+        shop.run("failback copies").exits(3).says("SHOP/P: row").says("takes over a key that a foreign key refers to");
+    }
+}
+
+#[test]
+fn long_text_is_joined_as_a_lob_and_a_midnight_is_found_in_both_spellings() {
+    let columns =
+        [Column::timestamp("ID"), Column::timestamp("AT"), Column::timestamp("TILL"), Column::varchar("BODY", 20_000)];
+    let mut shop = Shop::of(&[&Table::new("SHOP/T", columns).key(&["ID"])]);
+    shop.fail_over("INSERT INTO shop.t VALUES ('2026-01-01', '2026-01-01', '0001-01-01', repeat('a', 17000))");
+    let copy = format!(
+        "ID,AT,TILL,BODY\n2026-01-01-00.00.00,2025-12-31-24.00.00,0001-01-01-00.00.00,{}\n",
+        "b".repeat(17_000)
+    );
+    let [update] = &script(&shop, &[("T", &copy)])[..] else { panic!("one row differs") };
+    let (set, condition) = update.split_once(" WHERE ").unwrap();
+    assert!(set.starts_with("UPDATE SHOP.T T SET BODY = DBCLOB(UX'0061"));
+    let midnight = "AT IN (TIMESTAMP('2026-01-01-00.00.00'), TIMESTAMP('2025-12-31-24.00.00'))";
+    assert_eq!(
+        condition,
+        format!("ID = TIMESTAMP('2026-01-01-00.00.00') AND {midnight} AND TILL = TIMESTAMP('0001-01-01-00.00.00');")
+    );
+}
+
+#[test]
+fn it_names_empty_strings_that_a_csv_cannot_show_and_an_identity_that_is_full() {
+    let columns = [Column::integer("ID").with("identity = true"), Column::varchar("BODY", 3).nullable()];
+    let mut shop = Shop::of(&[&Table::new("SHOP/T", columns).key(&["ID"])]);
+    shop.fail_over("INSERT INTO shop.t VALUES (1, ''), (2, ''), (2147483647, NULL)");
+    assert_eq!(script(&shop, &[("T", "ID,BODY\n1,\n2,x\n2147483647,\n")]).len(), 2);
+    let outcome = shop.run("failback copies").says("2 to change, 0 to add; 1 of the changes only set an empty string");
+    let outcome = outcome.says("compare with --system").says("take `identity` out of");
+    outcome.says("cannot hold its next number, 2147483648").never_says("RESTART WITH");
+}
