@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::Copier;
 use super::rows::{Origin, Rows};
 use crate::error::{Error, Result};
-use crate::replica::{Failure, Loader, copy_aside, held};
+use crate::replica::{Failure, Loader, StoredTable, copy_aside, held};
 use crate::schema::TableMap;
 use crate::transformer::Replay;
 use crate::verdict::{Event, TableState};
@@ -57,6 +57,7 @@ impl Copier {
             self.plan_replay(map, Some(end)).await?;
         }
         let before = self.state(table);
+        let wanted = wanted_map(self.subscription().tables.get(table));
         if let Some(removed_at) = before.ddl().removed_at() {
             let stored = self.subscription().tables.stored_map(map)?;
             copy_aside(self.subscription(), &stored, removed_at).await?;
@@ -80,6 +81,10 @@ impl Copier {
         if may_lose_rows && self.state(table).ddl().removed_at().is_some() {
             return Err(Error::halted("the file was deleted or renamed meanwhile. Load it again").into());
         }
+        // A reading of the catalog since the load began was held against the map that this one would replace.
+        if wanted.zip(wanted_map(stored.tables.get(&table))).is_some_and(|(then, now)| !then.same_layout(&now)) {
+            return Err(Error::halted("the catalog has shown another layout meanwhile. Load it again").into());
+        }
         let replay = self.plan_replay(map, end).await?;
         self.replay(map, &copy, &replay, true).await?;
         if !refills {
@@ -92,4 +97,9 @@ impl Copier {
         self.subscription().commit().await?;
         Ok(Loaded { rows: rows.count, invalid_values: rows.invalid_values, replay, state: self.state(table) })
     }
+}
+
+/// Only a library's table has one.
+fn wanted_map(table: Option<&StoredTable>) -> Option<TableMap> {
+    TableMap::parse(table.filter(|table| table.listing.is_some())?.wanted_map()?, "").ok()
 }

@@ -154,17 +154,23 @@ fn a_new_file_that_the_user_may_not_see_keeps_a_failover_from_being_clean() {
     site.wait_for_state("SECRET", "the catalog does not list it");
 }
 
+/// The writer hears of nothing from here on, so a load waits for it.
+fn hang_the_poll(site: &mut Site) {
+    site.source.host.system().fault("FETCH FIRST 20000", Fault::Hang);
+    site.source.write("T1");
+    site.publish();
+    site.wait_until("the poll hangs", || !site.source.host.system().has_faults());
+}
+
 #[test]
 fn a_load_that_is_ahead_of_the_journal_keeps_the_rows_of_a_file_that_was_made_anew() {
     let mut site = in_step(&[]);
     let rows = |site: &Site, table: &str| site.replica.sql(&format!("SELECT id FROM prodlib.{table} ORDER BY 1"));
     let before = rows(&site, "t0");
-    // The poll that would bring the drop hangs, so the load sees the new file before the writer hears of it.
-    site.source.host.system().fault("FETCH FIRST 20000", Fault::Hang);
+    hang_the_poll(&mut site);
     site.source.drop("T0");
     site.source.create("T0");
     site.publish();
-    site.wait_until("the poll hangs", || !site.source.host.system().has_faults());
     let load = site.command(&["load", "--table", "PRODLIB/T0", "--journal", JOURNAL]);
     let load = site.source.host.used_by(load).spawn();
     load.wait_for("waiting until the replica reaches entry");
@@ -175,6 +181,36 @@ fn a_load_that_is_ahead_of_the_journal_keeps_the_rows_of_a_file_that_was_made_an
     load.wait().exits(5).says("deleted or renamed meanwhile");
     site.settle();
     assert_eq!(rows(&site, "t0_dropped_20260314"), before);
+}
+
+#[test]
+fn a_load_does_not_replace_a_map_that_the_catalog_has_come_back_to() {
+    let mut site = in_step(&[]);
+    site.flags.extend(["--copy-window".into(), closed_window()]);
+    site.restart();
+    let has_next_map = |site: &Site| {
+        site.replica.sql("SELECT count(listing->>'next_map') FROM jrnsync.tables WHERE source_table = 'PRODLIB/T0'")
+            == "1"
+    };
+    site.source.retype("T0");
+    site.publish();
+    site.wait_until("the catalog is read", || has_next_map(&site));
+    hang_the_poll(&mut site);
+    site.source.write("T1");
+    site.publish();
+    let load = site.command(&["load", "--table", "PRODLIB/T0", "--journal", JOURNAL]);
+    let load = site.source.host.used_by(load).spawn();
+    load.wait_for("waiting until the replica reaches entry");
+    load.signal(Signal::STOP);
+    site.source.retype("T0");
+    site.publish();
+    site.restart();
+    site.wait_until("the catalog is read again", || !has_next_map(&site));
+    load.signal(Signal::CONT);
+    load.wait().exits(5).says("another layout meanwhile");
+    site.flags.truncate(site.flags.len() - 2);
+    site.restart();
+    site.settle();
 }
 
 #[test]
