@@ -59,8 +59,15 @@ impl Schedule {
 
     /// Takes what the tables needed at `read_at`.
     pub fn plan(&mut self, mut tasks: Vec<Task>, read_at: Instant) {
-        let has_ended_since = |table| self.tries.get(&table).is_some_and(|tries| tries.ended >= read_at);
-        tasks.retain(|task| !self.running.contains_key(&task.table) && !has_ended_since(task.table));
+        tasks.retain_mut(|task| match self.tries.get(&task.table).filter(|tries| tries.ended >= read_at) {
+            _ if self.running.contains_key(&task.table) => false,
+            // One that has failed since stays listed, or its alert would flicker.
+            Some(tries) => {
+                task.via = Via::Nowhere;
+                tries.failures > 0
+            }
+            None => true,
+        });
         tasks.sort_by_key(|task| (task.work, task.rows));
         self.waiting = tasks;
         let is_waiting = |table: &ObjectName| self.waiting.iter().any(|task| task.table == *table);

@@ -67,6 +67,9 @@ fn waits_double_up_to_an_hour_and_the_third_failure_is_told() {
         schedule.end(name("A"), Some("locked".into()), now);
     }
     assert_eq!(waits, [0, 1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 3600, 3600]);
+    schedule.plan(vec![task("A", Work::Load, 1)], now - SECOND);
+    assert_eq!(schedule.progress(now).failing.len(), 1);
+    assert!(schedule.next(now + 7200 * SECOND).is_none());
 }
 
 #[test]

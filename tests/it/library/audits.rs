@@ -8,7 +8,8 @@ fn an_audit_finds_a_stray_write_and_mends_it_only_if_told_to() {
     let first = proven_at(&site);
     site.wait_until("T0 is proven again", || proven_at(&site) != first);
     site.command(&["status"]).run().says("Oldest proof  ");
-    assert!(site.sync.as_ref().unwrap().metric("table_proof_age_seconds table=\"PRODLIB/T1\"") > 0.0);
+    let age = || site.sync.as_ref().unwrap().metric("table_proof_age_seconds table=\"PRODLIB/T1\"");
+    site.wait_until("the metrics have its age", || age() > 0.0);
 
     site.replica.sql("UPDATE prodlib.t1 SET qty = -1");
     site.wait_for_state("T1", "verify found differences");

@@ -34,8 +34,10 @@ impl Site {
     #[track_caller]
     fn await_clean(&self) {
         let last = self.source.journal.sequence();
-        self.wait_until("a failover is clean", || self.judge_failover(&self.status()) == Some(last));
-        assert!(self.source.files.keys().all(|name| self.judge_table(name)));
+        self.wait_until("a failover is clean", || {
+            self.judge_failover(&self.status()) == Some(last)
+                && self.source.files.keys().all(|name| self.judge_table(name))
+        });
     }
 
     #[track_caller]
@@ -72,7 +74,7 @@ fn one_trip_serves_the_start_and_one_a_whole_upgrade() {
     site.publish();
     site.sync.as_ref().unwrap().wait_until_ready();
     site.await_clean();
-    assert_eq!(site.replica.sql("SELECT count(*) FROM jrnsync.kept"), "0");
+    site.wait_until("no change is held", || site.replica.sql("SELECT count(*) FROM jrnsync.kept") == "0");
 }
 
 #[test]

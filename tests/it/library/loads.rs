@@ -213,6 +213,6 @@ fn a_mistyped_library_holds_up_no_other_and_a_sync_with_every_map_leaves_them_al
     site.kill();
     let plain = site.command(&["sync", "--maps", maps.path(), "--journal", JOURNAL, "--interval", "40ms"]);
     site.sync = Some(Sync::start(site.source.host.used_by(plain)));
+    site.wait_until("it has left the libraries", || site.status()["library"].is_null());
     site.settle();
-    assert!(site.status()["library"].is_null());
 }
