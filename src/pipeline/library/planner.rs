@@ -226,7 +226,8 @@ impl<'a> Planner<'a> {
                 (is_due && *verdict == TableVerdict::Proven).then_some((Work::Audit, Via::Host))?
             }
         };
-        Some(Task { table: name, work, via, map: table.wanted_map()?.to_owned(), rows: table.listing.as_ref()?.rows })
+        let (map, rows) = (table.wanted_map()?.to_owned(), table.listing.as_ref()?.rows);
+        Some(Task { table: name, work, via, map, rows, proven_at: table.proven_at })
     }
 
     /// Lets copies from the host begin once the writer has caught up. Returns the window if they wait for that.

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
+
 use super::arrivals::CopyFile;
 use super::needs::Work;
 use crate::name::ObjectName;
@@ -20,6 +22,7 @@ pub(super) struct Task {
     pub work: Work,
     pub map: String,
     pub rows: u64,
+    pub proven_at: Option<Timestamp>,
     pub via: Via,
 }
 
@@ -68,7 +71,8 @@ impl Schedule {
             }
             None => true,
         });
-        tasks.sort_by_key(|task| (task.work, task.rows));
+        // If audits cannot keep up, those of small tables must not starve the others.
+        tasks.sort_by_key(|task| (task.work, task.proven_at.filter(|_| task.work == Work::Audit), task.rows));
         self.waiting = tasks;
         let is_waiting = |table: &ObjectName| self.waiting.iter().any(|task| task.table == *table);
         self.tries.retain(|table, tries| read_at - tries.ended.min(read_at) < 2 * LONGEST_WAIT || is_waiting(table));

@@ -19,7 +19,7 @@ fn name(name: &str) -> ObjectName {
 }
 
 fn task(table: &str, work: Work, rows: u64) -> Task {
-    Task { table: name(table), work, map: String::new(), rows, via: Via::Host }
+    Task { table: name(table), work, map: String::new(), rows, proven_at: None, via: Via::Host }
 }
 
 fn open_schedule(now: Instant) -> Schedule {
@@ -38,6 +38,18 @@ fn stale_tables_go_first_then_small_ones_and_an_audit_goes_alone() {
     assert_eq!(begun, ["D", "C", "B"].map(name));
     begun.iter().for_each(|&table| schedule.end(table, None, now));
     assert_eq!(schedule.next(now).map(|task| task.table), Some(name("A")));
+}
+
+#[test]
+fn the_audit_of_the_oldest_proof_goes_first_however_large() {
+    let now = Instant::now();
+    let mut schedule = open_schedule(now);
+    let audit = |(table, rows, second)| Task {
+        proven_at: jiff::Timestamp::from_second(second).ok(),
+        ..task(table, Work::Audit, rows)
+    };
+    schedule.plan([("A", 1, 20), ("B", 99, 10)].map(audit).into(), now);
+    assert_eq!(schedule.next(now).map(|task| task.table), Some(name("B")));
 }
 
 #[test]
