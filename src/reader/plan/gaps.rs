@@ -69,6 +69,11 @@ impl Plan {
         })
     }
 
+    /// Whether a hole or a missing receiver ends there. Any other gap is only a cycle whose start was not seen.
+    pub fn skips_entries_before(&self, at: Position) -> bool {
+        self.holes().iter().chain(&self.missing_receivers()).any(|gap| gap.at == at)
+    }
+
     /// Each extract that neither overlaps what came before it nor has the very next number.
     pub fn holes(&self) -> Vec<Gap> {
         let mut reached =

@@ -174,6 +174,17 @@ fn a_clear_does_not_prove_a_table_whose_alter_was_in_a_lost_receiver() {
 }
 
 #[test]
+fn a_cycle_that_ended_in_a_lost_receiver_does_not_stay_open() {
+    let mut site = in_step(&[]);
+    site.source.open_cycle("T0");
+    site.await_position();
+    assert_eq!(site.status()["open_cycles"], 1);
+    site.source.lose_receiver(false);
+    site.settle();
+    assert_eq!(site.status()["open_cycles"], 0);
+}
+
+#[test]
 fn a_catalog_that_keeps_timing_out_is_reported() {
     let mut site = in_step(&[]);
     (0..1000).for_each(|_| site.source.host.system().fault("UNIQUE_KEYS", Fault::Disconnect));

@@ -131,11 +131,20 @@ impl Site {
     pub fn settle(&mut self) {
         self.source.end_cycle();
         self.publish();
-        self.wait_until("a failover is clean", || {
-            let status = self.status();
-            self.fetch_what_is_missing(&status);
-            self.judge_failover(&status) == Some(self.source.journal.sequence())
-        });
+        // Each further table that is proven renews the deadline, since hundreds of loads take long on a busy machine.
+        let (mut is_clean, mut most_proven) = (false, 0);
+        while !is_clean {
+            self.wait_until("a failover is clean", || {
+                let status = self.status();
+                self.fetch_what_is_missing(&status);
+                is_clean = self.judge_failover(&status) == Some(self.source.journal.sequence());
+                let proven =
+                    status["tables"].as_array().unwrap().iter().filter(|table| table["state"] == "proven").count();
+                let has_progressed = proven > most_proven;
+                most_proven = most_proven.max(proven);
+                is_clean || has_progressed
+            });
+        }
         self.source.files.keys().for_each(|name| _ = self.judge_table(name));
     }
 
