@@ -20,6 +20,9 @@ use crate::replica::Failure;
 use crate::schema::Maps;
 use crate::transformer::{Batch, TableError};
 
+/// A run with fewer new entries is not worth a second connection.
+const LARGE_RUN: u64 = 20_000;
+
 /// The work, and what earlier tries have learnt about it.
 pub struct Job<'a> {
     folder: &'a Maps,
@@ -59,12 +62,17 @@ impl Session {
                 return Err(error.into());
             }
         };
-        observe(Progress::Planned { entries: plan.entries_after(plan.history().position()) });
+        let entries = plan.entries_after(plan.history().position());
+        observe(Progress::Planned { entries });
         if !self.warned_of_areas && input::may_lack_data_areas(&plan, job.inputs, &job.maps) {
             self.warned_of_areas = true;
             tracing::warn!("{}", input::LACKS_DATA_AREAS);
         }
         self.raise_backlog(&plan, job).await?;
+        let _waking = match entries >= LARGE_RUN {
+            true => Some(self.watchdog.watch(self.writer.subscription.wake_wal_writer(&self.settings.target)).await?),
+            false => None,
+        };
         let named: HashSet<_> = plan.new_parts().flat_map(|part| part.tables.iter().copied()).collect();
         let Tables { mut transformer, locks, reusable_for } = self.tables(tables, &named, &plan, &reader, job).await?;
         for cycle in self.settings.abandon.iter().filter_map(|&id| reader.abandon(id)) {

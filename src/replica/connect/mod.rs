@@ -11,10 +11,12 @@ mod target;
 mod tests;
 mod tls;
 mod verifier;
+mod wal_writer;
 mod watchdog;
 
 pub use connection::Connection;
 pub use copy::{COPY_HEADER, copy_in};
 pub use pipe::Pipe;
 pub use target::Target;
+pub use wal_writer::wake_wal_writer;
 pub use watchdog::{Backend, Watchdog};

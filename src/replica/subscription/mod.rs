@@ -36,7 +36,7 @@ use tokio::task::JoinSet;
 use tokio_postgres::Client;
 use tokio_postgres::types::Type;
 
-use super::connect::{Backend, Connection};
+use super::connect::{Backend, Connection, Target, wake_wal_writer};
 use super::failure::Failure;
 use super::sql::lock_key;
 use crate::error::Error;
@@ -113,6 +113,11 @@ impl Subscription {
         let is_writer = try_lock(&self.client, lock_key("writer", &self.name), wait).await?;
         self.pinging = is_writer.then(|| frozen::ping(self.client()));
         Ok(is_writer)
+    }
+
+    /// Speeds up this connection's writing, until the result is dropped. No transaction may be open.
+    pub async fn wake_wal_writer(&self, target: &Target) -> Result<JoinSet<()>, Failure> {
+        Ok(wake_wal_writer(target, &self.client).await)
     }
 
     /// The subscription as the connection sees it now.

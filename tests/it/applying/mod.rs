@@ -27,6 +27,7 @@ mod text;
 mod transactions;
 mod until;
 mod values;
+mod wal_writer;
 
 use jrnsync::demo::writer::{Column, Entry, Format, Journal, NO_CYCLE, Outfile, Slot, Table, Value};
 use jrnsync::row;
