@@ -13,6 +13,7 @@ mod finding;
 pub mod host_server;
 mod journal;
 mod name;
+mod parallel;
 mod pipeline;
 mod reader;
 mod replica;

@@ -7,9 +7,13 @@ use hashbrown::HashSet;
 use crate::error::{Error, Result};
 use crate::journal::{Entry, Position, Unreadable};
 use crate::name::ObjectName;
+use crate::parallel;
 use crate::reader::{History, Merge, Part, Plan, Reader, Survey};
 use crate::schema::{Maps, TableMap};
 use crate::source::Extract;
+
+/// With several each, the threads end together.
+const RANGES_FOR_A_THREAD: u64 = 12;
 
 #[derive(Clone)]
 pub struct Input {
@@ -31,17 +35,13 @@ impl Input {
     }
 }
 
-/// The replica waits for the survey, so each core takes a range of the file. If anything is amiss, a survey from the
-/// start finds out what and where.
-fn survey_ranges(extract: &Extract, count: u64) -> Option<Survey> {
-    let ranges = (count > 1).then(|| extract.ranges(count))??;
-    std::thread::scope(|scope| {
-        let spawn = |range| std::thread::Builder::new().spawn_scoped(scope, || Survey::of(extract.name(), range));
-        let threads: Vec<_> = ranges.into_iter().map(spawn).collect();
-        let mut surveys = threads.into_iter().map(|thread| thread.ok()?.join().ok()?.ok());
-        let first = surveys.next()??;
-        surveys.try_fold(first, |all, next| all.join(next?))
-    })
+/// The replica waits for the survey, so the cores share the file. If anything is amiss, a survey from the start finds out
+/// what and where.
+fn survey_ranges(extract: &Extract, threads: usize) -> Option<Survey> {
+    let ranges = (threads > 1).then(|| extract.ranges(threads as u64 * RANGES_FOR_A_THREAD))??;
+    let mut surveys = parallel::map(ranges, threads, |range| Survey::of(extract.name(), range).ok()).into_iter();
+    let first = surveys.next()??;
+    surveys.try_fold(first, |all, next| all.join(next?))
 }
 
 pub fn plan(history: History, inputs: &[Input], maps: &Maps) -> Plan {

@@ -10,6 +10,9 @@ use super::map_file::limits;
 use super::table_map::TableMap;
 use crate::error::{Error, Result};
 use crate::name::ObjectName;
+use crate::parallel;
+
+const MAPS_FOR_A_THREAD: usize = 64;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Maps(Arc<BTreeMap<ObjectName, Arc<TableMap>>>);
@@ -24,8 +27,9 @@ impl Maps {
     pub fn load_any(dir: &Path) -> Result<Self> {
         let paths =
             map_files(dir).map_err(|error| no_maps(dir, &format!("cannot read the folder of maps ({error})")))?;
-        let maps = paths.iter().map(|path| TableMap::parse(&read(path)?, &path.display().to_string()));
-        Self::new(maps.collect::<Result<Vec<_>>>()?)
+        let threads = parallel::threads(paths.len() / MAPS_FOR_A_THREAD);
+        let maps = parallel::map(paths, threads, |path| TableMap::parse(&read(&path)?, &path.display().to_string()));
+        Self::new(maps.into_iter().collect::<Result<Vec<_>>>()?)
     }
 
     pub fn is_empty_folder(dir: &Path) -> bool {

@@ -10,6 +10,7 @@ use super::pinned::PinnedFile;
 use super::read_ahead::ReadAhead;
 use crate::error::{Error, Result};
 use crate::journal::{Entries, Entry};
+use crate::parallel;
 use crate::text::{self, ENCODING_ADVICE, END_OF_FILE_MARK};
 
 /// A thread is worth starting for this much of a file.
@@ -110,12 +111,9 @@ impl Extract {
     }
 
     /// How many threads are worth giving it.
-    pub fn threads(&self) -> u64 {
+    pub fn threads(&self) -> usize {
         let (Content::Outfile(file, _) | Content::Export(file, _)) = &*self.content else { return 1 };
-        match (file.size() / BYTES_FOR_A_THREAD).min(MOST_THREADS) {
-            0 | 1 => 1,
-            most => std::thread::available_parallelism().map_or(1, |cores| most.min(cores.get() as u64)),
-        }
+        parallel::threads((file.size() / BYTES_FOR_A_THREAD).min(MOST_THREADS) as usize)
     }
 
     /// The entries in consecutive ranges, unless the file can only be read from its start. If all end well, they have

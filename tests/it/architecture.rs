@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-const OPEN_TO_ALL: [&str; 4] = ["error", "finding", "name", "text"];
+const OPEN_TO_ALL: [&str; 5] = ["error", "finding", "name", "parallel", "text"];
 
 fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
