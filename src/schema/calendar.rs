@@ -58,27 +58,28 @@ pub(super) fn timestamp(date: i32, time: i64) -> i64 {
     i64::from(date) * MICROS_A_DAY + time
 }
 
-pub(super) fn render_date(days: i32) -> String {
+pub(super) fn render_date(days: i32, text: &mut String) {
     match days {
-        i32::MAX => "infinity".to_owned(),
-        i32::MIN => "-infinity".to_owned(),
-        _ => render_day(days.into(), ""),
+        i32::MAX => text.push_str("infinity"),
+        i32::MIN => text.push_str("-infinity"),
+        _ => render_day(days.into(), None, text),
     }
 }
 
-pub(super) fn render_timestamp(micros: i64) -> String {
+pub(super) fn render_timestamp(micros: i64, text: &mut String) {
     match micros {
-        i64::MAX => "infinity".to_owned(),
-        i64::MIN => "-infinity".to_owned(),
-        _ => render_day(micros.div_euclid(MICROS_A_DAY), &format!(" {}", render_time(micros.rem_euclid(MICROS_A_DAY)))),
+        i64::MAX => text.push_str("infinity"),
+        i64::MIN => text.push_str("-infinity"),
+        _ => render_day(micros.div_euclid(MICROS_A_DAY), Some(micros.rem_euclid(MICROS_A_DAY)), text),
     }
 }
 
-pub(super) fn render_time(micros: i64) -> String {
+pub(super) fn render_time(micros: i64, text: &mut String) {
     let seconds = micros / 1_000_000;
-    let fraction = format!(".{:06}", micros % 1_000_000);
-    let fraction = fraction.trim_end_matches(['0', '.']);
-    format!("{:02}:{:02}:{:02}{fraction}", seconds / 3600, seconds / 60 % 60, seconds % 60)
+    let parts =
+        [(seconds / 3600, 2, ":"), (seconds / 60 % 60, 2, ":"), (seconds % 60, 2, "."), (micros % 1_000_000, 6, "")];
+    push_parts(&parts, text);
+    text.truncate(text.trim_end_matches('0').trim_end_matches('.').len());
 }
 
 /// The date of any day, as its year and its twin in the years from 2000: jiff has a limited range of years, and the
@@ -89,13 +90,21 @@ pub(super) fn civil(days: i64) -> (i64, jiff::civil::Date) {
     (i64::from(twin.year()) + 400 * days.div_euclid(DAYS_IN_400_YEARS), twin)
 }
 
-fn render_day(days: i64, time: &str) -> String {
+fn render_day(days: i64, time: Option<i64>, text: &mut String) {
     let (year, twin) = civil(days);
     let (year, era) = if year > 0 { (year, "") } else { (1 - year, " BC") };
-    let mut text = String::with_capacity(32);
-    for (number, width, then) in [(year, 4, "-"), (twin.month().into(), 2, "-"), (twin.day().into(), 2, time)] {
-        push_digits(&mut text, number.unsigned_abs(), width);
+    push_parts(&[(year, 4, "-"), (twin.month().into(), 2, "-"), (twin.day().into(), 2, "")], text);
+    if let Some(micros) = time {
+        text.push(' ');
+        render_time(micros, text);
+    }
+    text.push_str(era);
+}
+
+/// Each is a number, its least width, and what follows it.
+fn push_parts(parts: &[(i64, usize, &str)], text: &mut String) {
+    for &(number, width, then) in parts {
+        push_digits(text, number.unsigned_abs(), width);
         text.push_str(then);
     }
-    text + era
 }

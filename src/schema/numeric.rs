@@ -80,34 +80,39 @@ pub(super) fn drop_trailing_zeros(value: &mut [u8]) {
     *scale = (needed.max(0) as u16).to_be_bytes();
 }
 
-pub(super) fn render(value: &[u8]) -> Option<String> {
+/// Appends nothing if the bytes are no number.
+pub(super) fn render(value: &[u8], text: &mut String) -> Option<()> {
     let ([_, weight, sign, scale, groups @ ..], []) = value.as_chunks::<2>() else { return None };
-    let mut text = match u16::from_be_bytes(*sign) {
-        0 => String::with_capacity(24),
-        NEGATIVE => "-".to_owned(),
-        0xC000 => return Some("NaN".to_owned()),
-        0xD000 => return Some("Infinity".to_owned()),
-        0xF000 => return Some("-Infinity".to_owned()),
+    let (start, has_digits) = match u16::from_be_bytes(*sign) {
+        0 => ("", true),
+        NEGATIVE => ("-", true),
+        0xC000 => ("NaN", false),
+        0xD000 => ("Infinity", false),
+        0xF000 => ("-Infinity", false),
         _ => return None,
     };
+    text.push_str(start);
+    if !has_digits {
+        return Some(());
+    }
     let (weight, scale) = (i32::from(i16::from_be_bytes(*weight)), usize::from(u16::from_be_bytes(*scale)));
     let group = |power: i32| {
         let group = usize::try_from(weight - power).ok().and_then(|index| groups.get(index));
         group.map_or(0, |&group| u16::from_be_bytes(group))
     };
-    push_digits(&mut text, group(weight.max(0)).into(), 1);
+    push_digits(text, group(weight.max(0)).into(), 1);
     for power in (0..weight).rev() {
-        push_digits(&mut text, group(power).into(), 4);
+        push_digits(text, group(power).into(), 4);
     }
     if scale > 0 {
         text.push('.');
         let end = text.len() + scale;
         for power in 1..=scale.div_ceil(4) as i32 {
-            push_digits(&mut text, group(-power).into(), 4);
+            push_digits(text, group(-power).into(), 4);
         }
         text.truncate(end);
     }
-    Some(text)
+    Some(())
 }
 
 /// Appends a number with zeros before it, up to `width`. The feed renders every value, and `format!` is slow for that.

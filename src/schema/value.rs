@@ -26,21 +26,35 @@ pub enum ValueType {
 impl ValueType {
     /// The value as PostgreSQL prints it. Bytes that are not valid for the type are shown in hex.
     pub fn render(self, value: &[u8]) -> String {
-        let text = || match self {
-            Self::Text => Some(String::from_utf8_lossy(value).into_owned()),
-            Self::Bytea => None,
-            Self::SmallInt => Some(i16::from_be_bytes(value.try_into().ok()?).to_string()),
-            Self::Integer => Some(i32::from_be_bytes(value.try_into().ok()?).to_string()),
-            Self::BigInt => Some(i64::from_be_bytes(value.try_into().ok()?).to_string()),
-            Self::Numeric(_) => numeric::render(value),
-            Self::Real => Some(render_float(f32::from_be_bytes(value.try_into().ok()?), f32::DIGITS)),
-            Self::Double => Some(render_float(f64::from_be_bytes(value.try_into().ok()?), f64::DIGITS)),
-            Self::Boolean => Some(if value == [0] { "f" } else { "t" }.to_owned()),
-            Self::Date => Some(calendar::render_date(i32::from_be_bytes(value.try_into().ok()?))),
-            Self::Time => Some(calendar::render_time(i64::from_be_bytes(value.try_into().ok()?))),
-            Self::Timestamp => Some(calendar::render_timestamp(i64::from_be_bytes(value.try_into().ok()?))),
-        };
-        text().unwrap_or_else(|| format!("\\x{}", hex::encode(value)))
+        let mut text = String::new();
+        self.render_to(value, &mut text);
+        text
+    }
+
+    /// The same, appended.
+    pub fn render_to(self, value: &[u8], text: &mut String) {
+        if self.render_valid(value, text).is_none() {
+            text.extend(["\\x", &hex::encode(value)]);
+        }
+    }
+
+    fn render_valid(self, value: &[u8], text: &mut String) -> Option<()> {
+        let mut digits = itoa::Buffer::new();
+        match self {
+            Self::Text => text.push_str(&String::from_utf8_lossy(value)),
+            Self::Bytea => return None,
+            Self::SmallInt => text.push_str(digits.format(i16::from_be_bytes(value.try_into().ok()?))),
+            Self::Integer => text.push_str(digits.format(i32::from_be_bytes(value.try_into().ok()?))),
+            Self::BigInt => text.push_str(digits.format(i64::from_be_bytes(value.try_into().ok()?))),
+            Self::Numeric(_) => numeric::render(value, text)?,
+            Self::Real => text.push_str(&render_float(f32::from_be_bytes(value.try_into().ok()?), f32::DIGITS)),
+            Self::Double => text.push_str(&render_float(f64::from_be_bytes(value.try_into().ok()?), f64::DIGITS)),
+            Self::Boolean => text.push(if value == [0] { 'f' } else { 't' }),
+            Self::Date => calendar::render_date(i32::from_be_bytes(value.try_into().ok()?), text),
+            Self::Time => calendar::render_time(i64::from_be_bytes(value.try_into().ok()?), text),
+            Self::Timestamp => calendar::render_timestamp(i64::from_be_bytes(value.try_into().ok()?), text),
+        }
+        Some(())
     }
 
     /// Appends the value of text as PostgreSQL prints it. An error quotes the text, and nothing is appended.

@@ -1,8 +1,9 @@
 //! Writes the feed's changes in the transaction that applies them, and hands them to the user's procedure.
 
 use hashbrown::HashSet;
-use tokio_postgres::Client;
+use tokio::sync::OnceCell;
 use tokio_postgres::types::{ToSql, Type};
+use tokio_postgres::{Client, Statement};
 
 use crate::error::ErrorKind;
 use crate::replica::connect::copy_in;
@@ -50,6 +51,7 @@ pub struct Outbox {
     repaired: HashSet<u64>,
     parts: Vec<StagedPart>,
     has_undo: bool,
+    copy: OnceCell<Statement>,
 }
 
 struct StagedPart {
@@ -60,7 +62,7 @@ struct StagedPart {
 
 impl Outbox {
     pub fn new(settings: FeedSettings) -> Self {
-        Self { settings, repaired: HashSet::new(), parts: Vec::new(), has_undo: false }
+        Self { settings, repaired: HashSet::new(), parts: Vec::new(), has_undo: false, copy: OnceCell::new() }
     }
 
     pub fn repaired(&mut self, sequence: u64) {
@@ -90,8 +92,8 @@ impl Outbox {
         let staged = async {
             let parameters: [(&(dyn ToSql + Sync), Type); 2] =
                 [(&subscription, Type::TEXT), (&(changes.len() as i64), Type::INT8)];
-            let (reserved, copy) =
-                tokio::try_join!(biased; client.query_typed_one(RESERVE, &parameters), client.prepare(STAGE))?;
+            let copy = self.copy.get_or_try_init(|| client.prepare(STAGE));
+            let (reserved, copy) = tokio::try_join!(biased; client.query_typed_one(RESERVE, &parameters), copy)?;
             let (before, mut cycle) = (reserved.try_get::<_, i64>(0)?, (None, Vec::new()));
             let write = |(change, position): (&FeedChange, i64), out: &mut Vec<u8>| {
                 if cycle.0.replace(change.cycle) != Some(change.cycle) {
@@ -105,7 +107,7 @@ impl Outbox {
                 out.extend((json.iter().map(|part| part.len()).sum::<usize>() as i32).to_be_bytes());
                 json.into_iter().for_each(|part| out.extend_from_slice(part));
             };
-            copy_in(client, &copy, 5, changes.iter().zip(before + 1..), write).await.map(|()| before)
+            copy_in(client, copy, 5, changes.iter().zip(before + 1..), write).await.map(|()| before)
         };
         let before = staged.await.map_err(|error| blame("the change feed cannot be written", error.into()))?;
         let highest_sequence = changes.iter().map(|change| change.sequence).fold(0, u64::max);

@@ -1,6 +1,7 @@
 //! Dates and times as a record spells them. A format with a choice of separator gets IBM's default.
 
 use super::whole;
+use crate::schema::ValueType;
 use crate::schema::calendar::{self, MICROS_A_DAY};
 use crate::schema::datetime::{A, BLANK, COLON, DASH, DateFormat, M, P, POINT, SLASH, TimeFormat};
 
@@ -13,7 +14,7 @@ const FIRST_TIMESTAMP: i64 = -730_119 * MICROS_A_DAY;
 pub fn db2_timestamp(value: &[u8]) -> String {
     match whole(value) {
         LAST_TIMESTAMP => "9999-12-31-24.00.00".to_owned(),
-        micros => calendar::render_timestamp(micros).replace(' ', "-").replace(':', "."),
+        _ => ValueType::Timestamp.render(value).replace(' ', "-").replace(':', "."),
     }
 }
 

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use bytes::{Bytes, BytesMut};
 use hashbrown::HashMap;
 use serde::Serialize;
 
@@ -14,6 +15,7 @@ use crate::schema::row::{Cell, cells};
 use crate::schema::{TableMap, ValueType};
 
 const SECOND: i64 = 1_000_000;
+const BLOCK: usize = 64 << 10;
 
 pub(super) struct Change<'a> {
     pub map: &'a Arc<TableMap>,
@@ -34,7 +36,11 @@ pub(super) struct BodyWriter {
     tables: HashMap<ObjectName, TableText>,
     second: Cached<i64>,
     job: Cached<Job>,
+    /// Of one value.
+    text: String,
     out: Vec<u8>,
+    /// Bodies are cut from this, since an allocation for each would be freed by another thread, which is slow.
+    block: BytesMut,
 }
 
 struct TableText {
@@ -66,15 +72,25 @@ impl TableText {
     }
 
     /// Writes values as strings, so that no reader takes a number through a float.
-    fn write_values(&self, out: &mut Vec<u8>, fields: impl Iterator<Item = usize>, values: Option<&[u8]>) {
+    fn write_values(
+        &self,
+        out: &mut Vec<u8>,
+        text: &mut String,
+        fields: impl Iterator<Item = usize>,
+        values: Option<&[u8]>,
+    ) {
         let Some(values) = values else { return out.extend_from_slice(b"null") };
         out.push(b'{');
         for (field, cell) in fields.zip(cells(values)).filter(|(_, cell)| *cell != Cell::Absent) {
             out.extend_from_slice(&self.columns[field]);
             out.push(b':');
             match (cell, self.map.fields[field].value_type) {
-                (Cell::Value(value), ValueType::Text) => write_json(out, &String::from_utf8_lossy(value)),
-                (Cell::Value(value), value_type) => write_json(out, &value_type.render(value)),
+                (Cell::Value(value), ValueType::Text) if is_plain(value) => write_plain(out, value),
+                (Cell::Value(value), value_type) => {
+                    text.clear();
+                    value_type.render_to(value, text);
+                    if is_plain(text.as_bytes()) { write_plain(out, text.as_bytes()) } else { write_json(out, text) }
+                }
                 _ => out.extend_from_slice(b"null"),
             }
             out.push(b',');
@@ -86,21 +102,32 @@ impl TableText {
 
 impl BodyWriter {
     pub fn new(subscription: &str, earlier_numberings: i32) -> Self {
-        let (tables, second, job, out) = Default::default();
+        let (tables, second, job, text, out, block) = Default::default();
         Self {
             subscription: serde_json::to_vec(subscription).unwrap_or_default(),
             earlier_numberings,
             tables,
             second,
             job,
+            text,
             out,
+            block,
         }
     }
 
     /// The object, short of its last field and its closing brace.
-    pub fn write(&mut self, change: &Change) -> &[u8] {
-        let (Self { subscription, earlier_numberings, tables, second, job, out }, Change { map, entry, commit, .. }) =
-            (self, change);
+    pub fn write(&mut self, change: &Change) -> Bytes {
+        self.fill(change);
+        if self.block.capacity() < self.out.len() {
+            self.block = BytesMut::with_capacity(if self.out.len() < BLOCK / 8 { BLOCK } else { self.out.len() });
+        }
+        self.block.extend_from_slice(&self.out);
+        self.block.split().freeze()
+    }
+
+    fn fill(&mut self, change: &Change) {
+        let Self { subscription, earlier_numberings, tables, second, job, text, out, .. } = self;
+        let Change { map, entry, commit, .. } = change;
         let known = |name: Name| (!name.is_blank()).then_some(name);
         out.clear();
         push(out, "{\"id\":").extend_from_slice(&subscription[..subscription.len() - 1]);
@@ -131,7 +158,7 @@ impl BodyWriter {
             write_json(push(out, ",\"user\":"), &known(entry.job.user));
             write_json(push(out, ",\"program\":"), &known(entry.job.program));
         }));
-        write_json(push(out, ",\"operation\":"), &change.operation);
+        write_plain(push(out, ",\"operation\":"), change.operation.name().as_bytes());
 
         let sides = [change.before, change.after];
         let mut write_side = |name, side: Option<&Side>, is_key: bool| {
@@ -139,8 +166,10 @@ impl BodyWriter {
             let earlier = side.filter(|side| !Arc::ptr_eq(&side.map, map)).map(|side| TableText::new(&side.map));
             let table = earlier.as_ref().unwrap_or(table);
             match is_key {
-                true => table.write_values(push(out, name), table.map.key.iter().copied(), side.and_then(Side::key)),
-                false => table.write_values(push(out, name), 0..table.columns.len(), side.and_then(Side::row)),
+                true => {
+                    table.write_values(push(out, name), text, table.map.key.iter().copied(), side.and_then(Side::key))
+                }
+                false => table.write_values(push(out, name), text, 0..table.columns.len(), side.and_then(Side::row)),
             }
         };
         [",\"key_before\":", ",\"key_after\":"]
@@ -151,7 +180,6 @@ impl BodyWriter {
         for (name, side) in [",\"raw_before\":", ",\"raw_after\":"].into_iter().zip(sides) {
             side.and_then(|side| side.raw.as_ref()).into_iter().for_each(|raw| write_json(push(out, name), raw));
         }
-        out
     }
 }
 
@@ -166,6 +194,37 @@ fn write_json(out: &mut Vec<u8>, value: &impl Serialize) {
 }
 
 fn write_number(out: &mut Vec<u8>, number: Option<u64>) {
-    let mut digits = itoa::Buffer::new();
-    write_json(out, &number.map(|number| digits.format(number)));
+    match number {
+        Some(number) => write_plain(out, itoa::Buffer::new().format(number).as_bytes()),
+        None => out.extend_from_slice(b"null"),
+    }
+}
+
+/// Whether it is ASCII that needs no escape. With no early end, the test takes many bytes at once.
+fn is_plain(text: &[u8]) -> bool {
+    text.iter()
+        .fold(true, |is_plain, &byte| is_plain & (b' '..=b'~').contains(&byte) & (byte != b'"') & (byte != b'\\'))
+}
+
+fn write_plain(out: &mut Vec<u8>, text: &[u8]) {
+    out.push(b'"');
+    out.extend_from_slice(text);
+    out.push(b'"');
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_character_of_a_value_comes_back_from_its_json() {
+        let map = "source = 'L/T'\nccsid = 37\nkey = ['A']\ncolumns = [{ name = 'A', type = 'char(3)' }]";
+        let table = TableText::new(&Arc::new(TableMap::parse(map, "t.toml").unwrap()));
+        for letter in ('\0'..='ÿ').chain(['€', '😀']) {
+            let (value, mut row, mut out) = (format!("a{letter}z"), Vec::new(), Vec::new());
+            Cell::Value(value.as_bytes()).write(&mut row);
+            table.write_values(&mut out, &mut String::new(), 0..1, Some(&row));
+            assert_eq!(serde_json::from_slice::<serde_json::Value>(&out).unwrap()["a"], value);
+        }
+    }
 }

@@ -1,5 +1,6 @@
 //! Turns the entries that a table has taken into the feed's changes.
 
+use bytes::Bytes;
 use hashbrown::HashMap;
 
 use super::body::{BodyWriter, Change};
@@ -21,7 +22,7 @@ pub struct FeedChange {
     pub undoes: bool,
     /// Its table is stale.
     pub skipped: bool,
-    body: Vec<u8>,
+    body: Bytes,
 }
 
 pub struct Recorder {
@@ -127,7 +128,7 @@ impl Recorder {
         self.number += 1;
         let record = (effect != Effect::Clear && !entry.table.is_data_area()).then_some(entry.rrn);
         let (number, before, after) = (self.number, before.as_ref(), after.as_ref());
-        let body = self.bodies.write(&Change { map, entry, commit, number, record, operation, before, after }).to_vec();
+        let body = self.bodies.write(&Change { map, entry, commit, number, record, operation, before, after });
         output.feed_bytes += size_of::<FeedChange>() + body.len();
         let skipped = !table.state.applies_changes();
         output.batch.feed.push(FeedChange { sequence: entry.sequence, cycle: entry.cycle, undoes, skipped, body });
