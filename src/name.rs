@@ -46,6 +46,7 @@ impl Name {
         &self.0[..length]
     }
 
+    #[inline]
     pub fn is_blank(&self) -> bool {
         *self == Self::BLANK
     }
@@ -67,8 +68,11 @@ impl Default for Name {
 }
 
 impl Hash for Name {
+    #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
-        u16::hash_slice(&self.0, state);
+        // As numbers, which the hasher takes much faster than a slice.
+        let word = |units: &[u16]| units.iter().rev().fold(0, |word, &unit| word << 16 | u64::from(unit));
+        self.0.chunks(4).for_each(|units| state.write_u64(word(units)));
     }
 }
 
@@ -140,13 +144,15 @@ impl ObjectName {
     }
 
     /// `None` for the blank name of an entry that names no object.
-    pub fn known(self) -> Option<Self> {
-        (!self.name.is_blank()).then_some(self)
+    #[inline]
+    pub fn known(&self) -> Option<Self> {
+        if self.name.is_blank() { None } else { Some(*self) }
     }
 }
 
 /// Each entry is looked up by its name, so the rare data area shares a hash with its namesake.
 impl Hash for ObjectName {
+    #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
         (self.library, self.name).hash(state);
     }

@@ -7,7 +7,7 @@
 
 use super::{Entry, EntryType, Job, JournalTime, Minimized};
 use crate::error::{Error, Result};
-use crate::name::Name;
+use crate::name::{Name, ObjectName};
 
 const IGNORE_KNOWN: u8 = 1;
 const IGNORE: u8 = 2;
@@ -50,7 +50,7 @@ impl Entry {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn pack_name(name: &Name, out: &mut Vec<u8>) {
     if let Some(bytes) = name.to_latin1() {
         out.push(LATIN1_NAME);
@@ -70,11 +70,16 @@ impl<'a> Packed<'a> {
         if self.0.is_empty() {
             return Ok(false);
         }
-        self.unpack(entry).map(|()| true).ok_or_else(|| {
+        // A copy stays in registers, where `self` would be stored after each field.
+        let mut rest = Self(self.0);
+        rest.unpack(entry).ok_or_else(|| {
             Error::halted("journal entries that jrnsync had stored are damaged; restore the replica, or start it anew")
-        })
+        })?;
+        *self = rest;
+        Ok(true)
     }
 
+    #[inline(always)]
     fn unpack(&mut self, entry: &mut Entry) -> Option<()> {
         entry.sequence = u64::from_le_bytes(self.array()?);
         entry.time = JournalTime(i64::from_le_bytes(self.array()?));
@@ -95,7 +100,9 @@ impl<'a> Packed<'a> {
         };
         entry.padded = on(PADDED);
         entry.job.number = number;
-        (entry.table, entry.related, entry.receiver) = Default::default();
+        for name in [&mut entry.table, &mut entry.related, &mut entry.receiver] {
+            *name = const { ObjectName::new(Name::BLANK, Name::BLANK) };
+        }
         let Entry { table, member, job: Job { user, name, program, .. }, related, .. } = entry;
         for name in [&mut table.library, &mut table.name, member, user, name, program] {
             self.name(name)?;
@@ -110,7 +117,7 @@ impl<'a> Packed<'a> {
         Some(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn name(&mut self, name: &mut Name) -> Option<()> {
         match self.array()? {
             [LATIN1_NAME] => *name = Name::from_latin1(self.array()?),

@@ -72,7 +72,10 @@ impl LastEntry {
     pub fn advance(&mut self, position: Position, entry: &Entry) {
         (self.position, self.time) = (position, entry.time);
         self.standby = entry.standby_after(self.standby);
-        self.follow(&ReceiverEntry::of(entry));
+        let stays = self.next_receiver.is_none() && self.receiver.as_ref() == Some(&entry.receiver);
+        if !stays || matches!(entry.kind, EntryType::PR | EntryType::NR) {
+            self.follow(&ReceiverEntry::of(entry));
+        }
     }
 
     pub(super) fn follow(&mut self, entry: &ReceiverEntry) {

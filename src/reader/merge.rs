@@ -64,12 +64,15 @@ impl Merge {
             self.reading.push(Cursor::open((self.open)(part.extract)?, part)?);
         }
         self.given = lowest;
+        if let [only] = &self.reading[..] {
+            return Ok(Some((&only.part, &only.entry)));
+        }
         // Of two copies of an entry, take the one whose format has more fields, and then the one that is cut less.
         let copies = self.reading.iter().filter(|cursor| Some(cursor.position()) == lowest);
         let richest = copies.clone().max_by_key(|Cursor { entry, .. }| {
             (entry.receiver.known().is_some(), entry.ignore_on_apply.is_some(), !entry.padded, entry.data.len())
         });
-        if let Some(richest) = richest.filter(|_| self.reading.len() > 1) {
+        if let Some(richest) = richest {
             copies.into_iter().try_for_each(|copy| copy.confirm(richest))?;
         }
         Ok(richest.map(|cursor| (&cursor.part, &cursor.entry)))

@@ -86,10 +86,13 @@ impl Survey {
                 segments.push(Segment::starting_with(&entry, offset));
                 receiver = ObjectName::default();
             }
+            let is_new_receiver = entry.receiver != receiver;
             if let Some(segment) = segments.last_mut() {
-                segment.add(&entry, entry.receiver != receiver).map_err(|error| error.at(name))?;
+                segment.add(&entry, is_new_receiver).map_err(|error| error.at(name))?;
             }
-            receiver = entry.receiver;
+            if is_new_receiver {
+                receiver = entry.receiver;
+            }
             offset += 1;
         }
         Ok(Self { name: name.to_owned(), segments })
@@ -144,7 +147,10 @@ impl Segment {
             }
         }
         if entry.kind.concerns_table() {
-            self.tables.entry(entry.table).or_default().add(entry);
+            match self.tables.get_mut(&entry.table) {
+                Some(facts) => facts.add(entry),
+                None => self.tables.entry(entry.table).or_default().add(entry),
+            }
         }
         self.check_limits()
     }

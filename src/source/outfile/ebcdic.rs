@@ -20,7 +20,7 @@ pub fn ascii(byte: u8) -> u8 {
 }
 
 /// Unsigned digits. `None` for anything else, or past 64 bits.
-#[inline]
+#[inline(always)]
 pub fn number(digits: &[u8]) -> Option<u64> {
     let (short, eights) = digits.as_rchunks::<8>();
     let start = short.iter().try_fold(0, |sum, &byte| is_digit(byte).then(|| sum * 10 + u64::from(byte & 0x0F)))?;

@@ -69,7 +69,7 @@ impl Header {
         SEQUENCE..SEQUENCE + self.digits
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn kind(&self, record: &[u8]) -> EntryType {
         let at = self.sequence().end;
         EntryType([ascii(record[at]), ascii(record[at + 1]), ascii(record[at + 2])])
@@ -82,14 +82,14 @@ impl Header {
     }
 
     /// Microseconds since midnight.
-    #[inline]
+    #[inline(always)]
     pub fn time_of_day(&self, record: &[u8]) -> Option<i64> {
         let time = &record[self.date().end..self.job];
-        let part = |at: usize| number(&time[at..at + 2]);
+        let part = |at: usize| number(time[at..].first_chunk::<2>()?);
         let (hour, minute, second, microsecond) = if self.is_early() {
             (part(0)?, part(2)?, part(4)?, 0)
         } else {
-            (part(1)?, part(4)?, part(7)?, number(&time[10..])?)
+            (part(1)?, part(4)?, part(7)?, number(time.last_chunk::<6>()?)?)
         };
         let seconds = hour * 3600 + minute * 60 + second;
         (minute < 60 && second < 60 && seconds <= 86_400).then_some((seconds * 1_000_000 + microsecond) as i64)
