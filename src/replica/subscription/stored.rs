@@ -42,6 +42,7 @@ pub struct Stored {
     earlier_numberings: i32,
     /// Oldest first.
     pub open_cycles: Vec<OpenCycle>,
+    #[serde(skip)]
     pub tables: BTreeMap<ObjectName, StoredTable>,
 }
 
@@ -71,15 +72,15 @@ struct TableRow {
 }
 
 /// One statement, and so one snapshot. Format 1 lacks five columns of `jrnsync.tables`, and there the names fall
-/// through to `absent`.
+/// through to `absent`. The tables are `json`, which takes a third of the time that `jsonb` does.
 const STORED: &str = "
 SELECT backlog, (to_jsonb(s) || jsonb_build_object(
   'ranges', ARRAY(SELECT stretch FROM jrnsync.stretches WHERE subscription = s.name AND $2 IS NULL),
-  'open_cycles', ARRAY(SELECT start FROM jrnsync.open_cycles WHERE subscription = s.name),
-  'tables', (SELECT coalesce(jsonb_object_agg(source_table, jsonb_build_object(
-               'map', map, 'state', state, 'target', target, 'oid', relation::oid::int8, 'storage', storage,
-               'proven_at', proven_at, 'listing', listing, 'is_format_1', (SELECT max(version) = 1 FROM jrnsync.format))), '{}')
-             FROM jrnsync.tables WHERE subscription = s.name AND ($2 IS NULL OR source_table = $2))))::text
+  'open_cycles', ARRAY(SELECT start FROM jrnsync.open_cycles WHERE subscription = s.name)))::text,
+  (SELECT coalesce(json_object_agg(source_table, t), '{}')::text FROM (
+     SELECT source_table, map, state, target, relation::oid::int8 AS oid, storage, proven_at, listing,
+            (SELECT max(version) = 1 FROM jrnsync.format) AS is_format_1
+     FROM jrnsync.tables WHERE subscription = s.name AND ($2 IS NULL OR source_table = $2)) t)
 FROM jrnsync.subscriptions s, (SELECT NULL::jsonb, NULL::regclass, NULL::jsonb, NULL::jsonb, NULL::jsonb)
   absent (target, relation, storage, proven_at, listing)
 WHERE name = $1";
@@ -95,6 +96,7 @@ impl Stored {
         let row = client.query_typed_opt(STORED, &[(&subscription, Type::TEXT), (&table, Type::TEXT)]).await?;
         let Some(row) = row else { return Ok(None) };
         let mut stored: Self = serde_json::from_str(row.try_get(1)?)?;
+        stored.tables = serde_json::from_str(row.try_get(2)?)?;
         stored.backlog = read_backlog(row.try_get::<_, Option<Value>>(0)?.unwrap_or_default(), stored.last_entry)?;
         stored.feed.iter_mut().for_each(|feed| feed.earlier_numberings = stored.earlier_numberings);
         stored.ranges.sort_by_key(AppliedRange::place);

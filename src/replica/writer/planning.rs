@@ -8,7 +8,7 @@ use crate::replica::rows::plan_ahead;
 /// With fewer, the round trips cost more than they save.
 const FEWEST_TABLES: usize = 16;
 /// A batch that is ready waits for this many.
-const AT_ONCE: usize = 10;
+const AT_ONCE: usize = 25;
 /// The server keeps about 100 kB for each.
 const MOST_TABLES: usize = 500;
 
