@@ -22,22 +22,30 @@ fn run(replica: &Database, words: &str) -> Result<Usage> {
     replica.measure(jrnsync.env_clear().args(words.split(' ')).args(["--target", &replica.url()]))
 }
 
+/// Each is a title, the command that sets the feed up, and the most time that it may take against no feed.
+type Setting = (&'static str, &'static str, Option<f64>);
+
+const SETTINGS: [Setting; 4] = [
+    ("off", "feed", None),
+    ("on", "feed on", Some(2.0)),
+    ("on, instead of the tables", "feed on --instead-of-tables --yes", None),
+    ("on, into the example's audit log", "feed on --procedure audit.record", None),
+];
+
 fn cost(lab: &Lab, report: &mut Report) -> Result<()> {
     let workload = orders(lab);
-    let (stage, mut off) = (lab.stage(&workload)?, None);
+    let (stage, mut off, mut usages) = (lab.stage(&workload)?, None, SETTINGS.map(|_| Vec::new()));
     stage.template.sql(include_str!("../../examples/audit-log.sql"))?;
-    for (title, command, most) in [
-        ("off", "feed", None),
-        ("on", "feed on", Some(2.0)),
-        ("on, instead of the tables", "feed on --instead-of-tables --yes", None),
-        ("on, into the example's audit log", "feed on --procedure audit.record", None),
-    ] {
-        let apply = |_| {
+    for turn in 0..lab.runs {
+        // The audit log takes so long that once must do.
+        for ((_, command, _), usages) in SETTINGS.iter().zip(&mut usages).take(if turn == 0 { 4 } else { 3 }) {
             let replica = lab.copy(&stage.template)?;
             run(&replica, command)?;
-            catch_up(&stage, &replica)
-        };
-        let usage = Usage::typical(&(0..lab.runs).map(apply).collect::<Result<Vec<_>>>()?);
+            usages.push(catch_up(&stage, &replica)?);
+        }
+    }
+    for ((title, _, most), usages) in SETTINGS.into_iter().zip(usages) {
+        let usage = Usage::typical(&usages);
         let ratio = usage.elapsed / *off.get_or_insert(usage.elapsed);
         let ratio = report.judged(format!("{ratio:.2}×"), most.is_none_or(|most| ratio <= most));
         let (most, memory) = (most.map(|most| format!("{most}×")).unwrap_or_default(), memory(report, usage));
