@@ -7,7 +7,6 @@ use std::time::Duration;
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::MissedTickBehavior;
 use tracing::instrument::WithSubscriber;
 use tracing::subscriber::NoSubscriber;
@@ -20,6 +19,7 @@ use crate::demo::{Server, ServerOptions};
 use crate::error::{Error, Result};
 use crate::name::ObjectName;
 use crate::pipeline::promote::{Intent, promote};
+use crate::pipeline::stop_signal;
 use crate::pipeline::{CatchUp, Settings};
 use crate::replica::Target;
 use crate::schema::Maps;
@@ -158,8 +158,7 @@ fn suggest(server: &Server, folder: &Path) {
 }
 
 async fn feed(folder: &Path, rate: u16) -> Result<()> {
-    let listen = |kind| signal(kind).map_err(|error| Error::usage(format!("cannot listen for signals: {error}")));
-    let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+    let mut signal = std::pin::pin!(stop_signal()?);
     let mut feeder = Feeder::start(folder)?;
     write_maps(&folder.join(MAPS))?;
     say!("Writing an extract a second until stopped. To apply them, and remove those applied:");
@@ -169,8 +168,7 @@ async fn feed(folder: &Path, rate: u16) -> Result<()> {
     seconds.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
         tokio::select! {
-            _ = terminate.recv() => return Ok(()),
-            _ = interrupt.recv() => return Ok(()),
+            _ = &mut signal => return Ok(()),
             _ = seconds.tick() => feeder.feed(rate, wall_clock())?,
         }
     }

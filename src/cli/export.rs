@@ -4,7 +4,6 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use indicatif::MultiProgress;
-use tokio::signal::unix::{SignalKind, signal};
 
 use super::copying::{Failures, chosen_maps, keep_replicated, progress};
 use super::output::{printable, printable_lines, say, thousands};
@@ -13,6 +12,7 @@ use super::status;
 use crate::error::{Error, Result};
 use crate::name::ObjectName;
 use crate::pipeline::export::{Export, Exported, Format};
+use crate::pipeline::stop_signal;
 
 const HOW_TO_RUN: &str = "\
 To run a .clle file: CRTBNDCL PGM(QTEMP/LOAD) SRCSTMF('/tmp/LIB.FILE.clle'), and then CALL PGM(QTEMP/LOAD)";
@@ -48,14 +48,11 @@ enum Kind {
 
 /// A signal drops the work, and with it the files that are not whole.
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let listen = |kind| signal(kind).map_err(|error| Error::usage(format!("cannot listen for signals: {error}")));
-    let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+    let signal = stop_signal()?;
     tokio::select! {
-        outcome = Box::pin(export(args)) => return outcome,
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
+        outcome = Box::pin(export(args)) => outcome,
+        _ = signal => Err(Error::halted("stopped by a signal. Only the tables that are listed above were exported: run again")),
     }
-    Err(Error::halted("stopped by a signal. Only the tables that are listed above were exported: run again"))
 }
 
 async fn export(args: Args) -> Result<ExitCode> {

@@ -24,6 +24,7 @@ mod reloading;
 mod replay;
 mod session;
 mod settings;
+mod signals;
 mod stored_maps;
 mod sync;
 mod tables;
@@ -36,6 +37,7 @@ pub use doctor::{ExtractCheck, check_host};
 pub use receivers::{ReceiverStatus, Retention};
 pub use session::Progress;
 pub use settings::{OnTableError, Settings};
+pub use signals::stop_signal;
 pub use stored_maps::wanted_maps;
 pub use sync::{Polling, Source, SyncOptions, sync};
 

@@ -23,7 +23,6 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Notify, oneshot, watch};
 
 use self::messages::{Message, StateHandle};
@@ -32,6 +31,7 @@ use super::library::{self, Arrivals, LibraryOptions, LiveSource, Route, Supply};
 use super::metrics::Metrics;
 use super::reloading::{Load, MapsFolder};
 use super::settings::Settings;
+use super::signals::stop_signal;
 use crate::error::{Error, Result};
 use crate::name::ObjectName;
 use crate::schema::CodePage;
@@ -78,8 +78,7 @@ impl SyncOptions {
 
 /// Runs until SIGTERM or SIGINT. Only a wrong set-up, found at the start, is an error.
 pub async fn sync(source: Source, mut settings: Settings, options: SyncOptions) -> Result<()> {
-    let listen = |kind| signal(kind).map_err(|cause| Error::usage(format!("cannot listen for signals: {cause}")));
-    let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+    let signal = stop_signal()?;
     let metrics = Metrics::new(&settings.subscription)?;
     let ((sender, messages), wake_writer) = (mpsc::channel(), Arc::new(Notify::new()));
     let (handle, (stop, stopped)) = (StateHandle(sender), watch::channel(()));
@@ -140,8 +139,7 @@ pub async fn sync(source: Source, mut settings: Settings, options: SyncOptions) 
         Err(error) = following => return Err(error),
         ended = reading => return ended,
         ended = &mut writing => return ended,
-        _ = terminate.recv() => "SIGTERM",
-        _ = interrupt.recv() => "SIGINT",
+        name = signal => name,
     };
     tracing::info!("stopping on {signal}");
     drop(stop);
