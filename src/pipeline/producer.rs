@@ -146,7 +146,7 @@ impl Producer {
             self.reader.pass_gap(gap.at);
             // Numbers restart only when no cycle is open, so those that still are ended in the gap.
             let restarts = last_entry.is_some_and(|last_entry| last_entry.position.numbering != position.numbering);
-            if restarts || (self.rules.holes_end_cycles && self.plan.skips_entries_before(gap.at)) {
+            if restarts || (self.rules.holes_end_cycles && gap.skips_entries) {
                 for cycle in self.reader.open_cycles() {
                     self.reader.abandon(cycle.id);
                     sender.transformer.lost(&cycle, "it ended in entries that are missing");

@@ -28,6 +28,7 @@ impl Plan {
         }
         let describe = |(at, part, previous, why): (Position, &Part, _, String)| Gap {
             at,
+            skips_entries: true,
             reason: format!(
                 "{}: entry {} follows receiver {previous}, but {why}. Extract the receivers in between",
                 part.name(),
@@ -60,6 +61,7 @@ impl Plan {
             .min_by_key(|&(part, (&id, _))| part.at(id))?;
         Some(Gap {
             at: part.first(),
+            skips_entries: false,
             reason: format!(
                 "{}: commit cycle {id} began before entry {}, and its start was never seen. Extract again from there, \
                  with FROMENTLRG({id})",
@@ -67,11 +69,6 @@ impl Plan {
                 part.first().sequence
             ),
         })
-    }
-
-    /// Whether a hole or a missing receiver ends there. Any other gap is only a cycle whose start was not seen.
-    pub fn skips_entries_before(&self, at: Position) -> bool {
-        self.holes().iter().chain(&self.missing_receivers()).any(|gap| gap.at == at)
     }
 
     /// Each extract that neither overlaps what came before it nor has the very next number.
@@ -94,7 +91,7 @@ impl Plan {
                         first.sequence,
                         last.sequence
                     );
-                    holes.push(Gap { at: first, reason });
+                    holes.push(Gap { at: first, skips_entries: true, reason });
                 }
             }
             let ends_receiver = part.segment().ends_receiver_at(part.last().sequence);

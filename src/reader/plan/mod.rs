@@ -40,6 +40,8 @@ pub struct Part {
 #[derive(Clone, Debug)]
 pub struct Gap {
     pub at: Position,
+    /// It is a hole or a missing receiver. Any other gap is only a cycle whose start was not seen.
+    pub skips_entries: bool,
     pub reason: String,
 }
 
