@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, Permissions};
 use std::io::{self, BufWriter, Write};
+use std::ops::Bound;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -17,6 +18,10 @@ pub struct Folder {
     path: PathBuf,
     /// All those of the subscription.
     tables: BTreeSet<ObjectName>,
+    /// How the names of their files start.
+    starts: BTreeSet<String>,
+    /// The files that were there before this run, and still are.
+    found: BTreeSet<String>,
     /// System names may hold points, so two tables could claim one file.
     taken: HashSet<String>,
 }
@@ -35,8 +40,12 @@ pub struct Files<'a> {
 
 impl Folder {
     pub fn create(path: &Path, tables: BTreeSet<ObjectName>) -> Result<Self> {
-        let folder = Self { path: path.to_owned(), tables, taken: HashSet::new() };
+        let (starts, found, taken) = Default::default();
+        let mut folder = Self { path: path.to_owned(), tables, starts, found, taken };
         fs::create_dir_all(path).map_err(|error| folder.error(&error))?;
+        folder.starts = folder.tables.iter().map(|&table| folder.stem(table) + ".").collect();
+        let files = fs::read_dir(path).into_iter().flatten().flatten();
+        folder.found = files.filter_map(|file| file.file_name().into_string().ok()).collect();
         Ok(folder)
     }
 
@@ -59,18 +68,14 @@ impl Folder {
         }
         let start = self.stem(map.source) + ".";
         // A.B.C.bin may also be the file of the table A/B.C.
-        let starts = self.tables.iter().map(|&table| self.stem(table) + ".");
-        let longer: Vec<_> = starts.filter(|other| other.starts_with(&start) && *other != start).collect();
-        let is_stale = |name: &String| {
+        let longer: Vec<_> = extending(&self.starts, &start).collect();
+        let is_stale = |name: &&String| {
             let member = name.strip_prefix(&start).and_then(|rest| rest.strip_suffix(".bin"));
             member.is_some_and(|member| Name::typed(member).is_ok_and(|name| part(name) == member))
-                && !self.taken.contains(name)
-                && !longer.iter().any(|other| name.starts_with(other))
+                && !self.taken.contains(*name)
+                && !longer.iter().any(|other| name.starts_with(*other))
         };
-        let files = fs::read_dir(&self.path).into_iter().flatten().flatten();
-        let names: BTreeSet<_> =
-            files.filter_map(|file| file.file_name().into_string().ok()).filter(is_stale).collect();
-        names.into_iter().collect()
+        extending(&self.found, &start).filter(is_stale).cloned().collect()
     }
 
     fn stem(&self, table: ObjectName) -> String {
@@ -78,11 +83,12 @@ impl Folder {
         format!("{}.{}{}", part(table.library), part(table.name), if has_namesake { ".DTAARA" } else { "" })
     }
 
-    fn remove(&self, name: &str) -> Result<()> {
+    fn remove(&mut self, name: &str) -> Result<()> {
         match fs::remove_file(self.path.join(name)) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(self.error(&error)),
-            _ => Ok(()),
-        }
+            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(self.error(&error)),
+            _ => self.found.remove(name),
+        };
+        Ok(())
     }
 
     fn temporary(&self) -> io::Result<NamedTempFile> {
@@ -92,6 +98,11 @@ impl Folder {
     fn error(&self, error: &io::Error) -> Error {
         Error::usage(format!("cannot write to {}: {error}. Give --out a folder with room", self.path.display()))
     }
+}
+
+/// The names that begin with `start`, and go on.
+fn extending<'a>(names: &'a BTreeSet<String>, start: &'a str) -> impl Iterator<Item = &'a String> {
+    names.range::<str, _>((Bound::Excluded(start), Bound::Unbounded)).take_while(move |name| name.starts_with(start))
 }
 
 fn part(name: Name) -> String {
