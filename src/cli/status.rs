@@ -291,7 +291,7 @@ impl View<'_> {
     }
 
     fn stored_maps(&self) -> Vec<TableMap> {
-        self.status.stored.tables.values().filter_map(|table| TableMap::parse(table.wanted_map()?, "").ok()).collect()
+        self.status.stored.tables.values().filter_map(|table| table.wanted()).collect()
     }
 
     /// The query that takes DSPJRN's place if any map wants LOBs.

@@ -77,7 +77,7 @@ impl Copier {
         let marks = copy.measure(self.subscription()).await?;
 
         let stored = self.subscription().take_fence().await?;
-        self.refuse_if_promoted(&stored)?;
+        let stored = self.subscription().unless_promoted(stored)?;
         if may_lose_rows && self.state(table).ddl().removed_at().is_some() {
             return Err(Error::halted("the file was deleted or renamed meanwhile. Load it again").into());
         }
@@ -101,5 +101,5 @@ impl Copier {
 
 /// Only a library's table has one.
 fn wanted_map(table: Option<&StoredTable>) -> Option<TableMap> {
-    TableMap::parse(table.filter(|table| table.listing.is_some())?.wanted_map()?, "").ok()
+    table.filter(|table| table.listing.is_some())?.wanted()
 }

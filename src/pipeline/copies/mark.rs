@@ -28,7 +28,7 @@ impl Copier {
             check_applies(self.subscription(), table).await?;
         }
         self.subscription().resume().await?;
-        let stored = self.lock().await?;
+        let stored = self.subscription().lock_unless_promoted().await?;
         let tables = if tables.is_empty() { stored.tables.keys().copied().collect() } else { tables.to_vec() };
         if tables.is_empty() {
             let cause = "it knows no table yet, and before the first extract none needs a mark";

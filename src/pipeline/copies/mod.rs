@@ -28,7 +28,7 @@ use crate::error::{Error, Result};
 use crate::name::ObjectName;
 use crate::reader::LastEntry;
 use crate::replica::held::{self, HeldEntry, HeldReader};
-use crate::replica::{Failure, Loader, Status, Stored, Subscription, TableLock, check_owner, promoted, read_verdict};
+use crate::replica::{Failure, Loader, Status, Subscription, TableLock, check_owner, read_verdict};
 use crate::schema::TableMap;
 use crate::transformer::{BarrierScan, Replay, TableSetup};
 use crate::verdict::{CopyEnd, Doubt, Event, MarkedBy, TableState};
@@ -64,17 +64,6 @@ impl Copier {
         self.session.error(failure).at(table)
     }
 
-    /// Takes the fence of a subscription that still applies.
-    async fn lock(&mut self) -> Result<Stored, Failure> {
-        let stored = self.subscription().lock().await?;
-        self.refuse_if_promoted(&stored)?;
-        Ok(stored)
-    }
-
-    fn refuse_if_promoted(&self, stored: &Stored) -> Result<()> {
-        stored.promoted_at.map_or(Ok(()), |at| Err(promoted(&self.session.settings.subscription, at)))
-    }
-
     async fn require_free(&mut self, table: ObjectName) -> Result<(), Failure> {
         match TableLock::of(self.subscription(), table).is_free(self.subscription()).await? {
             true => Ok(()),
@@ -94,7 +83,7 @@ impl Copier {
         if origin.is_live() {
             self.await_first_entry().await?;
         }
-        let stored = self.lock().await?;
+        let stored = self.subscription().lock_unless_promoted().await?;
         self.require_described(map)?;
         Loader::prepare(self.subscription(), map).await?;
         match self.state(table).mark().map(|mark| mark.by) {
@@ -140,7 +129,7 @@ impl Copier {
     async fn abandon_unfinished(&mut self, map: &Arc<TableMap>) -> Result<(), Failure> {
         let stored = self.session.writer.resume().await?;
         if stored.promoted_at.is_none() && self.state(map.source).is_being_copied() {
-            self.lock().await?;
+            self.subscription().lock_unless_promoted().await?;
             for prepared in self.session.writer.prepare(&[map]).await? {
                 abandon_copy(&mut self.session.writer, &prepared).await?;
             }

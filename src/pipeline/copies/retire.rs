@@ -11,7 +11,7 @@ impl Copier {
     /// Retires all of the tables or, if one is unknown, none.
     pub async fn retire(&mut self, tables: &[ObjectName]) -> Result<()> {
         let retiring = async {
-            let stored = self.lock().await?;
+            let stored = self.subscription().lock_unless_promoted().await?;
             for &table in tables {
                 let table = table.or_data_area(|name| stored.tables.contains_key(name));
                 if !stored.tables.contains_key(&table) {
@@ -34,7 +34,7 @@ impl Copier {
             return Err(Error::unreachable("the subscription is in use by another jrnsync. Stop that one first"));
         }
         let retiring = async {
-            for &table in self.lock().await?.tables.keys() {
+            for &table in self.subscription().lock_unless_promoted().await?.tables.keys() {
                 self.require_free(table).await?;
             }
             self.subscription().retire().await

@@ -94,7 +94,7 @@ impl Copier {
 
         // Behind the fence, no newer value can arrive between comparing a row and mending it.
         if options.repair {
-            self.lock().await?
+            self.subscription().lock_unless_promoted().await?
         } else {
             self.subscription().snapshot().await?
         };

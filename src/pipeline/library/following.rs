@@ -9,8 +9,8 @@ use crate::journal::JournalTime;
 use crate::name::ObjectName;
 use crate::pipeline::replay::resume;
 use crate::pipeline::stored_maps::parse;
-use crate::replica::{Failure, Library, Registry, Stored, StoredTable, Subscription, Writer, promoted, set_aside};
-use crate::schema::{Selection, TableMap};
+use crate::replica::{Failure, Library, Registry, Stored, StoredTable, Subscription, Writer, set_aside};
+use crate::schema::Selection;
 use crate::transformer::TableSetup;
 use crate::verdict::{DdlEvent, Doubt, Event, Remedy, Stale};
 
@@ -21,17 +21,12 @@ enum Step {
 }
 
 pub(super) fn followed_maps(stored: &Stored) -> Folder {
-    Folder::of(stored.tables.values().filter_map(|table| TableMap::parse(table.map.as_ref()?, "").ok()))
-}
-
-pub(super) async fn lock(subscription: &mut Subscription) -> Result<Stored, Failure> {
-    let stored = subscription.lock().await?;
-    stored.promoted_at.map_or(Ok(stored), |at| Err(promoted(subscription.name(), at).into()))
+    Folder::of(stored.tables.values().filter_map(StoredTable::followed))
 }
 
 /// A table that a reader keeps from being set aside stays undescribed, so the next reading tries again.
 pub(super) async fn follow(writer: &mut Writer, selection: &Selection, reading: &Reading) -> Result<(), Failure> {
-    let stored = lock(&mut writer.subscription).await?;
+    let stored = writer.subscription.lock_unless_promoted().await?;
     let is_read = |name: &ObjectName| reading.libraries.contains(&name.library) && selection.contains(*name);
     let names: BTreeSet<_> =
         stored.tables.keys().chain(reading.catalog.tables.keys()).copied().filter(is_read).collect();
@@ -111,7 +106,7 @@ async fn take(writer: &mut Writer, name: ObjectName, step: Step, reading: &Readi
         Step::PassAlter => writer.prepare(&[&followed]).await?.iter().any(|prepared| prepared.ordered),
         Step::SetAside(_) => false,
     };
-    let mut stored = lock(&mut writer.subscription).await?;
+    let mut stored = writer.subscription.lock_unless_promoted().await?;
     let is_as_read = |table: &StoredTable| table.state.ddl().precedes(reading.after) && !table.state.is_being_copied();
     let Some(table) = stored.tables.remove(&name).filter(is_as_read) else { return Ok(()) };
     match (step, table.state.awaited_alter().zip(table.wanted_map())) {
@@ -146,7 +141,7 @@ pub(super) async fn note_listed(subscription: &mut Subscription, reading: &Readi
     };
     let library = subscription.read_position().await?.library;
     if library.clone().map(with_reading) != library
-        && let Some(library) = lock(subscription).await?.library
+        && let Some(library) = subscription.lock_unless_promoted().await?.library
     {
         Library::store(Some(with_reading(library)), subscription).await?;
         subscription.commit().await?;

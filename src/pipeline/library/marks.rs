@@ -1,6 +1,5 @@
 //! With files alone: holds the changes of each table that needs a copy, from before anyone is asked for one.
 
-use super::following::lock;
 use super::needs::{Work, remedy};
 use crate::name::ObjectName;
 use crate::replica::{Failure, Status, Subscription, held, read_verdict};
@@ -16,7 +15,7 @@ pub(super) async fn update(
     if changes(status, selection).is_empty() {
         return Ok(false);
     }
-    lock(subscription).await?;
+    subscription.lock_unless_promoted().await?;
     let status = read_verdict(subscription).await?;
     for (name, is_marked) in changes(&status, selection) {
         match is_marked {

@@ -7,7 +7,6 @@ use sha2::{Digest, Sha256};
 
 use crate::name::ObjectName;
 use crate::replica::StoredTable;
-use crate::schema::TableMap;
 use crate::verdict::{Doubt, TableVerdict};
 
 /// The most urgent first.
@@ -43,9 +42,8 @@ pub(super) fn remedy(table: &StoredTable, verdict: &TableVerdict) -> Option<Work
 }
 
 fn changes_layout(table: &StoredTable) -> bool {
-    let texts = table.map.as_deref().zip(table.wanted_map()).filter(|(followed, wanted)| followed != wanted);
-    let parse = |text| TableMap::parse(text, "").ok();
-    texts.and_then(|(followed, wanted)| parse(followed).zip(parse(wanted))).is_some_and(|(a, b)| !a.same_layout(&b))
+    table.map.as_deref() != table.wanted_map()
+        && table.followed().is_some_and(|followed| table.wanted().is_some_and(|wanted| !followed.same_layout(&wanted)))
 }
 
 /// Each table has a fixed moment in the period, by its name. So audits are spread out, and no restart moves them.

@@ -1,6 +1,5 @@
 //! Tells the replica which maps are a person's and which tables are excluded, so that a process with no folder agrees.
 
-use super::following::lock;
 use crate::name::ObjectName;
 use crate::replica::{Failure, Stored, Subscription};
 use crate::schema::{Maps, Selection};
@@ -22,7 +21,7 @@ pub(super) async fn store(
     if updates(stored, selection, folder).is_empty() {
         return Ok(false);
     }
-    for (name, update) in updates(&lock(subscription).await?, selection, folder) {
+    for (name, update) in updates(&subscription.lock_unless_promoted().await?, selection, folder) {
         let next_map = match update {
             Update::Exclude => {
                 tracing::info!("{name} is excluded. Its rows stay in the replica, and no longer count in a verdict");

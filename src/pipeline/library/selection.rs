@@ -1,7 +1,6 @@
 //! Stores which libraries a subscription follows. The writer does that before it runs, so that no failover is clean until
 //! they are listed.
 
-use super::following::lock;
 use crate::error::Result;
 use crate::name::ObjectName;
 use crate::pipeline::session::Session;
@@ -50,7 +49,7 @@ fn select(old: Library, selection: &Selection, route: Route) -> Library {
 }
 
 async fn store(subscription: &mut Subscription, library: Option<Library>) -> Result<(), Failure> {
-    let stored = lock(subscription).await?;
+    let stored = subscription.lock_unless_promoted().await?;
     if library.is_none() {
         tracing::warn!("no --library is given, and --maps has every map: only those tables count from now on");
         for (&name, table) in &stored.tables {

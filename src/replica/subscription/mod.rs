@@ -172,6 +172,16 @@ impl Subscription {
         self.take_fence().await
     }
 
+    /// The same, for a change that a promoted subscription must not get.
+    pub async fn lock_unless_promoted(&mut self) -> Result<Stored, Failure> {
+        let stored = self.lock().await?;
+        self.unless_promoted(stored)
+    }
+
+    pub fn unless_promoted(&self, stored: Stored) -> Result<Stored, Failure> {
+        stored.promoted_at.map_or(Ok(stored), |at| Err(promoted(&self.name, at).into()))
+    }
+
     /// Waits for the writer's batch, and reads the state that it left.
     pub async fn take_fence(&mut self) -> Result<Stored, Failure> {
         let lock = format!("SELECT pg_advisory_xact_lock({})", lock_key("fence", &self.name));

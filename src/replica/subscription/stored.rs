@@ -142,6 +142,16 @@ impl StoredTable {
         self.listing.as_ref().and_then(|listing| listing.next_map.as_deref()).or(self.map.as_deref())
     }
 
+    /// The map that it follows, if it has one that can be read.
+    pub fn followed(&self) -> Option<TableMap> {
+        TableMap::parse(self.map.as_ref()?, "").ok()
+    }
+
+    /// The same for the map that it is to follow.
+    pub fn wanted(&self) -> Option<TableMap> {
+        TableMap::parse(self.wanted_map()?, "").ok()
+    }
+
     pub fn is_overridden(&self) -> bool {
         self.listing.as_ref().is_some_and(|listing| listing.is_overridden)
     }
