@@ -12,8 +12,8 @@ use crate::reader::{History, Merge, Part, Plan, Reader, Survey};
 use crate::schema::{Maps, TableMap};
 use crate::source::Extract;
 
-/// With several each, the threads end together.
-const RANGES_FOR_A_THREAD: u64 = 12;
+/// With several each, the threads end together. The survey of each takes memory for all its tables.
+const RANGES: u64 = 24;
 
 #[derive(Clone)]
 pub struct Input {
@@ -38,7 +38,7 @@ impl Input {
 /// The replica waits for the survey, so the cores share the file. If anything is amiss, a survey from the start finds out
 /// what and where.
 fn survey_ranges(extract: &Extract, threads: usize) -> Option<Survey> {
-    let ranges = (threads > 1).then(|| extract.ranges(threads as u64 * RANGES_FOR_A_THREAD))??;
+    let ranges = (threads > 1).then(|| extract.ranges(RANGES))??;
     let mut surveys = parallel::map(ranges, threads, |range| Survey::of(extract.name(), range).ok()).into_iter();
     let first = surveys.next()??;
     surveys.try_fold(first, |all, next| all.join(next?))

@@ -64,10 +64,11 @@ impl PinnedFile {
         Ok(Box::new(PinnedReader { file, left: range.end - range.start }))
     }
 
-    /// The content in so many ranges of about one size. `align` moves a boundary to where a range can begin.
+    /// The content in up to so many ranges of about one size. `align` moves a boundary to where a range can begin, or drops it.
     pub(super) fn ranges(&self, count: u64, align: impl Fn(u64) -> Option<u64>) -> Option<Vec<Content>> {
-        let starts = (1..count).map(|place| align(self.size / count * place));
-        let bounds: Vec<_> = [Some(0)].into_iter().chain(starts).chain([Some(self.size)]).collect::<Option<_>>()?;
+        let starts = (1..count).filter_map(|place| align(self.size / count * place));
+        let mut bounds: Vec<_> = [0].into_iter().chain(starts).chain([self.size]).collect();
+        bounds.dedup();
         let range = |pair: &[u64]| (!self.gzipped && pair[0] < pair[1]).then(|| self.range(pair[0]..pair[1]).ok())?;
         bounds.windows(2).map(range).collect()
     }

@@ -28,7 +28,10 @@ fn opened(bytes: &[u8]) -> (TempDir, Extract) {
 fn a_plain_file_reads_the_same_in_any_number_of_ranges() {
     for bytes in [bytes_of(type5(), &inserts(50)), bytes_of(Format::Csv, &inserts(50))] {
         let (_folder, extract) = opened(&bytes);
-        (2..9).for_each(|count| assert!(in_ranges(&extract, count) == all_entries(&extract).ok(), "{count}"));
+        // The last has several boundaries in each row.
+        (2..9)
+            .chain([24, 200])
+            .for_each(|count| assert!(in_ranges(&extract, count) == all_entries(&extract).ok(), "{count}"));
         assert!(opened(&gzip(&bytes)).1.ranges(2).is_none());
     }
 }
