@@ -69,10 +69,10 @@ impl Session {
             tracing::warn!("{}", input::LACKS_DATA_AREAS);
         }
         self.raise_backlog(&plan, job).await?;
-        let _waking = match entries >= LARGE_RUN {
-            true => Some(self.watchdog.watch(self.writer.subscription.wake_wal_writer(&self.settings.target)).await?),
-            false => None,
-        };
+        if entries >= LARGE_RUN {
+            let Self { writer, watchdog, settings, .. } = &*self;
+            watchdog.watch(writer.subscription.wake_wal_writer(&watchdog.wal_waker, &settings.target)).await?;
+        }
         let named: HashSet<_> = plan.new_parts().flat_map(|part| part.tables.iter().copied()).collect();
         let Tables { mut transformer, locks, reusable_for } = self.tables(tables, &named, &plan, &reader, job).await?;
         for cycle in self.settings.abandon.iter().filter_map(|&id| reader.abandon(id)) {

@@ -118,6 +118,7 @@ impl Session {
         observe: impl FnMut(Progress),
     ) -> Result<()> {
         let outcome = self.retry(Job::new(maps, inputs, cutoff), observe).await;
+        self.watchdog.wal_waker.stop().await;
         let (reason, is_refused) = match (&outcome, cutoff) {
             (Err(error), _) if error.kind() == ErrorKind::Unreachable => return outcome,
             (Err(error), _) if error.kind() == ErrorKind::Refused => (format!("refused: {error}"), true),

@@ -18,5 +18,5 @@ pub use connection::Connection;
 pub use copy::{COPY_HEADER, copy_in};
 pub use pipe::Pipe;
 pub use target::Target;
-pub use wal_writer::wake_wal_writer;
+pub use wal_writer::WalWaker;
 pub use watchdog::{Backend, Watchdog};

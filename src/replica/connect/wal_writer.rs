@@ -4,48 +4,81 @@
 //! `wal_buffers` far sooner, and must then write and sync the WAL itself. Nothing within a transaction wakes the WAL writer,
 //! so a second connection makes empty commits.
 
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{Mutex, oneshot};
 use tokio::task::JoinSet;
 use tokio_postgres::Client;
 
 use super::Target;
 use crate::replica::failure::Failure;
 
-/// Where connections are limited, one for speed must not take the place of the watchdog's.
+/// Where connections are limited, other commands may need them all.
 const IS_WORTHWHILE: &str = "
 SELECT FROM pg_roles, pg_database
 WHERE rolname = session_user AND datname = current_database() AND rolconnlimit < 0 AND datconnlimit < 0
   AND current_setting('fsync')::bool";
 
-/// The default 4 MB of `wal_buffers` can fill in 15 ms, which is too soon for round trips. The loop is short, since the server
-/// notices only at its end that the client has gone. Only a transaction with an id writes a commit record, so none is used up
-/// while no WAL waits.
-const WAKE: &str = "DO $$ BEGIN -- jrnsync wakes the WAL writer
-  FOR turn IN 1..40 LOOP
-    IF pg_current_wal_insert_lsn() - pg_current_wal_lsn() > 1000000 THEN PERFORM pg_current_xact_id(); END IF;
+/// The default 4 MB of `wal_buffers` can fill in 15 ms, which is too soon for round trips. The loop is short, since a run
+/// waits for its end. Only a transaction with an id writes a commit record, so none is used up while no WAL waits.
+const WAKE: &str = "DO $$ DECLARE woken pg_lsn; BEGIN -- jrnsync wakes the WAL writer
+  FOR turn IN 1..8 LOOP
+    IF pg_current_wal_insert_lsn() - greatest(woken, pg_current_wal_lsn()) > 1000000 THEN
+      woken := pg_current_wal_insert_lsn();
+      PERFORM pg_current_xact_id(), set_config('synchronous_commit', 'off', true);
+    END IF;
     COMMIT;
     PERFORM pg_sleep(0.002);
   END LOOP;
 END $$";
 
-/// Goes on until the result is dropped. `writer` is only asked whether it is worthwhile, and must have no transaction open.
-pub async fn wake_wal_writer(target: &Target, writer: &Client) -> JoinSet<()> {
-    let (mut waking, target) = (JoinSet::new(), target.clone());
-    // Some sites hide these catalogs. A broken connection shows at the writer's next request.
-    if writer.execute_typed(IS_WORTHWHILE, &[]).await.is_ok_and(|rows| rows > 0) {
-        waking.spawn(async move {
+/// The server logs a FATAL for a client that leaves before its answer, so the last one is waited for.
+const LAST_ANSWER: Duration = Duration::from_millis(500);
+
+/// Its clones share one connection.
+#[derive(Clone, Default)]
+pub struct WalWaker(Arc<Mutex<Option<Waking>>>);
+
+struct Waking {
+    /// Dropping it asks the task to end.
+    going_on: oneshot::Sender<()>,
+    task: JoinSet<()>,
+}
+
+impl WalWaker {
+    /// `writer` is only asked whether this is worthwhile, and must have no transaction open.
+    pub async fn start(&self, target: &Target, writer: &Client) {
+        let is_waking = self.0.lock().await.is_some();
+        // Some sites hide these catalogs. A broken connection shows at the writer's next request.
+        if is_waking || !writer.execute_typed(IS_WORTHWHILE, &[]).await.is_ok_and(|rows| rows > 0) {
+            return;
+        }
+        let (target, mut task, (going_on, stopped)) = (target.clone(), JoinSet::new(), oneshot::channel());
+        task.spawn(async move {
             // The writer is only slower without it.
-            if let Err(failure) = Box::pin(keep_waking(&target)).await {
+            if let Err(failure) = Box::pin(keep_waking(&target, stopped)).await {
                 tracing::debug!("the WAL writer cannot be woken: {}", failure.into_error(&target));
             }
         });
+        *self.0.lock().await = Some(Waking { going_on, task });
     }
-    waking
+
+    /// Closes the connection, if there is one.
+    pub async fn stop(&self) {
+        let Some(Waking { going_on, mut task }) = self.0.lock().await.take() else { return };
+        drop(going_on);
+        _ = tokio::time::timeout(LAST_ANSWER, task.join_next()).await;
+    }
 }
 
-async fn keep_waking(target: &Target) -> Result<(), Failure> {
-    let client = target.connect().await?;
-    client.batch_execute("SET synchronous_commit = off").await?;
-    loop {
+async fn keep_waking(target: &Target, mut stopped: oneshot::Receiver<()>) -> Result<(), Failure> {
+    let client = tokio::select! {
+        client = target.connect() => client?,
+        _ = &mut stopped => return Ok(()),
+    };
+    while stopped.try_recv() == Err(oneshot::error::TryRecvError::Empty) {
         client.batch_execute(WAKE).await?;
     }
+    Ok(())
 }

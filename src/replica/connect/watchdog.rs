@@ -10,7 +10,7 @@ use tokio_postgres::Client;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::Type;
 
-use super::Target;
+use super::{Connection, Target, WalWaker};
 use crate::error::Error;
 use crate::replica::failure::Failure;
 
@@ -40,6 +40,8 @@ impl Backend {
 
 #[derive(Clone)]
 pub struct Watchdog {
+    /// It has the second connection until that is needed here: a pool may have no third.
+    pub wal_waker: WalWaker,
     backend: Backend,
     target: Target,
     patience: Duration,
@@ -47,7 +49,7 @@ pub struct Watchdog {
 
 impl Watchdog {
     pub fn new(backend: Backend, target: Target, patience: Duration) -> Self {
-        Self { backend, target, patience: patience.max(Duration::from_millis(100)) }
+        Self { wal_waker: WalWaker::default(), backend, target, patience: patience.max(Duration::from_millis(100)) }
     }
 
     pub fn backend(&self) -> &Backend {
@@ -94,13 +96,13 @@ impl Watchdog {
 
     /// The server processes whose locks the connection waits for.
     pub async fn blockers(&self) -> Result<Vec<i32>, Failure> {
-        let (probe, sql) = (self.target.connect().await?, "SELECT pg_blocking_pids($1)");
+        let (probe, sql) = (self.connect().await?, "SELECT pg_blocking_pids($1)");
         Ok(probe.query_typed_one(sql, &[(&self.backend.pid, Type::INT4)]).await?.try_get(0)?)
     }
 
     pub async fn terminate(&self, blocker: i32) -> Result<(), Failure> {
         let sql = format!("SELECT pg_terminate_backend({blocker})");
-        match self.target.connect().await?.batch_execute(&sql).await {
+        match self.connect().await?.batch_execute(&sql).await {
             Err(error) if error.code() == Some(&SqlState::INSUFFICIENT_PRIVILEGE) => {
                 let cause =
                     format!("this role may not end process {blocker}, which is in the way. As a superuser, run: {sql}");
@@ -110,15 +112,20 @@ impl Watchdog {
         }
     }
 
+    async fn connect(&self) -> Result<Connection, Error> {
+        self.wal_waker.stop().await;
+        self.target.connect().await
+    }
+
     async fn is_working(&self, tells_of_locks: bool) -> Result<bool, Failure> {
-        let Self { backend, target, patience } = self;
+        let Self { backend, target, patience, .. } = self;
         let query = format!(
             "SELECT wait_event_type IS DISTINCT FROM 'Client' OR extract(epoch FROM now() - state_change) < $3,
                     array_to_string(pg_blocking_pids(pid), ', ')
              FROM pg_stat_activity WHERE {IS_BACKEND}"
         );
         let recent = patience.as_secs_f64() / 2.0;
-        let probe = target.connect().await?;
+        let probe = self.connect().await?;
         let row = probe
             .query_typed_opt(
                 &query,

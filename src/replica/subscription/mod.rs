@@ -36,7 +36,7 @@ use tokio::task::JoinSet;
 use tokio_postgres::Client;
 use tokio_postgres::types::Type;
 
-use super::connect::{Backend, Connection, Target, wake_wal_writer};
+use super::connect::{Backend, Connection, Target, WalWaker};
 use super::failure::Failure;
 use super::sql::lock_key;
 use crate::error::Error;
@@ -115,9 +115,10 @@ impl Subscription {
         Ok(is_writer)
     }
 
-    /// Speeds up this connection's writing, until the result is dropped. No transaction may be open.
-    pub async fn wake_wal_writer(&self, target: &Target) -> Result<JoinSet<()>, Failure> {
-        Ok(wake_wal_writer(target, &self.client).await)
+    /// Speeds up this connection's writing, until the waker is stopped. No transaction may be open.
+    pub async fn wake_wal_writer(&self, waker: &WalWaker, target: &Target) -> Result<(), Failure> {
+        waker.start(target, &self.client).await;
+        Ok(())
     }
 
     /// The subscription as the connection sees it now.

@@ -21,21 +21,25 @@ fn extract_of(rows: usize, journal: &mut Journal) -> Vec<Entry> {
 }
 
 /// A large run that waits for the session's lock.
-fn held_up_run(site: &Site) -> (Background, Connection) {
+fn held_up_run(site: &Site, flags: &[&str]) -> (Background, Connection) {
     let mut journal = Journal::new();
     site.apply(&extract_of(1, &mut journal)).exits(0);
     let session = Connection::open(&site.replica.url());
     session.query("BEGIN; LOCK shop.stock IN SHARE MODE; CREATE TABLE filler (n integer)");
-    let run = site.command().args([site.file(&extract_of(ROWS, &mut journal))]).spawn();
+    let run = site.command().args([site.file(&extract_of(ROWS, &mut journal))]).args(flags).spawn();
     wait_until("the writer waits", || !site.select("1 FROM pg_locks WHERE NOT granted").is_empty());
-    wait_until("the second connection asks", || site.select(&format!("1 {WAKER}")).len() == 1);
     (run, session)
+}
+
+fn has_waker(site: &Site) -> bool {
+    !site.select(&format!("1 {WAKER}")).is_empty()
 }
 
 #[test]
 fn it_commits_only_while_wal_waits_to_be_written() {
     let site = durable_site();
-    let (run, session) = held_up_run(&site);
+    let (run, session) = held_up_run(&site, &["--target-timeout", "1h"]);
+    wait_until("it connects", || has_waker(&site));
     let next_id = || site.select("pg_snapshot_xmax(pg_current_snapshot())");
     let asked_at = || site.select(&format!("query_start {WAKER}"));
     let idle = next_id();
@@ -57,11 +61,22 @@ fn it_commits_only_while_wal_waits_to_be_written() {
 #[test]
 fn a_run_goes_on_without_it() {
     let site = durable_site();
-    let (run, session) = held_up_run(&site);
+    let (run, session) = held_up_run(&site, &["--target-timeout", "1h"]);
+    wait_until("it connects", || has_waker(&site));
     assert_eq!(site.select(&format!("pg_terminate_backend(pid) {WAKER}")), ["t"]);
     session.query("ROLLBACK");
     run.wait().exits(0);
     assert_eq!(site.select("count(*) FROM shop.stock"), [(ROWS + 1).to_string()]);
+}
+
+#[test]
+fn it_makes_way_for_the_watchdog() {
+    let site = durable_site();
+    let (run, session) = held_up_run(&site, &["--target-timeout", "5s"]);
+    run.wait_for("waiting for a lock");
+    wait_until("it has gone", || !has_waker(&site));
+    session.query("ROLLBACK");
+    run.wait().exits(0);
 }
 
 #[test]
