@@ -13,6 +13,7 @@ pub struct CommitTimes {
 }
 
 impl CommitTimes {
+    #[inline]
     pub(super) fn add(&mut self, entry: &Entry) {
         let is_final = (entry.cycle == 0 || entry.kind.concerns_data_area())
             && entry.kind.concerns_table()

@@ -179,7 +179,7 @@ impl Segment {
         later.tables.into_iter().for_each(|(table, facts)| self.tables.entry(table).or_default().append(facts));
     }
 
-    #[inline]
+    #[inline(always)]
     fn check_limits(&self) -> Result<()> {
         let limits = [
             (self.tables.len(), MAX_TABLES, "tables"),

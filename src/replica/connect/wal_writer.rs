@@ -20,20 +20,21 @@ SELECT FROM pg_roles, pg_database
 WHERE rolname = session_user AND datname = current_database() AND rolconnlimit < 0 AND datconnlimit < 0
   AND current_setting('fsync')::bool";
 
-/// The default 4 MB of `wal_buffers` can fill in 15 ms, which is too soon for round trips. The loop is short, since a run
-/// waits for its end. Only a transaction with an id writes a commit record, so none is used up while no WAL waits.
-const WAKE: &str = "DO $$ DECLARE woken pg_lsn; BEGIN -- jrnsync wakes the WAL writer
-  FOR turn IN 1..8 LOOP
+/// The default 4 MB of `wal_buffers` can fill in 15 ms, which is too soon for a distant client. The loop is short, since a
+/// run waits for its end. Only a transaction with an id writes a commit record, and one that wrote nothing else never waits
+/// for the disk. An assignment costs half of what PERFORM does.
+const WAKE: &str = "DO $$ DECLARE woken pg_lsn; unused text; BEGIN -- jrnsync wakes the WAL writer
+  FOR turn IN 1..5 LOOP
+    unused := pg_sleep(0.003);
     IF pg_current_wal_insert_lsn() - greatest(woken, pg_current_wal_lsn()) > 1000000 THEN
       woken := pg_current_wal_insert_lsn();
-      PERFORM pg_current_xact_id(), set_config('synchronous_commit', 'off', true);
+      unused := pg_current_xact_id();
+      COMMIT;
     END IF;
-    COMMIT;
-    PERFORM pg_sleep(0.002);
   END LOOP;
 END $$";
 
-/// The server logs a FATAL for a client that leaves before its answer, so the last one is waited for.
+/// The server may log a FATAL for a client that leaves before its answer, so the last one is waited for.
 const LAST_ANSWER: Duration = Duration::from_millis(500);
 
 /// Its clones share one connection.

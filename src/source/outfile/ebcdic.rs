@@ -23,6 +23,11 @@ pub fn ascii(byte: u8) -> u8 {
 #[inline(always)]
 pub fn number(digits: &[u8]) -> Option<u64> {
     let (short, eights) = digits.as_rchunks::<8>();
+    // Nearly every number of a `*TYPE5` header, and one that cannot overflow.
+    if let ([ZERO, ZERO, ZERO, ZERO], &[high, low]) = (short, eights) {
+        let high = if high == [ZERO; 8] { 0 } else { eight_digits(high)? };
+        return Some(high * 100_000_000 + eight_digits(low)?);
+    }
     let start = short.iter().try_fold(0, |sum, &byte| is_digit(byte).then(|| sum * 10 + u64::from(byte & 0x0F)))?;
     eights.iter().try_fold(start, |sum, &eight| sum.checked_mul(100_000_000)?.checked_add(eight_digits(eight)?))
 }
