@@ -97,7 +97,7 @@ impl Broker {
         let mut confirms = Vec::new();
         for change in changes {
             let Heading { id, table, operation } = serde_json::from_str(change)
-                .map_err(|error| Error::halted(format!("a row of jrnsync.changes is damaged: {error}")))?;
+                .map_err(|error| Error::halted(format!("a change in jrnsync.changes is damaged: {error}")))?;
             let (exchange, key) = match &self.route {
                 Route::Queue(queue) => ("", queue.clone()),
                 Route::Exchange(exchange) => {

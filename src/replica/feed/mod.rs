@@ -3,6 +3,7 @@
 //! Changes get their positions behind the fence, so positions follow the order of commits, and a cursor cannot pass
 //! a change that commits later.
 
+mod blocks;
 mod outbox;
 mod settings;
 mod subscribers;

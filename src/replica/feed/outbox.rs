@@ -5,43 +5,44 @@ use tokio::sync::OnceCell;
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Statement};
 
+use super::blocks::{self, Block};
 use crate::error::ErrorKind;
 use crate::replica::connect::copy_in;
 use crate::replica::failure::Failure;
 use crate::replica::sql::{identifier, literal};
-use crate::schema::{Cell, ValueType};
 use crate::transformer::{FeedChange, FeedSettings, Procedure};
 
 const RESERVE: &str =
     "UPDATE jrnsync.subscriptions SET last_change = last_change + $2 WHERE name = $1 RETURNING last_change - $2";
-const STAGE: &str = "COPY jrnsync.changes (subscription, position, cycle, undoes, change) FROM STDIN (FORMAT binary)";
 
-/// The action is a change's last field. Numbers can restart within the transaction, so the latest change is the one.
-const RELABEL: &str = r#"
-UPDATE jrnsync.changes SET change = regexp_replace(change, '"applied"}$', '"repaired"}')
-WHERE subscription = $1 AND position = ANY (ARRAY(
-  SELECT max(position) FROM jrnsync.changes, json_extract_path_text(change::json, 'sequence') sequence
-  WHERE subscription = $1 AND position > $2 AND sequence IN (SELECT unnest($3)) GROUP BY sequence))"#;
+/// Numbers can restart within the transaction, so the latest change is the one.
+const REPAIRED: &str = "
+SELECT max(block_end) AS block_end, max(position) AS position
+FROM jrnsync.changes, json_extract_path_text(change::json, 'sequence') sequence
+WHERE subscription = $1 AND block_end > $2 AND sequence IN (SELECT unnest($3)) GROUP BY sequence";
+/// The action is a change's last field.
+const RELABELLED: &str = r#"regexp_replace(change, '"applied"}$', '"repaired"}')"#;
 
 /// A record's changes and their undo entries nest like brackets, so a pair is two neighbours at one depth. This is
 /// done here, since the first of the two may have left memory long ago. It has no join, which the planner, blind to rows
 /// this new, would make quadratic.
-const CANCEL: &str = "
+const UNDONE: &str = "
 WITH new AS (
   SELECT *, bool_or(undoes) OVER (PARTITION BY cycle) AS has_undo
-  FROM jrnsync.changes WHERE subscription = $1 AND position > $2 AND cycle <> 0),
+  FROM jrnsync.changes WHERE subscription = $1 AND block_end > $2 AND cycle <> 0),
 nested AS (
-  SELECT position, undoes, cycle, c.*, undoes::int + sum(CASE WHEN undoes THEN -1 ELSE 1 END)
+  SELECT block_end, position, undoes, cycle, c.*, undoes::int + sum(CASE WHEN undoes THEN -1 ELSE 1 END)
          OVER (PARTITION BY cycle, c.table, member, record ORDER BY position) AS depth
   FROM new, json_to_record(change::json) c (\"table\" text, member text, record text, operation text)
   WHERE has_undo AND operation <> 'clear'),
 paired AS (
-  SELECT position, operation <> ALL ($3) OR CASE WHEN undoes THEN NOT lag(undoes) OVER w ELSE lead(undoes) OVER w END AS gone
+  SELECT block_end, position,
+         operation <> ALL ($3) OR CASE WHEN undoes THEN NOT lag(undoes) OVER w ELSE lead(undoes) OVER w END AS gone
   FROM nested WINDOW w AS (PARTITION BY cycle, \"table\", member, record, depth ORDER BY position))
-DELETE FROM jrnsync.changes WHERE subscription = $1 AND position = ANY (ARRAY(SELECT position FROM paired WHERE gone))";
+SELECT block_end, position FROM paired WHERE gone";
 
 /// The procedure has had them, and nobody else wants them.
-const DISCARD: &str = "DELETE FROM jrnsync.changes WHERE subscription = $1 AND position > $2
+const DISCARD: &str = "DELETE FROM jrnsync.change_blocks WHERE subscription = $1 AND position > $2
                        AND NOT EXISTS (SELECT FROM jrnsync.subscribers WHERE subscription = $1)";
 
 /// The feed's part of the writer's open transaction. After a failure the writer resumes, with a new one.
@@ -92,22 +93,11 @@ impl Outbox {
         let staged = async {
             let parameters: [(&(dyn ToSql + Sync), Type); 2] =
                 [(&subscription, Type::TEXT), (&(changes.len() as i64), Type::INT8)];
-            let copy = self.copy.get_or_try_init(|| client.prepare(STAGE));
+            let copy = self.copy.get_or_try_init(|| client.prepare(blocks::COPY));
             let (reserved, copy) = tokio::try_join!(biased; client.query_typed_one(RESERVE, &parameters), copy)?;
-            let (before, mut cycle) = (reserved.try_get::<_, i64>(0)?, (None, Vec::new()));
-            let write = |(change, position): (&FeedChange, i64), out: &mut Vec<u8>| {
-                if cycle.0.replace(change.cycle) != Some(change.cycle) {
-                    cycle.1.clear();
-                    // Any 64 bits fit.
-                    _ = ValueType::Numeric(Some((20, 0))).parse(&change.cycle.to_string(), &mut cycle.1);
-                }
-                let values = [subscription.as_bytes(), &position.to_be_bytes(), &cycle.1, &[change.undoes.into()]];
-                values.into_iter().for_each(|value| Cell::Value(value).write(out));
-                let json = change.json(action(change));
-                out.extend((json.iter().map(|part| part.len()).sum::<usize>() as i32).to_be_bytes());
-                json.into_iter().for_each(|part| out.extend_from_slice(part));
-            };
-            copy_in(client, copy, 5, changes.iter().zip(before + 1..), write).await.map(|()| before)
+            let before = reserved.try_get::<_, i64>(0)?;
+            let write = |block: Block, out: &mut Vec<u8>| block.write(subscription, action, out);
+            copy_in(client, copy, blocks::COLUMNS, blocks::blocks(&changes, before), write).await.map(|()| before)
         };
         let before = staged.await.map_err(|error| blame("the change feed cannot be written", error.into()))?;
         let highest_sequence = changes.iter().map(|change| change.sequence).fold(0, u64::max);
@@ -130,7 +120,7 @@ impl Outbox {
             let sequences: Vec<_> = repaired.iter().map(u64::to_string).collect();
             let parameters: [(&(dyn ToSql + Sync), Type); 3] =
                 [(&subscription, Type::TEXT), (start, Type::INT8), (&sequences, Type::TEXT_ARRAY)];
-            client.execute_typed(RELABEL, &parameters).await?;
+            client.execute_typed(&blocks::replace(REPAIRED, RELABELLED), &parameters).await?;
         }
         Ok(())
     }
@@ -142,7 +132,7 @@ impl Outbox {
         let parameters: [(&(dyn ToSql + Sync), Type); 3] =
             [(&subscription, Type::TEXT), (&start, Type::INT8), (&operations, Type::TEXT_ARRAY)];
         if std::mem::take(&mut self.has_undo) {
-            client.execute_typed(CANCEL, &parameters).await?;
+            client.execute_typed(&blocks::replace(UNDONE, "NULL"), &parameters).await?;
         }
         if let Some(procedure) = &self.settings.procedure {
             let failed = format!(
@@ -160,11 +150,14 @@ impl Outbox {
 /// Calls the procedure for each change after `start`, with no round trip between them.
 fn calls(procedure: &Procedure, subscription: &str, start: i64) -> String {
     let body = format!(
-        "DECLARE c jsonb; detail text;
+        "DECLARE lines text; line text; c jsonb; detail text;
          BEGIN
-           FOR c IN SELECT change::jsonb FROM jrnsync.changes WHERE subscription = {} AND position > {start}
-                    ORDER BY position LOOP
-             CALL {}.{}(c);
+           FOR lines IN SELECT change FROM jrnsync.change_blocks WHERE subscription = {} AND position > {start}
+                        ORDER BY position LOOP
+             FOREACH line IN ARRAY string_to_array(lines, chr(10)) LOOP
+               c := line::jsonb;
+               CALL {}.{}(c);
+             END LOOP;
            END LOOP;
          EXCEPTION WHEN OTHERS OR assert_failure THEN
            GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;

@@ -8,7 +8,7 @@ use super::Feed;
 use crate::error::Error;
 use crate::name::ObjectName;
 use crate::replica::failure::Failure;
-use crate::replica::subscription::format;
+use crate::replica::subscription::format::{self, ChangeBlocks};
 use crate::transformer::{FeedSettings, Procedure};
 
 /// A feed as operators see it.
@@ -28,23 +28,26 @@ pub struct Subscriber {
     pub read_at: Option<jiff::Timestamp>,
 }
 
-const OVERVIEW: &str = "
-SELECT json_build_object(
-  'settings', feed,
-  'kept', (SELECT count(*) FROM jrnsync.changes WHERE subscription = $1),
-  'mapped', ARRAY(SELECT source_table FROM jrnsync.tables WHERE subscription = $1),
-  'subscribers', ARRAY(
-    SELECT json_build_object('name', s.name, 'read_at', read_at, 'unread',
-             (SELECT count(*) FROM jrnsync.changes c WHERE c.subscription = $1 AND c.position > s.position))
-    FROM jrnsync.subscribers s WHERE subscription = $1 ORDER BY s.name))
-FROM jrnsync.subscriptions WHERE name = $1";
+fn overview_query(ChangeBlocks { table, size }: ChangeBlocks) -> String {
+    let count = format!("SELECT coalesce(sum({size}), 0) FROM {table} c WHERE c.subscription = $1");
+    format!(
+        "SELECT json_build_object(
+           'settings', feed, 'kept', ({count}),
+           'mapped', ARRAY(SELECT source_table FROM jrnsync.tables WHERE subscription = $1),
+           'subscribers', ARRAY(
+             SELECT json_build_object('name', s.name, 'read_at', read_at, 'unread', ({count} AND c.position > s.position))
+             FROM jrnsync.subscribers s WHERE subscription = $1 ORDER BY s.name))
+         FROM jrnsync.subscriptions WHERE name = $1"
+    )
+}
 
 impl Feed {
     pub async fn overview(&self) -> Result<Overview, Failure> {
         if !format::exists(&self.client).await? {
             return Ok(Overview::default());
         }
-        match self.client.query_typed_opt(OVERVIEW, &[(&self.subscription, Type::TEXT)]).await? {
+        let query = overview_query(format::change_blocks(&self.client).await?);
+        match self.client.query_typed_opt(&query, &[(&self.subscription, Type::TEXT)]).await? {
             Some(row) => Ok(serde_json::from_value(row.try_get(0)?)?),
             None => Ok(Overview::default()),
         }

@@ -8,21 +8,11 @@ use super::Feed;
 use crate::error::Error;
 use crate::replica::failure::Failure;
 use crate::replica::sql::lock_key;
-use crate::replica::subscription::{format, try_lock};
+use crate::replica::subscription::format::{self, ChangeBlocks};
+use crate::replica::subscription::try_lock;
 
 /// The process behind a reader that was just killed may take a moment to let go.
 const LOCK_WAIT: Duration = Duration::from_secs(3);
-
-/// Bounded in bytes as well as by count, since one change can hold two records of 32 KB.
-const PAGE: &str = "
-SELECT position, change FROM (
-  SELECT *, sum(octet_length(change)) OVER (ORDER BY position) - octet_length(change) AS before FROM (
-    SELECT position, change FROM jrnsync.changes WHERE subscription = $1 AND position > $2
-    ORDER BY position LIMIT 1000) page) summed
-WHERE before < 4000000 ORDER BY position";
-
-const PRUNE: &str = "DELETE FROM jrnsync.changes WHERE subscription = $1 AND position > $2
-                     AND position <= (SELECT min(position) FROM jrnsync.subscribers WHERE subscription = $1)";
 
 /// The changes that follow one position, as JSON.
 pub struct Page {
@@ -69,13 +59,17 @@ impl Feed {
         if let Some(cursor) = self.cursor(name).await? {
             return Ok(cursor);
         }
-        let sql = "INSERT INTO jrnsync.subscribers AS s (subscription, name, position)
-                   SELECT $1, $2, coalesce((SELECT min(position) - 1 FROM jrnsync.changes WHERE subscription = $1), last_change)
-                   FROM jrnsync.subscriptions WHERE name = $1
-                   ON CONFLICT (subscription, name) DO UPDATE SET position = s.position RETURNING position";
+        let ChangeBlocks { table, size } = format::change_blocks(&self.client).await?;
+        let sql = format!(
+            "INSERT INTO jrnsync.subscribers AS s (subscription, name, position)
+             SELECT $1, $2, coalesce(
+               (SELECT position - {size} FROM {table} WHERE subscription = $1 ORDER BY position LIMIT 1), last_change)
+             FROM jrnsync.subscriptions WHERE name = $1
+             ON CONFLICT (subscription, name) DO UPDATE SET position = s.position RETURNING position"
+        );
         // The writer and the other subscribers remove changes, and must know of this one from here on.
         self.begin(&["fence", "prune"]).await?;
-        let row = self.client.query_typed_one(sql, &[(&self.subscription, Type::TEXT), (&name, Type::TEXT)]).await?;
+        let row = self.client.query_typed_one(&sql, &[(&self.subscription, Type::TEXT), (&name, Type::TEXT)]).await?;
         self.commit().await?;
         let cursor = row.try_get(0)?;
         if cursor > 0 {
@@ -94,10 +88,23 @@ impl Feed {
         self.commit().await
     }
 
+    /// Whole blocks, bounded in bytes as well as by count, since one change can hold two records of 32 KB.
     pub async fn page(&self, after: i64) -> Result<Option<Page>, Failure> {
-        let rows = self.client.query_typed(PAGE, &[(&self.subscription, Type::TEXT), (&after, Type::INT8)]).await?;
+        let ChangeBlocks { table, size } = format::change_blocks(&self.client).await?;
+        let query = format!(
+            "SELECT position, change FROM (
+               SELECT *, sum(size) OVER w AS count, sum(octet_length(change)) OVER w - octet_length(change) AS bytes_before
+               FROM (SELECT position, change, {size} AS size FROM {table} WHERE subscription = $1 AND position > $2
+                     ORDER BY position LIMIT 1000) page
+               WINDOW w AS (ORDER BY position)) summed
+             WHERE count <= 1000 AND bytes_before < 4000000 ORDER BY position"
+        );
+        let rows = self.client.query_typed(&query, &[(&self.subscription, Type::TEXT), (&after, Type::INT8)]).await?;
         let Some(last) = rows.last() else { return Ok(None) };
-        let changes = rows.iter().map(|row| row.try_get(1)).collect::<Result<_, _>>()?;
+        let mut changes = Vec::new();
+        for row in &rows {
+            changes.extend(row.try_get::<_, &str>(1)?.lines().map(str::to_owned));
+        }
         Ok(Some(Page { after, last: last.try_get(0)?, changes }))
     }
 
@@ -114,7 +121,12 @@ impl Feed {
 
     /// Starting `after` a position keeps the scan clear of the dead rows of earlier prunings.
     async fn prune(&self, after: i64) -> Result<(), Failure> {
-        self.client.execute_typed(PRUNE, &[(&self.subscription, Type::TEXT), (&after, Type::INT8)]).await?;
+        let sql = format!(
+            "DELETE FROM {} WHERE subscription = $1 AND position > $2
+             AND position <= (SELECT min(position) FROM jrnsync.subscribers WHERE subscription = $1)",
+            format::change_blocks(&self.client).await?.table
+        );
+        self.client.execute_typed(&sql, &[(&self.subscription, Type::TEXT), (&after, Type::INT8)]).await?;
         Ok(())
     }
 }

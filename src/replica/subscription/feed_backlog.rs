@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use tokio_postgres::Client;
 use tokio_postgres::types::Type;
 
+use super::format::{ChangeBlocks, change_blocks};
 use crate::journal::JournalTime;
 use crate::replica::failure::Failure;
 
@@ -17,18 +18,23 @@ pub struct FeedBacklog {
 }
 
 /// One row with no name if there is no subscriber. The time is found as text, since PostgreSQL's JSON refuses a NUL.
-const BACKLOG: &str = r#"
-SELECT coalesce(newest - oldest + 1, 0), s.name, coalesce(newest - unread.position + 1, 0), unread.time
-FROM (SELECT min(position), max(position) FROM jrnsync.changes WHERE subscription = $1) kept (oldest, newest)
-LEFT JOIN jrnsync.subscribers s ON s.subscription = $1
-LEFT JOIN LATERAL (
-  SELECT c.position, substring(change FROM '"time":"([^"]*)"') FROM jrnsync.changes c
-  WHERE c.subscription = $1 AND c.position > s.position ORDER BY c.position LIMIT 1) unread (position, time) ON true"#;
+fn query(ChangeBlocks { table, size }: ChangeBlocks) -> String {
+    format!(
+        r#"SELECT coalesce(newest - (SELECT position - {size} FROM {table} WHERE subscription = $1 ORDER BY position LIMIT 1), 0),
+                  s.name, coalesce(newest - unread.after, 0), unread.time
+           FROM (SELECT max(position) FROM {table} WHERE subscription = $1) kept (newest)
+           LEFT JOIN jrnsync.subscribers s ON s.subscription = $1
+           LEFT JOIN LATERAL (
+             SELECT c.position - {size}, substring(change FROM '"time":"([^"]*)"') FROM {table} c
+             WHERE c.subscription = $1 AND c.position > s.position ORDER BY c.position LIMIT 1) unread (after, time) ON true"#
+    )
+}
 
 impl FeedBacklog {
     pub(super) async fn read(client: &Client, subscription: &str) -> Result<Self, Failure> {
         let mut backlog = Self::default();
-        for row in client.query_typed(BACKLOG, &[(&subscription, Type::TEXT)]).await? {
+        let query = query(change_blocks(client).await?);
+        for row in client.query_typed(&query, &[(&subscription, Type::TEXT)]).await? {
             backlog.kept = row.try_get::<_, i64>(0)?.unsigned_abs();
             let (name, unread, time): (Option<String>, i64, Option<&str>) =
                 (row.try_get(1)?, row.try_get(2)?, row.try_get(3)?);

@@ -30,6 +30,20 @@ pub async fn is_current(client: &Client) -> Result<bool, Failure> {
     Ok(version(client).await? == Some(VERSION))
 }
 
+/// Where the feed's changes are, for commands that leave the format as it is.
+pub struct ChangeBlocks {
+    pub table: &'static str,
+    /// An expression for how many changes a row has.
+    pub size: &'static str,
+}
+
+pub async fn change_blocks(client: &Client) -> Result<ChangeBlocks, Failure> {
+    Ok(match version(client).await? {
+        Some(1) => ChangeBlocks { table: "jrnsync.changes", size: "1" },
+        _ => ChangeBlocks { table: "jrnsync.change_blocks", size: "size" },
+    })
+}
+
 async fn version(client: &Client) -> Result<Option<i32>, Failure> {
     match client.query_typed_one("SELECT coalesce(max(version), 0) FROM jrnsync.format", &[]).await {
         Ok(row) => match row.try_get(0)? {
@@ -64,9 +78,9 @@ pub async fn make_current(client: &Client) -> Result<(), Failure> {
     client.batch_execute(&script).await?;
     if version(client).await? == Some(1) {
         upgrade_to_2(client).await.map_err(|failure| match failure {
-            Failure::Replica(error) if error.kind() == ErrorKind::Usage => Failure::Replica(error.at(
-                "its jrnsync schema needs an upgrade, so run this once as the role that owns that schema's tables",
-            )),
+            Failure::Replica(error) if error.kind() == ErrorKind::Usage => Failure::Replica(
+                error.at("its jrnsync schema needs an upgrade, which the role that owns that schema's tables must run"),
+            ),
             other => other,
         })?;
     }
@@ -75,6 +89,7 @@ pub async fn make_current(client: &Client) -> Result<(), Failure> {
 
 async fn upgrade_to_2(client: &Client) -> Result<(), Failure> {
     client.batch_execute(include_str!("format2.sql")).await?;
+    client.batch_execute(include_str!("format2_feed.sql")).await?;
     // Format 1 let subscriptions share a table. One that is promoted has the business's rows, so it comes first.
     let query = "SELECT name, source_table, map FROM jrnsync.tables JOIN jrnsync.subscriptions ON name = subscription
                  WHERE map IS NOT NULL AND feed -> 'instead_of_tables' IS DISTINCT FROM 'true' ORDER BY promoted_at, name";

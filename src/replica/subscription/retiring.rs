@@ -8,7 +8,7 @@ use crate::replica::failure::Failure;
 
 const UNREAD: &str = "
 SELECT string_agg(name, ', ' ORDER BY name) FROM jrnsync.subscribers s
-WHERE subscription = $1 AND EXISTS (SELECT FROM jrnsync.changes c WHERE c.subscription = $1 AND c.position > s.position)";
+WHERE subscription = $1 AND EXISTS (SELECT FROM jrnsync.change_blocks c WHERE c.subscription = $1 AND c.position > s.position)";
 
 /// Not `views`: the views stay, and jrnsync never touches one that it has no record of.
 const TABLES: [&str; 12] = [
@@ -17,7 +17,7 @@ const TABLES: [&str; 12] = [
     "open_entries",
     "tables",
     "kept",
-    "changes",
+    "change_blocks",
     "subscribers",
     "unmapped",
     "faults",

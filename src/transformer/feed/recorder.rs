@@ -17,7 +17,6 @@ use crate::verdict::TableVerdict;
 /// A change whose action is still open, since only the writer sees repairs.
 pub struct FeedChange {
     pub sequence: u64,
-    pub cycle: u64,
     /// It takes back an earlier change of its cycle, after a rollback that no savepoint entries frame.
     pub undoes: bool,
     /// Its table is stale.
@@ -37,6 +36,11 @@ pub struct Recorder {
 }
 
 impl FeedChange {
+    /// About the length of its JSON object.
+    pub fn bytes(&self) -> usize {
+        self.body.len()
+    }
+
     /// The parts of its JSON object.
     pub fn json<'a>(&'a self, action: &'a str) -> [&'a [u8]; 4] {
         [&self.body, br#","action":""#, action.as_bytes(), br#""}"#]
@@ -131,6 +135,6 @@ impl Recorder {
         let body = self.bodies.write(&Change { map, entry, commit, number, record, operation, before, after });
         output.feed_bytes += size_of::<FeedChange>() + body.len();
         let skipped = !table.state.applies_changes();
-        output.batch.feed.push(FeedChange { sequence: entry.sequence, cycle: entry.cycle, undoes, skipped, body });
+        output.batch.feed.push(FeedChange { sequence: entry.sequence, undoes, skipped, body });
     }
 }

@@ -128,3 +128,19 @@ fn the_metrics_show_how_far_each_subscriber_is_behind() {
     sync.wait_for_metric("feed_kept_changes", 0.0);
     assert_eq!([sync.metric("feed_unread_changes"), sync.metric("feed_lag_seconds")], [0.0, 0.0]);
 }
+
+#[test]
+fn many_changes_keep_their_order_and_count_in_pages_and_in_queries() {
+    let mut site = Site::feeding("");
+    site.command("feed add slow").run().exits(0);
+    let items: Vec<_> = (0..2345).map(|number| format!("I{number}")).collect();
+    site.stock_up(&items.iter().map(String::as_str).collect::<Vec<_>>());
+    let queried = site.replica.rows("SELECT position, change::json #>> '{after,item}' FROM jrnsync.changes ORDER BY 1");
+    assert_eq!(queried, Vec::from_iter(items.iter().zip(1..).map(|(item, position)| format!("{position}|{item}"))));
+    assert_eq!([&site.overview()["kept"], &site.overview()["subscribers"][0]["unread"]], [2345, 2345]);
+    let story = Vec::from_iter(items.iter().map(|item| format!("insert {item} applied")));
+    for subscriber in ["new", "slow"] {
+        assert_eq!(site.story(&format!("--subscriber {subscriber}")), story);
+    }
+    assert_eq!(site.overview()["kept"], 0);
+}

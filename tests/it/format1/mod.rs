@@ -168,3 +168,39 @@ fn a_promotion_with_no_upgrade_counts_on_from_the_rows() {
     command(&site, "rejoin --yes").run().exits(0);
     assert!(site.status()["position"].is_null());
 }
+
+const CHANGES: &str = "subscription, position, cycle, undoes, change FROM jrnsync.changes";
+
+#[test]
+fn a_subscriber_reads_and_prunes_with_no_upgrade() {
+    let site = old_site();
+    let unread = site.select("change FROM jrnsync.changes").len();
+    assert_eq!(command(&site, "feed --json").run().exits(0).json()["subscribers"][0]["unread"], unread);
+    command(&site, "feed add late").run().exits(0);
+    for subscriber in ["audit", "late"] {
+        let read = command(&site, &format!("changes --subscriber {subscriber}")).run().exits(0);
+        assert_eq!(read.stdout.lines().count(), unread);
+    }
+    assert!(site.select(CHANGES).is_empty());
+    assert_eq!(site.select("version FROM jrnsync.format"), ["1"]);
+}
+
+#[test]
+fn a_query_of_the_feed_gives_the_same_rows_to_the_same_roles_after_the_upgrade() {
+    let site = old_site();
+    site.replica.sql(
+        r#"UPDATE jrnsync.changes SET undoes = true, cycle = 7, change = replace(change, '"cycle":null', '"cycle":"7"')
+           WHERE position = 13;
+           GRANT SELECT ON jrnsync.changes TO pg_monitor;
+           CREATE VIEW public.mine AS SELECT change FROM jrnsync.changes"#,
+    );
+    let before = site.select(CHANGES);
+    let upgrade = || command(&site, "mark --table SHOP/PRICES").run();
+    upgrade().exits(2).says("view mine").says("Drop them");
+    assert_eq!(site.select("version FROM jrnsync.format"), ["1"]);
+    site.replica.sql("DROP VIEW public.mine");
+    upgrade().exits(0);
+    assert_eq!(site.select("version FROM jrnsync.format"), ["2"]);
+    assert_eq!(site.select(CHANGES), before);
+    assert_eq!(site.select("has_table_privilege('pg_monitor', 'jrnsync.changes', 'SELECT')"), ["t"]);
+}
