@@ -73,7 +73,7 @@ impl Feed {
         self.commit().await?;
         let cursor = row.try_get(0)?;
         if cursor > 0 {
-            tracing::warn!("subscriber {name:?} is new, and does not get the changes that were already pruned");
+            tracing::warn!("subscriber {name:?} is new, and does not get any changes that were already pruned");
         }
         Ok(cursor)
     }

@@ -15,7 +15,6 @@ END $$;
 ALTER TABLE jrnsync.changes RENAME TO change_blocks;
 ALTER TABLE jrnsync.change_blocks ADD size integer NOT NULL DEFAULT 1, ADD undoing boolean[];
 UPDATE jrnsync.change_blocks SET undoing = '{t}' WHERE undoes;
-ALTER TABLE jrnsync.change_blocks DROP cycle, DROP undoes;
 COMMENT ON TABLE jrnsync.change_blocks IS 'The change feed, until every subscriber has read it. Query jrnsync.changes';
 COMMENT ON COLUMN jrnsync.change_blocks.position IS 'That of its last change';
 COMMENT ON COLUMN jrnsync.change_blocks.change IS 'Its changes, as lines of JSON';
@@ -32,17 +31,24 @@ END $$;
 CREATE VIEW jrnsync.changes AS
 SELECT subscription, b.position - size + place AS position,
        replace(btrim(split_part(split_part(line, ',"cycle":', 2), ',', 1), '"'), 'null', '0')::numeric(20) AS cycle,
-       undoes IS TRUE AS undoes, line AS change, b.position AS block_end
+       lines.undoes IS TRUE AS undoes, line AS change, b.position AS block_end
 FROM jrnsync.change_blocks b, unnest(string_to_array(change, chr(10)), undoing) WITH ORDINALITY lines (line, undoes, place);
 COMMENT ON VIEW jrnsync.changes IS 'The change feed, as JSON in the order of commits, until every subscriber has read it';
 COMMENT ON COLUMN jrnsync.changes.block_end IS 'At least the position. Only a test of this has an index';
 
 DO $$
-DECLARE reader text;
+DECLARE statement text;
 BEGIN
-    FOR reader IN SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
-                  FROM pg_class, aclexplode(coalesce(relacl, acldefault('r', relowner)))
-                  WHERE oid = 'jrnsync.change_blocks'::regclass AND privilege_type = 'SELECT' LOOP
-        EXECUTE 'GRANT SELECT ON jrnsync.changes TO ' || reader;
+    FOR statement IN
+        SELECT format('GRANT SELECT %s ON jrnsync.changes TO %s %s', '(' || quote_ident(name) || ', block_end)',
+                      CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END,
+                      CASE WHEN is_grantable THEN 'WITH GRANT OPTION' END)
+        FROM (SELECT oid, NULL, coalesce(relacl, acldefault('r', relowner)) FROM pg_class UNION ALL
+              SELECT attrelid, attname, attacl FROM pg_attribute WHERE attnum > 0) rights (relation, name, acl), aclexplode(acl)
+        WHERE relation = 'jrnsync.change_blocks'::regclass AND privilege_type = 'SELECT'
+    LOOP
+        EXECUTE statement;
     END LOOP;
 END $$;
+
+ALTER TABLE jrnsync.change_blocks DROP cycle, DROP undoes;

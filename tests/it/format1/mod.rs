@@ -192,6 +192,7 @@ fn a_query_of_the_feed_gives_the_same_rows_to_the_same_roles_after_the_upgrade()
         r#"UPDATE jrnsync.changes SET undoes = true, cycle = 7, change = replace(change, '"cycle":null', '"cycle":"7"')
            WHERE position = 13;
            GRANT SELECT ON jrnsync.changes TO pg_monitor;
+           GRANT SELECT (cycle) ON jrnsync.changes TO pg_signal_backend;
            CREATE VIEW public.mine AS SELECT change FROM jrnsync.changes"#,
     );
     let before = site.select(CHANGES);
@@ -203,4 +204,7 @@ fn a_query_of_the_feed_gives_the_same_rows_to_the_same_roles_after_the_upgrade()
     assert_eq!(site.select("version FROM jrnsync.format"), ["2"]);
     assert_eq!(site.select(CHANGES), before);
     assert_eq!(site.select("has_table_privilege('pg_monitor', 'jrnsync.changes', 'SELECT')"), ["t"]);
+    let may_read =
+        |column| format!("has_column_privilege('pg_signal_backend', 'jrnsync.changes', '{column}', 'SELECT')");
+    assert_eq!(site.select(&["cycle", "change"].map(may_read).join(", ")), ["t|f"]);
 }
