@@ -20,19 +20,13 @@ SELECT FROM pg_roles, pg_database
 WHERE rolname = session_user AND datname = current_database() AND rolconnlimit < 0 AND datconnlimit < 0
   AND current_setting('fsync')::bool";
 
-/// The default 4 MB of `wal_buffers` can fill in 15 ms, which is too soon for a distant client. The loop is short, since a
-/// run waits for its end. Only a transaction with an id writes a commit record, and one that wrote nothing else never waits
-/// for the disk. An assignment costs half of what PERFORM does.
-const WAKE: &str = "DO $$ DECLARE woken pg_lsn; unused text; BEGIN -- jrnsync wakes the WAL writer
-  FOR turn IN 1..5 LOOP
-    unused := pg_sleep(0.003);
-    IF pg_current_wal_insert_lsn() - greatest(woken, pg_current_wal_lsn()) > 1000000 THEN
-      woken := pg_current_wal_insert_lsn();
-      unused := pg_current_xact_id();
-      COMMIT;
-    END IF;
-  END LOOP;
-END $$";
+/// Only a transaction with an id writes a commit record, and one that wrote nothing else never waits for the disk.
+const WAKE: &str = "SELECT pg_current_xact_id() -- jrnsync wakes the WAL writer
+WHERE pg_current_wal_insert_lsn() - pg_current_wal_lsn() > 1000000";
+
+/// The default 4 MB of `wal_buffers` fill in about 40 ms. The client waits, not the server: a snapshot held across the writer's
+/// commit keeps its next batch from pruning pages, and so from HOT updates.
+const INTERVAL: Duration = Duration::from_millis(7);
 
 /// The server may log a FATAL for a client that leaves before its answer, so the last one is waited for.
 const LAST_ANSWER: Duration = Duration::from_millis(500);
@@ -78,8 +72,9 @@ async fn keep_waking(target: &Target, mut stopped: oneshot::Receiver<()>) -> Res
         client = target.connect() => client?,
         _ = &mut stopped => return Ok(()),
     };
-    while stopped.try_recv() == Err(oneshot::error::TryRecvError::Empty) {
-        client.batch_execute(WAKE).await?;
+    let wake = client.prepare(WAKE).await?;
+    while tokio::time::timeout(INTERVAL, &mut stopped).await.is_err() {
+        client.execute(&wake, &[]).await?;
     }
     Ok(())
 }

@@ -6,7 +6,8 @@ use super::*;
 use crate::support::{Background, Connection, Replica, wait_until};
 
 const ROWS: usize = 20_000;
-const WAKER: &str = "FROM pg_stat_activity WHERE query LIKE 'DO %jrnsync wakes the WAL writer%'";
+const WAKER: &str =
+    "FROM pg_stat_activity WHERE query LIKE 'SELECT pg_current_xact_id() -- jrnsync wakes the WAL writer%'";
 
 /// Its WAL writer sleeps as long as it can.
 fn durable_site() -> Site {
@@ -47,6 +48,7 @@ fn it_commits_only_while_wal_waits_to_be_written() {
         let last = asked_at();
         wait_until("it asks again", || asked_at() != last);
     }
+    wait_until("it waits with no snapshot", || site.select(&format!("backend_xmin IS NULL {WAKER}")) == ["t"]);
     assert_eq!(next_id(), idle);
 
     wait_until("it commits", || {
